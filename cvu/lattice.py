@@ -1,0 +1,104 @@
+"""The subset lattice of evidence.
+
+A state is a bit mask of the attributes acquired so far. Every function takes utilities whose last axis is
+the state, `U[..., state]`, and so serves encoders and the oracle alike.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+TIE = 1e-9  # smaller differences are rounding error
+
+
+class Comparison(NamedTuple):
+    """Attribute `i` against attribute `j`: at the start, and after the state `history`."""
+
+    i: int
+    j: int
+    history: int
+
+
+def n_attributes(U: np.ndarray) -> int:
+    return int(U.shape[-1]).bit_length() - 1
+
+
+def members(state: int) -> list[int]:
+    return [k for k in range(state.bit_length()) if state >> k & 1]
+
+
+def states_by_size(n: int) -> list[int]:
+    return sorted(range(1 << n), key=lambda state: (state.bit_count(), members(state)))
+
+
+def state_name(state: int, names: Sequence[str]) -> str:
+    return "+".join(names[k] for k in members(state)) or "none"
+
+
+def edges(n: int) -> list[tuple[int, int]]:
+    """Every (state, attribute not yet acquired)."""
+    return [(state, k) for state in states_by_size(n) for k in range(n) if not state >> k & 1]
+
+
+@cache
+def comparisons(n: int) -> tuple[Comparison, ...]:
+    """Each pair with each non-empty history that excludes it: 3 for three attributes, 18 for four."""
+    return tuple(
+        Comparison(i, j, history)
+        for i, j in combinations(range(n), 2)
+        for history in states_by_size(n)[1:]
+        if not history & (1 << i | 1 << j)
+    )
+
+
+def deltas(U: np.ndarray) -> np.ndarray:
+    """Eq. 1: `Δ[..., state, k] = U(state ∪ k) − U(state)`, NaN where `k` is already acquired."""
+    state, bit = np.arange(U.shape[-1])[:, None], 1 << np.arange(n_attributes(U))
+    return np.where(state & bit, np.nan, U[..., state | bit] - U[..., state])
+
+
+def edge_deltas(U: np.ndarray) -> np.ndarray:
+    """`Δ[..., edge]`, in the order of `edges`."""
+    state, k = np.transpose(edges(n_attributes(U)))
+    return U[..., state | 1 << k] - U[..., state]
+
+
+def differences(U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`d(∅)` and `d(H)`, each `[..., comparison]`, where `d(S) = Δ_i(S) − Δ_j(S)`."""
+    i, j, history = np.transpose(comparisons(n_attributes(U)))
+    return U[..., 1 << i] - U[..., 1 << j], U[..., history | 1 << i] - U[..., history | 1 << j]
+
+
+def margins(U: np.ndarray) -> np.ndarray:
+    """The smaller of |d(∅)| and |d(H)|: positive where their signs differ, negative where they agree."""
+    before, after = differences(U)
+    return -np.sign(before) * np.sign(after) * np.minimum(np.abs(before), np.abs(after))
+
+
+def reversals(U: np.ndarray, epsilon: float) -> np.ndarray:
+    """Eq. 2, `[..., comparison]`: the order flips, by more than `epsilon` on both sides."""
+    return margins(U) > max(epsilon, TIE)
+
+
+def oracle_reversals(counts: np.ndarray) -> np.ndarray:
+    """Reversals of `−log counts`. Any decreasing function has the same ones, so the integers decide."""
+    return reversals(-counts, epsilon=0)
+
+
+def interactions(U: np.ndarray) -> np.ndarray:
+    """Pairwise Möbius interactions `U(ij) − U(i) − U(j) + U(∅)`, as `[..., pair]`."""
+    i, j = 1 << np.transpose(list(combinations(range(n_attributes(U)), 2)))
+    return U[..., i | j] - U[..., i] - U[..., j] + U[..., :1]
+
+
+def kendall_distance(U: np.ndarray, epsilon: float, depth: int) -> np.ndarray:
+    """The share of remaining pairs that reverse, averaged over the histories of `depth` attributes."""
+    return reversals(U, epsilon)[..., at_depth(n_attributes(U), depth)].mean(-1)
+
+
+def at_depth(n: int, depth: int) -> np.ndarray:
+    """Which comparisons have a history of `depth` attributes."""
+    return np.array([comparison.history.bit_count() == depth for comparison in comparisons(n)])
