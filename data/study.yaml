@@ -1,0 +1,27 @@
+# The paper's study, as this project reads it. A user's study file overrides these keys.
+# The regimes follow from the attributes and the number of candidates; protocol/paper/study.yaml spells them out.
+format: 1
+seed: 20280823
+bootstrap_seed: 20280826
+replanning_seed: 20280827
+scenes_per_regime: 200
+candidates: 25
+attributes:
+  color: [red, green, blue, yellow, purple, orange]
+  shape: [circle, square, triangle, star, heart, cross]
+  texture: [striped, dotted, checkered, wavy]
+templates:
+  - "the {color} {texture} {shape}"
+  - "the {texture} {color} {shape}"
+  - "a photo of the {color} {texture} {shape}"
+  - "the {shape} that is {color} and {texture}"
+  - "a {texture} {shape} in {color}"
+  - "the {color} {shape} with a {texture} pattern"
+  - "find the {color} {texture} {shape}"
+  - "a {shape} which is {texture} and {color}"
+  - "a {texture} {shape} colored {color}"
+  - "an image of a {texture} and {color} {shape}"
+probes:
+  color: "the {color} object"
+  shape: "the {shape}"
+  texture: "the {texture} object"
