@@ -55,9 +55,7 @@ def parse(text: str) -> Backbone:
     name = label or backbone.name
     if backbone.kind == "synthetic":
         name = name.removesuffix(SYNTHETIC) + SYNTHETIC
-    elif (
-        backbone.is_encoder and name.lower() in PRESETS and backbone.source != _parse_unlabelled(name).source
-    ):
+    elif backbone.is_encoder and name.lower() in PRESETS and backbone.source != _parse_unlabelled(name).source:
         raise InputError(
             f"backbones: '{name}' is a preset's name, and {description} is another model. "
             f"Label it, as in mine={description}."

@@ -21,9 +21,7 @@ def donors(study: Study, scenes: Scenes) -> np.ndarray | None:
     order, label = rng.permutation(n), rng.permutation(len(kinds))
     kinds, asked = kinds[np.argsort(label)], label[asked]
     present = np.zeros((n, np.prod(study.n_values)), bool)
-    present[np.arange(n)[:, None], np.ravel_multi_index(tuple(scenes.values[order].T), study.n_values).T] = (
-        True
-    )
+    present[np.arange(n)[:, None], np.ravel_multi_index(tuple(scenes.values[order].T), study.n_values).T] = True
     scene, kind = np.nonzero(~present[:, kinds])
 
     source, sink = n + len(kinds), n + len(kinds) + 1

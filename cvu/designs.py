@@ -1,5 +1,8 @@
 """The designs that go beyond the paper. Each is the run's study with something changed."""
 
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -11,6 +14,8 @@ from cvu.files import DATA
 from cvu.regimes import Range, Regime, RegimeBook
 from cvu.study import Study, paper_study
 
+TRAINING_SCENES = 4000
+READINGS = ("pairs free", "pairs tied", "strictly concordant", "weaker positives")
 _COLORS = ("red", "green", "blue", "yellow", "purple", "orange")
 
 STYLES: dict[str, Style] = {
@@ -61,13 +66,11 @@ def role_balanced(study: Study) -> Study:
 
 def undesigned(study: Study) -> Study:
     """As many scenes as the study has, of uniformly random objects."""
-    return _derive(
-        study, regimes={f"uniform {k + 1}": Regime(oracle="any") for k in range(len(study.all_regimes))}
-    )
+    return _derive(study, regimes={f"uniform {k + 1}": Regime(oracle="any") for k in range(len(study.all_regimes))})
 
 
-def readings(study: Study) -> dict[str, Study]:
-    """Four ways to read the regimes, whose counts the paper does not give."""
+def reading(study: Study, name: str) -> Study:
+    """One of the `READINGS` of the regimes, whose counts the paper does not give."""
     book = _book_for_three(study)
     free = book.defaults()
     positives = {name: regime for name, regime in free.items() if regime.oracle == "positive"}
@@ -77,11 +80,9 @@ def readings(study: Study) -> dict[str, Study]:
     # Equal single counts are ties, so the concordant reading lets them differ within their range.
     untied = {"matched singleton": book.all_of_size(1, 6, 9), "weak complementary": {}}
     weaker = book.all_of_size(2, 1, 3)
-    changes = {
+    changes: dict[str, dict[str, Regime]] = {
         "pairs free": {},
-        "pairs tied": {
-            name: Regime(oracle="negative", counts=r.counts | tied) for name, r in negatives.items()
-        },
+        "pairs tied": {name: Regime(oracle="negative", counts=r.counts | tied) for name, r in negatives.items()},
         "strictly concordant": {
             name: Regime(oracle="concordant", counts=r.counts | untied[name]) for name, r in negatives.items()
         },
@@ -89,31 +90,11 @@ def readings(study: Study) -> dict[str, Study]:
             name: Regime(oracle="positive", counts=r.counts | weaker) for name, r in positives.items()
         },
     }
-    return {name: _derive(study, regimes=free | changed) for name, changed in changes.items()}
-
-
-def styles(study: Study) -> dict[str, Study]:
-    """The study's own drawings, then each change of `STYLES` applied to them, under T1 alone."""
-    if study.crops:
-        raise NotApplicable("The study uses its own pictures, which cannot be redrawn.")
-    own = study.style.model_dump()
-    changes = {"as in the study": Style()} | STYLES
-    return {
-        name: _derive(
-            study,
-            templates=study.templates[:1],
-            style=own
-            | change.model_dump(exclude_defaults=True)
-            | {"palette": own["palette"] | change.palette},
-        )
-        for name, change in changes.items()
-    }
+    return _derive(study, regimes=free | changes[name])
 
 
 def _on_paper_vocabulary(study: Study, **changes: Any) -> Study:
-    kept = study.model_dump(
-        include={"seed", "bootstrap_seed", "replanning_seed", "scenes_per_regime", "candidates"}
-    )
+    kept = study.model_dump(include={"seed", "bootstrap_seed", "replanning_seed", "scenes_per_regime", "candidates"})
     return _derive(paper_study(), **kept, **changes)
 
 
@@ -158,15 +139,32 @@ def photographs(study: Study) -> Study:
     )
 
 
-def with_new_pictures(study: Study, notebook: str) -> dict[str, Study]:
-    """The designs of a notebook that need scores of their own, by name."""
-    try:
-        if notebook == "12_design_sensitivity":
-            return {name: design for name, design in styles(study).items() if name in STYLES}
-        if notebook == "15_more_evidence":
-            return {"more attributes": more_attributes(study)}
-        if notebook == "16_photographs":
-            return {"photographs": photographs(study)}
-    except NotApplicable:
-        pass
-    return {}
+def restyled(study: Study, name: str) -> Study:
+    """The study with one change of `STYLES` to its drawings, under T1 alone."""
+    if study.crops:
+        raise NotApplicable("The study uses its own pictures, which cannot be redrawn.")
+    change = STYLES[name].model_dump(exclude_defaults=True) | {"palette": study.style.palette | STYLES[name].palette}
+    return _derive(study, templates=study.templates[:1], style=study.style.model_dump() | change)
+
+
+def for_training(study: Study) -> Study:
+    """Scenes of the same kinds from another seed."""
+    per_regime = -(-TRAINING_SCENES // len(study.all_regimes))
+    return _derive(study, seed=(study.seed + 1) % 2**32, scenes_per_regime=per_regime)
+
+
+_NEW_PICTURES: dict[str, dict[str, Callable[[Study], Study]]] = {
+    "12_design_sensitivity": {name: partial(restyled, name=name) for name in STYLES},
+    "15_more_evidence": {"more attributes": more_attributes},
+    "16_photographs": {"photographs": photographs},
+}
+
+
+def with_new_pictures(study: Study, notebooks: Iterable[str] = tuple(_NEW_PICTURES)) -> dict[str, Study]:
+    """The designs of these notebooks that need scores of their own, by name."""
+    found = {}
+    for notebook in notebooks:
+        for name, design in _NEW_PICTURES.get(notebook, {}).items():
+            with suppress(NotApplicable):
+                found[name] = design(study)
+    return found

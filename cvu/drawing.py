@@ -76,9 +76,7 @@ def _polygon(corners: int) -> np.ndarray:
 
 
 def _wobble(*waves: tuple[int, float, float]) -> np.ndarray:
-    return (1 + sum(size * np.sin(lobes * _ANGLE + phase) for lobes, size, phase in waves)) * np.exp(
-        1j * _ANGLE
-    )
+    return (1 + sum(size * np.sin(lobes * _ANGLE + phase) for lobes, size, phase in waves)) * np.exp(1j * _ANGLE)
 
 
 def _heart() -> np.ndarray:
@@ -125,15 +123,11 @@ def draw(style: Style, visible: Mapping[str, str], variant: int = 0) -> Image.Im
     if "texture" in visible:
         picture.paste(style.ink, mask=_pattern_mask(style, visible["texture"], variant))
     picture = Image.composite(picture, Image.new("RGB", picture.size, style.background), _shape_mask(*body))
-    picture.paste(
-        color, mask=_shape_mask(*body, stroke=0.016)
-    )  # a rim keeps the ink from cutting the silhouette
+    picture.paste(color, mask=_shape_mask(*body, stroke=0.016))  # a rim keeps the ink from cutting the silhouette
     if outline := visible.get("outline"):
         picture.paste(
             "black",
-            mask=_shape_mask(
-                *body, stroke=0.05 if outline == "double" else 0.028, dashed=outline == "dashed"
-            ),
+            mask=_shape_mask(*body, stroke=0.05 if outline == "double" else 0.028, dashed=outline == "dashed"),
         )
         if outline == "double":
             picture.paste(style.background, mask=_shape_mask(*body, stroke=0.02))

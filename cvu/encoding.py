@@ -29,9 +29,7 @@ class StoredEncoder:
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         self.backbone, self.parameters = backbone, parameters
         self.weights = weights.identify(backbone, refresh=refresh)
-        self.store = Store(
-            fingerprint(ADAPTER_VERSION, backbone.kind, vars(self.weights), parameters.precision)[:32]
-        )
+        self.store = Store(fingerprint(ADAPTER_VERSION, backbone.kind, vars(self.weights), parameters.precision)[:32])
 
     @cached_property
     def encoder(self) -> "Encoder":
@@ -47,20 +45,14 @@ class StoredEncoder:
             encoder = self.encoder
             encoder.check_texts(texts)
             with self.store.writing():
-                self._fill(
-                    "crops", picture_keys, lambda rows: encoder.encode_pictures([*map(stimuli.picture, rows)])
-                )
-                self._fill(
-                    "texts", text_keys, lambda rows: encoder.encode_texts([texts[row] for row in rows])
-                )
+                self._fill("crops", picture_keys, lambda rows: encoder.encode_pictures([*map(stimuli.picture, rows)]))
+                self._fill("texts", text_keys, lambda rows: encoder.encode_texts([texts[row] for row in rows]))
         weights.pin(self.backbone, self.weights)
         pictures, queries = (
             np.array([self.store.vectors[k] for k in keys], float) for keys in (picture_keys, text_keys)
         )
         logit = self.store.about["scale"] * pictures @ queries.T + self.store.about["bias"]
-        return Scores(
-            stimuli, logit.astype(np.float32).astype(float)
-        )  # as precise as a shipped table, and no more
+        return Scores(stimuli, logit.astype(np.float32).astype(float))  # as precise as a shipped table, and no more
 
     def _fill(self, what: str, keys: list[str], encode: Callable[[Sequence[int]], np.ndarray]) -> None:
         missing, size, about = self.store.missing(keys), self.encoder.batch_size, self.encoder.about()

@@ -1,6 +1,7 @@
 """Where the project's files are, and how any file is read, written and hashed."""
 
 import codecs
+import errno
 import hashlib
 import json
 import os
@@ -17,6 +18,8 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 DATA = _ROOT / "data"
 NOTEBOOKS = _ROOT / "notebooks"
+OUTPUT_VARIABLE = "CVU_OUTPUT"  # tells a kernel where to save its tables and figures
+WRITE_ERRORS = {errno.EACCES, errno.EDQUOT, errno.EEXIST, errno.EISDIR, errno.ENOSPC, errno.ENOTDIR, errno.EROFS}
 
 
 def cache_folder() -> Path:

@@ -66,7 +66,5 @@ def as_list(text: str) -> list[str]:
         try:
             return [str(item) for item in yaml.load(text, yaml.BaseLoader)]
         except yaml.YAMLError:
-            raise InputError(
-                f"Cannot read the list {text}. Write its items with commas between them."
-            ) from None
+            raise InputError(f"Cannot read the list {text}. Write its items with commas between them.") from None
     return [item.strip() for item in text.split(",") if item.strip()]

@@ -33,18 +33,12 @@ def read_picture_list(study: Study, path: Path) -> tuple[pd.DataFrame, np.ndarra
         return position.astype(int)
 
     shown, made_from = (
-        np.column_stack(
-            [positions(column, values) for column, values in zip(columns, study.attributes.values())]
-        )
+        np.column_stack([positions(column, values) for column, values in zip(columns, study.attributes.values())])
         for columns in (study.names, origins)
     )
     # The order of the list must not decide which picture a candidate gets. The empty state needs no picture.
     order = [row for row in np.argsort(ids.to_numpy()) if (shown[row] >= 0).any()]
-    crops = (
-        pd.DataFrame({"crop": table["crop"].str.lstrip("'"), "file": files})
-        .iloc[order]
-        .reset_index(drop=True)
-    )
+    crops = pd.DataFrame({"crop": table["crop"].str.lstrip("'"), "file": files}).iloc[order].reset_index(drop=True)
     return crops, shown[order], np.where(shown >= 0, shown, made_from)[order]
 
 

@@ -22,9 +22,7 @@ def _scene_list(scenes: Scenes) -> bytes:
     """A line for each scene. An object is its positions in the vocabulary: 203 is colour 2, shape 0, texture 3."""
     objects = [" ".join("".join(map(str, values)) for values in scene) for scene in scenes.values.tolist()]
     return to_csv(
-        pd.DataFrame(
-            {"scene": scenes.id, "regime": scenes.regime, "target": scenes.target, "objects": objects}
-        )
+        pd.DataFrame({"scene": scenes.id, "regime": scenes.regime, "target": scenes.target, "objects": objects})
     )
 
 
@@ -37,12 +35,8 @@ def _extensions(study: Study) -> dict[str, Study]:
     return {
         "role balance": designs.role_balanced(study),
         "undesigned": designs.undesigned(study),
-        **{f"reading {name}": design for name, design in designs.readings(study).items()},
-        **{
-            f"style {name}": design
-            for name, design in designs.styles(study).items()
-            if name in designs.STYLES
-        },
+        **{f"reading {name}": designs.reading(study, name) for name in designs.READINGS},
+        **{f"style {name}": designs.restyled(study, name) for name in designs.STYLES},
         "more attributes": designs.more_attributes(study),
         "photographs": designs.photographs(study),
     }
@@ -70,9 +64,7 @@ def _generated(extensions: bool) -> tuple[dict[str, bytes], dict[str, str]]:
         files[f"protocol/designs/{safe_name(name)}.yaml"] = _settings(design)
         scenes, stimuli = generate(design), Stimuli(design)
         hashes[f"{name}: scenes"] = sha256(_scene_list(scenes) + scenes.variant.astype("<i4").tobytes())
-        hashes[f"{name}: crops and queries"] = sha256(
-            to_json(stimuli.design_keys) + to_csv(stimuli.query_table())
-        )
+        hashes[f"{name}: crops and queries"] = sha256(to_json(stimuli.design_keys) + to_csv(stimuli.query_table()))
     return files, hashes
 
 
@@ -88,9 +80,7 @@ def verify(*, extensions: bool = True) -> pd.DataFrame:
     """A row for each hash. A frozen file must be intact, and must be what the code generates today."""
     manifest = json.loads((DATA / MANIFEST).read_bytes())
     records = shipped.records()
-    expected = manifest["files"] | {
-        path.relative_to(DATA).as_posix(): r["sha256"] for path, r in records.items()
-    }
+    expected = manifest["files"] | {path.relative_to(DATA).as_posix(): r["sha256"] for path, r in records.items()}
     unrecorded = [path for path in shipped.SCORES.glob("*/*.parquet") if path not in records]
     rows = [(path.relative_to(DATA).as_posix(), "", "has no record") for path in unrecorded]
     for name, digest in expected.items():

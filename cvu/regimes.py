@@ -34,9 +34,7 @@ class Regime(Settings):
 
         if not isinstance(counts, dict):
             return counts
-        ranges = {
-            name: ends if isinstance(ends, list | tuple) else (ends, ends) for name, ends in counts.items()
-        }
+        ranges = {name: ends if isinstance(ends, list | tuple) else (ends, ends) for name, ends in counts.items()}
         return {name: tuple(map(bound, ends)) for name, ends in ranges.items()}
 
     @property
@@ -79,9 +77,7 @@ class RegimeBook:
     def matched(self) -> Regime:
         first, *others = self.names
         singles: dict[str, Range] = {first: self.between(6, 9)} | dict.fromkeys(others, (first, first))
-        return Regime(
-            oracle="negative", counts=singles | self.all_of_size(2, 1, 4) | self.all_of_size(3, 1, 2)
-        )
+        return Regime(oracle="negative", counts=singles | self.all_of_size(2, 1, 4) | self.all_of_size(3, 1, 2))
 
     def weak(self) -> Regime:
         counts = self.all_of_size(1, 9, 13) | self.all_of_size(2, 2, 4) | self.all_of_size(3, 1, 2)
@@ -132,9 +128,7 @@ def feasible_counts(regime: Regime, names: tuple[str, ...], candidates: int) -> 
     def require(allowed: np.ndarray, constraint: str) -> None:
         if not allowed.any():
             searched = f", among {POOL_SIZE:,} sampled," if sampled else ""
-            raise InputError(
-                f"no scene of {candidates} candidates{searched} meets the constraint that {constraint}."
-            )
+            raise InputError(f"no scene of {candidates} candidates{searched} meets the constraint that {constraint}.")
 
     for state in reversed(lattice.states_by_size(n)[1:-1]):
         name = " & ".join(names[k] for k in lattice.members(state))

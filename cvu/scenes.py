@@ -25,6 +25,13 @@ class Scenes:
     target: np.ndarray  # [row]
     query: np.ndarray  # [row, attribute], the values asked for: the target's, unless deranged
 
+    @classmethod
+    def single(cls, objects: list[tuple[int, ...]], target: int) -> "Scenes":
+        values = np.array([objects])
+        return cls(
+            np.array([0]), np.array(["given"]), values, 0 * values[..., 0], np.array([target]), values[:, target]
+        )
+
     def __len__(self) -> int:
         return len(self.id)
 
@@ -51,6 +58,9 @@ class Scenes:
     def positive(self) -> np.ndarray:
         return lattice.oracle_reversals(self.counts).any(-1)
 
+    def first_of_each_regime(self) -> "Scenes":
+        return self[np.sort(np.unique(self.regime, return_index=True)[1])]
+
     def asking(self, query: np.ndarray) -> "Scenes":
         """The same pictures, targets and oracle labels under other queries."""
         return replace(self, query=query)
@@ -76,16 +86,10 @@ def generate(study: Study, split: str = "confirmation") -> Scenes:
     rng = np.random.RandomState()  # NumPy keeps RandomState's streams fixed, unlike Generator's
     regimes, drawn = [], []
     for name, regime in study.all_regimes.items():
-        pool = (
-            None if regime.is_uniform else class_sizes(feasible_counts(regime, study.names, study.candidates))
-        )
+        pool = None if regime.is_uniform else class_sizes(feasible_counts(regime, study.names, study.candidates))
         for index in range(per_regime):
             rng.seed([study.seed, zlib.crc32(split.encode()), zlib.crc32(name.encode()), index])
-            sizes = (
-                _uniform_sizes(rng, n_values, study.candidates)
-                if pool is None
-                else pool[rng.randint(len(pool))]
-            )
+            sizes = _uniform_sizes(rng, n_values, study.candidates) if pool is None else pool[rng.randint(len(pool))]
             drawn.append(_build(rng, sizes, n_values))
             regimes.append(name)
     values, variant, target = map(np.array, zip(*drawn))
@@ -100,9 +104,7 @@ def _uniform_sizes(rng: np.random.RandomState, n_values: np.ndarray, candidates:
     return np.r_[rng.multinomial(candidates - 1, conjunctions / conjunctions.sum()), 1]
 
 
-def _build(
-    rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
+def _build(rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """A scene in which `sizes[state]` candidates match the target on exactly that state."""
     classes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     matches = classes[:, None] >> np.arange(len(n_values)) & 1
@@ -114,9 +116,7 @@ def _build(
 
 def value_names(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
     """`values[row, attribute]` as a column of names for each attribute. −1, hidden, becomes empty."""
-    return {
-        name: np.array([*words, ""])[values[:, k]] for k, (name, words) in enumerate(study.attributes.items())
-    }
+    return {name: np.array([*words, ""])[values[:, k]] for k, (name, words) in enumerate(study.attributes.items())}
 
 
 def candidate_table(study: Study, scenes: Scenes) -> pd.DataFrame:

@@ -75,9 +75,7 @@ def _text_rows(path: Path, required: set[str]) -> tuple[list[str], pd.DataFrame]
             for number, line in enumerate(lines[:50], start=1)
             for separator in ",;\t|"
         ]
-        header, separator, start = max(
-            options, key=lambda option: len(required & set(map(normalise, option[0])))
-        )
+        header, separator, start = max(options, key=lambda option: len(required & set(map(normalise, option[0]))))
         reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True)
         rows = {start + reader.line_num: row for row in reader if row and not _is_comment(row)}
     except csv.Error as error:
@@ -92,9 +90,7 @@ def _text_rows(path: Path, required: set[str]) -> tuple[list[str], pd.DataFrame]
                     f"{path}, line {line} has {len(row)} fields and the header has {width}. "
                     f"Put quotes around text or numbers that contain '{separator}'."
                 )
-    return header, pd.DataFrame(list(rows.values()), index=list(rows), dtype=str).reindex(
-        columns=range(width)
-    )
+    return header, pd.DataFrame(list(rows.values()), index=list(rows), dtype=str).reindex(columns=range(width))
 
 
 def _is_comment(row: list[str]) -> bool:

@@ -30,10 +30,10 @@ class Stimuli:
         self.study = study
         self.n_conjunctions = math.prod(study.n_values)
         if study.crops:
-            self.crops, self.shown, made_from = read_picture_list(study, study.crops)
+            self.crops, self.shown, self.made_from = read_picture_list(study, study.crops)
         else:
             self.crops, self.shown = _drawn_crops(study)
-            made_from = self.shown
+            self.made_from = self.shown
         self.queries, self.asked = _queries(study)
         if len(self.crops) * len(self.queries) > MAX_TABLE_CELLS:
             raise InputError(
@@ -41,25 +41,21 @@ class Stimuli:
                 f"{MAX_TABLE_CELLS:,} scores."
             )
         self.state = (self.shown >= 0) @ (1 << np.arange(len(study.names)))
-        self._choices, self._n_choices = self._index(made_from)
+        self._choices, self._n_choices = self._index()
 
-    def _index(self, made_from: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _index(self) -> tuple[np.ndarray, np.ndarray]:
         """For each state and conjunction, the crops that can show it, and how many there are."""
         shape = (1 << len(self.study.names), *self.study.n_values)
         n_choices = np.zeros(shape, int)
-        choices = np.zeros(
-            (*shape, np.unique(self.shown, axis=0, return_counts=True)[1].max(initial=1)), np.int32
-        )
-        for crop, (state, values) in enumerate(zip(self.state, made_from)):
+        choices = np.zeros((*shape, np.unique(self.shown, axis=0, return_counts=True)[1].max(initial=1)), np.int32)
+        for crop, (state, values) in enumerate(zip(self.state, self.made_from)):
             fits = np.ix_([state], *(range(n) if v < 0 else [v] for v, n in zip(values, self.study.n_values)))
             choices[(*fits, n_choices[fits])] = crop
             n_choices[fits] += 1
         uncovered = np.argwhere(n_choices[1:] == 0)
         if len(uncovered):
             visible = (uncovered[:, :1] + 1) >> np.arange(len(self.study.names)) & 1
-            missing = [
-                self.describe(values) for values in np.unique(np.where(visible, uncovered[:, 1:], -1), axis=0)
-            ]
+            missing = [self.describe(values) for values in np.unique(np.where(visible, uncovered[:, 1:], -1), axis=0)]
             raise InputError(
                 f"{self.study.crops} lacks a picture for {len(missing)} combinations of visible values "
                 f"({first_few(missing)}). Each needs one, with the other attributes hidden."
@@ -78,9 +74,7 @@ class Stimuli:
         return self._choices[state, conjunction, scenes.variant % self._n_choices[state, conjunction]]
 
     def query_index(self, scenes: Scenes, template: str) -> np.ndarray:
-        return self.study.template_names.index(template) * self.n_conjunctions + self.conjunction(
-            scenes.query
-        )
+        return self.study.template_names.index(template) * self.n_conjunctions + self.conjunction(scenes.query)
 
     def query_text(self, scenes: Scenes, template: str) -> list[str]:
         return list(self.queries["query"].iloc[self.query_index(scenes, template)])
@@ -103,6 +97,28 @@ class Stimuli:
             canvas.paste(tile, (place % columns * cell, place // columns * cell))
         return canvas
 
+    def isolated_examples(self) -> dict[str, list[tuple[str, Image.Image]]]:
+        """For each attribute, a titled picture of each of its values."""
+        return {
+            name: [
+                (value, self.picture(int(self._choices[1 << k, self.conjunction(v * axis), 0])))
+                for v, value in enumerate(values)
+            ]
+            for k, ((name, values), axis) in enumerate(
+                zip(self.study.attributes.items(), np.eye(len(self.study.names), dtype=int))
+            )
+        }
+
+    def sample(self, n: int, *, full: bool = False) -> list[tuple[str, Image.Image]]:
+        """Some crops that are the same in every style: isolated views first, unless `full`, then whole objects."""
+        n_attributes = len(self.study.names)
+        states = ([] if full else [1 << k for k in range(n_attributes)]) + [(1 << n_attributes) - 1] * n
+        conjunctions = self.conjunction(np.arange(n)[:, None] * (1 + 4 * np.arange(n_attributes)) % self.study.n_values)
+        return [
+            ("", self.picture(int(self._choices[state, kind, place % self._n_choices[state, kind]])))
+            for place, (state, kind) in enumerate(zip(states, conjunctions))
+        ]
+
     @cached_property
     def pixel_hashes(self) -> list[str]:
         pictures = map(self.picture, range(len(self.crops)))
@@ -112,13 +128,14 @@ class Stimuli:
     def design_keys(self) -> list[str]:
         """What each crop is meant to be. Unlike its pixels, this is the same under every Pillow."""
         if self.study.crops:
-            return [
-                sha256(self.study.style.background.encode() + read_bytes(file)) for file in self.crops["file"]
-            ]
+            return [sha256(self.study.style.background.encode() + read_bytes(file)) for file in self.crops["file"]]
         return list(self.crops["crop"])
 
     def crop_table(self) -> pd.DataFrame:
-        return self.crops[["crop"]].assign(**value_names(self.study, self.shown))
+        table = self.crops[["crop"]].assign(**value_names(self.study, self.shown))
+        if (self.made_from == self.shown).all():
+            return table
+        return table.join(pd.DataFrame(value_names(self.study, self.made_from)).add_prefix("actual_"))
 
     def query_table(self) -> pd.DataFrame:
         return self.queries.assign(**value_names(self.study, self.asked))
@@ -147,9 +164,7 @@ def _drawn_crops(study: Study) -> tuple[pd.DataFrame, np.ndarray]:
 def _queries(study: Study) -> tuple[pd.DataFrame, np.ndarray]:
     conjunctions = list(product(*map(range, study.n_values)))
     wanted = [
-        (name, text, values)
-        for name, text in zip(study.template_names, study.templates)
-        for values in conjunctions
+        (name, text, values) for name, text in zip(study.template_names, study.templates) for values in conjunctions
     ]
     for k, name in enumerate(study.names):
         alone = np.where(np.arange(len(study.names)) == k, np.arange(study.n_values[k])[:, None], -1)

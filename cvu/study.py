@@ -79,9 +79,7 @@ class Study(Settings):
 
     def phrase(self, template: str, values: dict[str, str]) -> str:
         """Fill a wording in, with the user's own word for each value."""
-        return PLACEHOLDER.sub(
-            lambda slot: self.words.get(slot[1], {}).get(values[slot[1]], values[slot[1]]), template
-        )
+        return PLACEHOLDER.sub(lambda slot: self.words.get(slot[1], {}).get(values[slot[1]], values[slot[1]]), template)
 
     def probe(self, name: str) -> str:
         return self.probes.get(name, f"a photo of something {{{name}}}")
@@ -99,20 +97,15 @@ def _check_vocabulary(study: Study) -> None:
     for name, values in study.attributes.items():
         if normalise(name) in RESERVED or re.search(r"[{}&+]", name):
             raise InputError(
-                f"attributes: '{name}' cannot name an attribute. Avoid {{ }} & + and: "
-                f"{', '.join(sorted(RESERVED))}."
+                f"attributes: '{name}' cannot name an attribute. Avoid {{ }} & + and: {', '.join(sorted(RESERVED))}."
             )
         _check_distinct(f"attributes.{name}", values)
         if study.crops is None:
             if name not in drawable:
-                raise InputError(
-                    f"{unknown('attribute', name, drawable)} Other names need `crops`, your own pictures."
-                )
+                raise InputError(f"{unknown('attribute', name, drawable)} Other names need `crops`, your own pictures.")
             for value in values:
                 if value not in drawable[name]:
-                    raise InputError(
-                        f"{unknown(name, value, drawable[name])} To reword a value, use `words`."
-                    )
+                    raise InputError(f"{unknown(name, value, drawable[name])} To reword a value, use `words`.")
     for name in [*study.words, *study.probes]:
         if name not in study.attributes:
             raise unknown("attribute in `words` or `probes`", name, study.names)
@@ -150,10 +143,7 @@ def _check_size(study: Study) -> None:
             f"{crops:,} crops × {queries:,} queries is over the limit of {MAX_TABLE_CELLS:,} scores. "
             "Use fewer values, wordings or variants."
         )
-    if (
-        max(study.scenes_per_regime, study.semantic_scenes_per_regime or 0) * study.candidates
-        > MAX_OBJECTS_PER_REGIME
-    ):
+    if max(study.scenes_per_regime, study.semantic_scenes_per_regime or 0) * study.candidates > MAX_OBJECTS_PER_REGIME:
         raise InputError(f"scenes_per_regime × candidates is over the limit of {MAX_OBJECTS_PER_REGIME:,}.")
 
 
@@ -175,9 +165,7 @@ class _Loader(yaml.BaseLoader):
         keys = [key.value for key, _ in node.value]
         for key, _ in node.value:
             if keys.count(key.value) > 1:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark)
         mapping = super().construct_mapping(node, deep)
         return {key: value for key, value in mapping.items() if value not in ("null", "~")}
 
@@ -210,9 +198,7 @@ def load_study(path: str | Path | None = None) -> Study:
     if "cvu" in given and isinstance(given.get("study"), dict):
         given = given["study"]
     if str(given.get("format")).isdecimal() and int(given["format"]) > FORMAT:
-        raise InputError(
-            f"{path} has format {given['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu."
-        )
+        raise InputError(f"{path} has format {given['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
     if isinstance(given.get("crops"), str):
         given["crops"] = (path.parent / Path(given["crops"].replace("\\", "/")).expanduser()).resolve()
     try:
@@ -224,9 +210,7 @@ def load_study(path: str | Path | None = None) -> Study:
 def override(study: Study, given: dict[str, Any]) -> Study:
     """Apply settings. Wordings and probes that no longer fit the attributes give way to plain ones."""
     names = list(attributes) if isinstance(attributes := given.get("attributes"), dict) else list(study.names)
-    defaults: dict[str, Any] = {
-        "probes": {name: text for name, text in study.probes.items() if name in names}
-    }
+    defaults: dict[str, Any] = {"probes": {name: text for name, text in study.probes.items() if name in names}}
     if set(names) != set(study.names):
         defaults["templates"] = ["the " + " ".join(f"{{{name}}}" for name in names)]
     if isinstance(given.get("probes"), dict):

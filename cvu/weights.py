@@ -12,7 +12,7 @@ from typing import Any
 
 from cvu.backbones import Backbone
 from cvu.errors import InputError
-from cvu.files import cache_folder, file_sha256, fingerprint, to_json, write_atomically
+from cvu.files import WRITE_ERRORS, cache_folder, file_sha256, fingerprint, to_json, write_atomically
 
 _SMALL_FILES = ["*.json", "*.model", "*.txt"]
 _WEIGHT_FILES = {
@@ -98,9 +98,7 @@ def download(backbone: Backbone, weights: Weights) -> Path:
     for pattern in _WEIGHT_FILES[backbone.kind]:  # safetensors where there are any
         try:
             folder = Path(
-                snapshot_download(
-                    weights.repository, revision=weights.version, allow_patterns=[*_SMALL_FILES, pattern]
-                )
+                snapshot_download(weights.repository, revision=weights.version, allow_patterns=[*_SMALL_FILES, pattern])
             )
         except Exception as error:
             raise hub_error(weights.repository, error) from None
@@ -122,13 +120,9 @@ def hub_error(repository: str, error: BaseException) -> InputError:
         if kind == "RevisionNotFoundError":
             return InputError(f"{repository} has no such revision.")
         if kind in ("RepositoryNotFoundError", "HFValidationError") or status in (401, 404):
-            return InputError(
-                f"{repository} was not found: it is no folder, and on the hub it is missing or private."
-            )
-        if isinstance(cause, OSError) and cause.errno in (13, 28, 30):
-            return InputError(
-                f"Cannot download {repository}: {cause.strerror}. HF_HOME moves the download folder."
-            )
+            return InputError(f"{repository} was not found: it is no folder, and on the hub it is missing or private.")
+        if isinstance(cause, OSError) and cause.errno in WRITE_ERRORS:
+            return InputError(f"Cannot download {repository}: {cause.strerror}. HF_HOME moves the download folder.")
         cause = cause.__cause__ or cause.__context__
     return InputError(
         f"Cannot reach the hub for {repository}: it seems to be offline ({type(error).__name__}), and "

@@ -52,9 +52,7 @@ class Encoder(ABC):
         first_with: dict[tuple[int, ...], str] = {}
         twins = [(first_with.setdefault(tuple(ids), text), text) for ids, text in zip(tokens, texts)]
         problems = {
-            "are too long for its context, and would be cut": [
-                text for text, cut in zip(texts, is_cut) if cut
-            ],
+            "are too long for its context, and would be cut": [text for text, cut in zip(texts, is_cut) if cut],
             "contain characters that its tokenizer does not know": [
                 t for t, ids in zip(texts, tokens) if unknown_id in ids
             ],
@@ -80,9 +78,7 @@ class Encoder(ABC):
             try:
                 vectors = torch.nn.functional.normalize(features(batch).float(), dim=-1).cpu().numpy()
             except torch.OutOfMemoryError:
-                raise InputError(
-                    f"{self.device} ran out of memory. Lower batch_size from {self.batch_size}."
-                ) from None
+                raise InputError(f"{self.device} ran out of memory. Lower batch_size from {self.batch_size}.") from None
         if not np.isfinite(vectors).all():
             raise InputError(f"{self.name} gives NaN or infinite embeddings at precision {self.precision}.")
         return vectors

@@ -28,16 +28,10 @@ def hub_repository(source: str) -> str:
         return source.removeprefix("hf-hub:")
     architecture, _, tag = source.partition("/")
     if architecture not in open_clip.list_models():
-        nearest = str(unknown("open_clip model", architecture, open_clip.list_models())).partition(
-            " Choices"
-        )[0]
-        raise InputError(
-            f"{nearest} Write open_clip:MODEL/TAG, open_clip:hf-hub:org/name or open_clip:./folder."
-        )
+        nearest = str(unknown("open_clip model", architecture, open_clip.list_models())).partition(" Choices")[0]
+        raise InputError(f"{nearest} Write open_clip:MODEL/TAG, open_clip:hf-hub:org/name or open_clip:./folder.")
     if not (settings := _tag_settings(source)):
-        raise unknown(
-            f"pretrained tag of {architecture}", tag, open_clip.list_pretrained_tags_by_model(architecture)
-        )
+        raise unknown(f"pretrained tag of {architecture}", tag, open_clip.list_pretrained_tags_by_model(architecture))
     if not settings.get("hf_hub"):
         raise InputError(
             f"open_clip:{source} is not on the hub. Put its weights and open_clip_config.json in a folder."
@@ -50,11 +44,7 @@ class OpenClipEncoder(Encoder):
 
     def _load(self, backbone: Backbone, folder: Path) -> None:
         if not (folder / "open_clip_config.json").is_file():
-            hint = (
-                " It is a transformers model: write hf: for open_clip:."
-                if (folder / "config.json").exists()
-                else ""
-            )
+            hint = " It is a transformers model: write hf: for open_clip:." if (folder / "config.json").exists() else ""
             raise InputError(f"{backbone.description} has no open_clip_config.json.{hint}")
         if not any(path.suffix in (".safetensors", ".bin", ".pth") for path in folder.iterdir()):
             raise InputError(f"{backbone.description} has no weights: no .safetensors, .bin or .pth file.")
@@ -65,9 +55,7 @@ class OpenClipEncoder(Encoder):
             model_name=name, force_quick_gelu=quick_gelu
         )
         self.tokenizer = open_clip.get_tokenizer(model_name=name)
-        self.inner_tokenizer = getattr(
-            self.tokenizer, "tokenizer", None
-        )  # where it wraps one from transformers
+        self.inner_tokenizer = getattr(self.tokenizer, "tokenizer", None)  # where it wraps one from transformers
         has = len(self.inner_tokenizer) if self.inner_tokenizer is not None else self.tokenizer.vocab_size
         expected = getattr(self.model, "vocab_size", None) or has
         if not 0.95 * expected <= has <= expected:
@@ -79,9 +67,7 @@ class OpenClipEncoder(Encoder):
         self.bias = 0.0 if getattr(self.model, "logit_bias", None) is None else self.model.logit_bias.item()
 
     def _picture_features(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
-        return self.model.encode_image(
-            torch.stack([self.preprocess(picture) for picture in pictures]).to(self.device)
-        )
+        return self.model.encode_image(torch.stack([self.preprocess(picture) for picture in pictures]).to(self.device))
 
     def _text_features(self, texts: Sequence[str]) -> torch.Tensor:
         return self.model.encode_text(self.tokenizer(list(texts)).to(self.device))

@@ -63,9 +63,7 @@ class TransformersEncoder(Encoder):
         weights = dict(self.model.named_parameters(recurse=False))
         if not weights.keys() & {"logit_scale", "temperature"}:
             raise not_clip
-        self.scale = (
-            weights["logit_scale"].exp() if "logit_scale" in weights else 1 / weights["temperature"]
-        ).item()
+        self.scale = (weights["logit_scale"].exp() if "logit_scale" in weights else 1 / weights["temperature"]).item()
         self.bias = weights["logit_bias"].item() if "logit_bias" in weights else 0.0
         self._check_against_forward(backbone)
 
@@ -76,9 +74,7 @@ class TransformersEncoder(Encoder):
             own = self.model.eval()(
                 **self._picture_inputs(pictures), **self._text_inputs(texts)
             ).logits_per_image.item()
-            cosine = torch.cosine_similarity(
-                self._picture_features(pictures), self._text_features(texts)
-            ).item()
+            cosine = torch.cosine_similarity(self._picture_features(pictures), self._text_features(texts)).item()
         if abs(self.scale * cosine + self.bias - own) > 1e-2:
             raise InputError(
                 f"The logits of {backbone.description} are not a scaled cosine of two embeddings. "

@@ -1,0 +1,3 @@
+from cvu.cli import main
+
+main()

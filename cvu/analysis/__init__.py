@@ -1,0 +1,1 @@
+"""Statistics. Each function returns a tidy table, in which rates are percentages. Nothing here draws."""

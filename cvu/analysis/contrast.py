@@ -1,0 +1,160 @@
+"""Reversal rates, and their contrast Γ between oracle-positive and oracle-negative scenes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from cvu import lattice, policies
+from cvu.bootstrap import Bootstrap, interval, labels
+from cvu.derangement import deranged
+from cvu.experiment import Condition, Experiment, per_scene, stacked
+from cvu.scenes import Scenes
+
+Utilities = dict[Condition, np.ndarray]
+EPSILONS = (0, 0.05, 0.1, 0.25, 0.5)
+
+
+def reversed_scenes(U: Utilities, epsilon: float) -> pd.DataFrame:
+    """100 where any pair of the scene reverses and 0 elsewhere, so that means are percentages."""
+    return per_scene(U, lambda u: 100 * lattice.reversals(u, epsilon).any(-1))
+
+
+def gamma(reverses: pd.DataFrame, positive: np.ndarray, boot: Bootstrap) -> pd.DataFrame:
+    """Eq. 3, with the two rates behind it: the columns of Table 1."""
+    table = interval(boot.contrast(reverses, positive), "gamma")
+    rates = {"rr_positive": reverses[positive].mean().to_numpy(), "rr_negative": reverses[~positive].mean().to_numpy()}
+    table = labels(reverses).assign(**rates).join(table[["gamma", "low", "high"]])
+    return table.assign(balanced_accuracy=(table["rr_positive"] + 100 - table["rr_negative"]) / 2)
+
+
+def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
+    """Table 1 of any experiment."""
+    positive = (run.scenes if scenes is None else scenes).positive
+    return gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot)
+
+
+def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, level: str, name: str = "rate") -> pd.DataFrame:
+    """The mean within each group of scenes, resampled within the group."""
+    stratified = boot.within(groups)
+    return stacked(
+        {group: interval(stratified.mean(values, groups == group), name) for group in pd.unique(groups)}, level
+    )
+
+
+def signs(scenes: Scenes) -> np.ndarray:
+    return np.where(scenes.positive, "oracle-positive", "oracle-negative")
+
+
+def overall_rates(run: Experiment) -> pd.DataFrame:
+    """The share of scenes with any reversal, and the share of all comparisons that reverse."""
+    U = run.utilities()
+    rates = {
+        "scenes": reversed_scenes(U, run.epsilon),
+        "pairs": per_scene(U, lambda u: 100 * lattice.reversals(u, run.epsilon).mean(-1)),
+    }
+    return stacked({unit: interval(run.boot.mean(values), "rate") for unit, values in rates.items()}, "unit")
+
+
+def epsilon_sweep(run: Experiment, epsilons: Iterable[float] = EPSILONS) -> pd.DataFrame:
+    reverses = {float(epsilon): reversed_scenes(run.utilities(), epsilon) for epsilon in epsilons}
+    return gamma(pd.concat(reverses, axis=1, names=["epsilon"]), run.scenes.positive, run.boot)
+
+
+def wordings(run: Experiment) -> pd.DataFrame:
+    U = {template: run.utilities(template=template) for template in run.study.template_names}
+    reverses = {template: reversed_scenes(u, run.epsilon) for template, u in U.items() if u}
+    return gamma(pd.concat(reverses, axis=1, names=["template"]), run.scenes.positive, run.boot)
+
+
+def mode_agreement(run: Experiment) -> pd.DataFrame:
+    """Additive against direct. The modes share the first step by construction, so only later ones are compared."""
+    U, n = run.utilities(), len(run.names)
+    later = [index for index, (state, _) in enumerate(lattice.edges(n)) if state]
+    with_a_choice = [state for state in range(1, 1 << n) if state.bit_count() < n - 1]
+    rows = []
+    for backbone in run.scores:
+        both = U[backbone, "additive"], U[backbone, "direct"]
+        a, b = (lattice.reversals(u, run.epsilon).any(-1) for u in both)
+        x, y = (lattice.edge_deltas(u)[:, later] for u in both)
+        same_action = np.equal(*(policies.greedy(u)[:, with_a_choice] for u in both)).mean(1)
+        moments = np.column_stack([a == b, a, b, same_action, *(v.mean(1) for v in (x, y, x * x, y * y, x * y))])
+        agree, rate_a, rate_b, action, mx, my, mxx, myy, mxy = run.boot.sums(moments).T / len(a)
+        by_chance = rate_a * rate_b + (1 - rate_a) * (1 - rate_b)
+        with np.errstate(invalid="ignore", divide="ignore"):  # undefined where nothing varies
+            draws = {
+                "same_label": 100 * agree,
+                "kappa": (agree - by_chance) / (1 - by_chance),
+                "correlation": (mxy - mx * my) / np.sqrt((mxx - mx**2) * (myy - my**2)),
+                "next_action": 100 * action,
+            }
+        column = pd.Index([backbone], name="backbone")
+        rows.append(side_by_side({name: pd.DataFrame(values, columns=column) for name, values in draws.items()}))
+    return pd.concat(rows, ignore_index=True)
+
+
+def side_by_side(draws: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Several statistics of the same columns in one table, each with its own `_low` and `_high`."""
+    tables = [interval(frame, name, prefix=f"{name}_") for name, frame in draws.items()]
+    return pd.concat([tables[0], *(table.iloc[:, -3:] for table in tables[1:])], axis=1)
+
+
+def comparison_labels(names: tuple[str, ...]) -> pd.MultiIndex:
+    pairs = [
+        (f"{names[i]}-{names[j]}", lattice.state_name(history, names))
+        for i, j, history in lattice.comparisons(len(names))
+    ]
+    return pd.MultiIndex.from_tuples(pairs, names=["pair", "history"])
+
+
+def reversed_pairs(run: Experiment) -> pd.DataFrame:
+    return per_scene(run.utilities(), lambda u: 100 * lattice.reversals(u, run.epsilon), comparison_labels(run.names))
+
+
+def pair_rates(run: Experiment) -> pd.DataFrame:
+    """Table 3, beside the oracle's rate."""
+    table = interval(run.boot.mean(reversed_pairs(run)), "rate")
+    return table.assign(oracle=np.resize(100 * lattice.oracle_reversals(run.scenes.counts).mean(0), len(table)))
+
+
+def pair_level(run: Experiment) -> pd.DataFrame:
+    """The rate at which comparisons reverse, among those that the oracle does and does not reverse."""
+    oracle, tables = lattice.oracle_reversals(run.scenes.counts), {}
+    for name, among in {"oracle reverses": oracle, "oracle does not": ~oracle}.items():
+        flips = per_scene(
+            run.utilities(), lambda u, among=among: 100 * (lattice.reversals(u, run.epsilon) & among).sum(1)
+        )
+        tables[name] = interval(run.boot.ratio(flips, among.sum(1)), "rate")
+    return stacked(tables, "oracle")
+
+
+def difference_points(run: Experiment) -> pd.DataFrame:
+    """d(∅) and d(H) of every comparison in every scene."""
+    index = comparison_labels(run.names)
+    before, after = (
+        per_scene(run.utilities(), lambda u, side=side: lattice.differences(u)[side], index) for side in (0, 1)
+    )
+    oracle = np.tile(lattice.oracle_reversals(run.scenes.counts), len(run.utilities()))
+    points = labels(before).loc[np.tile(np.arange(before.shape[1]), len(before))].reset_index(drop=True)
+    return points.assign(
+        before=before.to_numpy().ravel(), after=after.to_numpy().ravel(), oracle_reverses=oracle.ravel()
+    )
+
+
+def under_queries(run: Experiment, variants: dict[str, Scenes]) -> pd.DataFrame:
+    """Γ, and how well the target is found with all the evidence, for each way of pairing scenes and queries."""
+    tables = {}
+    for name, scenes in variants.items():
+        found = side_by_side(
+            {
+                "top1": run.boot.mean(per_scene(run.hits(scenes), lambda hits: hits[:, -1])),
+                "target_probability": run.boot.mean(per_scene(run.utilities(scenes), lambda u: 100 * np.exp(u[:, -1]))),
+            }
+        )
+        tables[name] = confirmation(run, scenes).merge(found)
+    return stacked(tables, "queries")
+
+
+def derangement(run: Experiment) -> pd.DataFrame:
+    control = deranged(run.study, run.scenes)
+    return under_queries(run, {"intact": run.scenes} | ({} if control is None else {"deranged": control}))

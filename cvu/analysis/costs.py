@@ -1,0 +1,77 @@
+"""Evidence has a price, and a policy may stop."""
+
+import re
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvu import designs, lattice, policies
+from cvu.analysis.contrast import side_by_side
+from cvu.analysis.selection import evidence_of
+from cvu.errors import InputError, unknown
+from cvu.experiment import CONDITION, Experiment, per_scene
+from cvu.parameters import as_list
+from cvu.selector import Selector
+
+POLICIES = ("optimal (peeks)", "greedy (peeks)", "commit-once (peeks)", "fixed", "learned")
+
+
+def parse_costs(given: Any, names: tuple[str, ...]) -> np.ndarray:
+    """One number for all, one for each attribute in order, or `name=number` pairs. Costs are in nats."""
+    items = as_list(given.strip("{}")) if isinstance(given, str) else given
+    if isinstance(items, list) and items and all(re.search("[=:]", str(item)) for item in items):
+        items = {name.strip(" '\""): cost for name, cost in (re.split("[=:]", item, maxsplit=1) for item in items)}
+    if isinstance(items, dict):
+        for name in items.keys() - set(names):
+            raise InputError(f"costs: {unknown('attribute', name, names)}")
+        items = [items.get(name, np.nan) for name in names]
+    try:
+        costs = np.broadcast_to(np.array(items, float), len(names))
+    except (ValueError, TypeError):
+        costs = np.array(np.nan)
+    if not ((costs >= 0) & (costs <= 1000)).all():
+        raise InputError(f"costs: give a number from 0 to 1000, or one for each of {', '.join(names)} (got {given!r}).")
+    return costs
+
+
+def state_costs(costs: np.ndarray) -> np.ndarray:
+    return np.array([costs[lattice.members(state)].sum() for state in range(1 << len(costs))])
+
+
+def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.DataFrame:
+    """What each policy spends and gets when every cost is multiplied by each price.
+
+    `spent` is at the given costs, so that prices share one axis; `net` and `shortfall` are at the price paid.
+    """
+    training, hits, by_state = run.vary(designs.for_training), run.hits(), state_costs(costs)
+    rows, results = np.arange(len(run.scenes)), {}
+    for condition, U in run.utilities().items():
+        known = training.utilities()[condition]
+        predicted = Selector("non-linear", evidence_of(training, condition), known).predict(evidence_of(run, condition))
+        for price in prices:
+            paid = price * costs
+            best_set = int(policies.best(known.mean(0) - price * by_state))
+            chosen = [
+                policies.optimal(U, paid),
+                policies.greedy(U, paid),
+                policies.commit_once(U, paid),
+                policies.fixed(lattice.members(best_set), U),
+                policies.by_priority(predicted, paid),
+            ]
+            ends = [policies.rollout(policy)[:, -1] for policy in chosen]
+            net = [U[rows, end] - price * by_state[end] for end in ends]
+            for k, (name, end) in enumerate(zip(POLICIES, ends)):
+                results[*condition, price, name] = {
+                    "spent": by_state[end],
+                    "utility": U[rows, end],
+                    "top1": hits[condition][rows, end],
+                    "net": net[k],
+                    "shortfall": net[0] - net[k],
+                    "over_fixed": net[k] - net[POLICIES.index("fixed")],
+                }
+    levels = [*CONDITION, "price", "policy"]
+    measures = next(iter(results.values()))
+    return side_by_side({name: run.boot.mean(per_scene(results, itemgetter(name), levels=levels)) for name in measures})

@@ -1,0 +1,60 @@
+"""Where an encoder's Δ comes from: the scene's counts, independent detection, or the picture as a whole."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from cvu import lattice
+from cvu.analysis.contrast import by_group, signs
+from cvu.bootstrap import interval
+from cvu.experiment import Experiment, per_scene
+from cvu.scores import Scores
+
+PARTS = ["the oracle", "independent detection", "left over"]
+
+
+def main_effects(scores: Scores, template: str) -> Scores:
+    """The nearest table in which, for each query, every attribute adds its own amount to a crop's logit."""
+    shown, columns = scores.stimuli.shown, (scores.stimuli.queries["template"] == template).to_numpy()
+    design = np.hstack([values[:, None] == np.unique(values) for values in shown.T]).astype(float)
+    fitted = np.full_like(scores.logit, np.nan)
+    fitted[:, columns] = design @ np.linalg.lstsq(design, scores.logit[:, columns], rcond=1e-9)[0]
+    return replace(scores, logit=fitted)
+
+
+def explained_variance(run: Experiment) -> pd.DataFrame:
+    """Nested R² for direct-mode Δ. The first step is left out, since there the modes are the same."""
+    later = [index for index, (state, _) in enumerate(lattice.edges(len(run.names))) if state]
+    U, draws = run.utilities(), {}
+    for backbone, scores in run.scores.items():
+        fitted = main_effects(scores, run.template).utilities(run.scenes, "direct", run.template)
+        deltas = [
+            lattice.edge_deltas(u)[:, later]
+            for u in (run.scenes.oracle, U[backbone, "additive"], fitted, U[backbone, "direct"])
+        ]
+        columns = np.stack([np.ones_like(deltas[0]), *deltas], axis=-1)
+        products = run.boot.sums(np.einsum("sei,sej->sij", columns, columns))
+        total, after_oracle, after_detection = (_residual(products, n) for n in (1, 2, 4))
+        shares = np.array([total - after_oracle, after_oracle - after_detection, after_detection]) / np.where(
+            total > 1e-9, total, np.nan
+        )
+        draws[backbone] = pd.DataFrame(100 * shares.T, columns=PARTS)
+    return interval(pd.concat(draws, axis=1, names=["backbone", "part"]), "variance")
+
+
+def _residual(products: np.ndarray, n: int) -> np.ndarray:
+    """The squared error of the last column regressed on the first `n`, from their sums of products."""
+    xx, xy = products[:, :n, :n], products[:, :n, -1:]
+    # For an ideal detector two predictors coincide; the pseudo-inverse allows that.
+    return products[:, -1, -1] - (xy.mT @ np.linalg.pinv(xx, rtol=1e-10, hermitian=True) @ xy)[:, 0, 0]
+
+
+def mobius(run: Experiment) -> pd.DataFrame:
+    """Mean pairwise interactions of U, beside the oracle's. Negative means redundant."""
+    pairs = pd.Index([f"{a}-{b}" for a, b in combinations(run.names, 2)], name="pair")
+    sign = signs(run.scenes)
+    table = by_group(per_scene(run.utilities(), lattice.interactions, pairs), sign, run.boot, "scenes", "mobius")
+    oracle = pd.DataFrame(lattice.interactions(run.scenes.oracle), columns=pairs).groupby(sign).mean()
+    return table.join(oracle.stack().rename("oracle_mobius"), on=["scenes", "pair"])

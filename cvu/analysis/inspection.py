@@ -1,0 +1,124 @@
+"""Everything about one scene."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from cvu import lattice, policies
+from cvu.analysis.contrast import comparison_labels
+from cvu.errors import InputError
+from cvu.experiment import Experiment
+from cvu.scenes import Scenes
+from cvu.scores import MODES
+
+
+def pick(run: Experiment, scene: object) -> Scenes:
+    if not str(scene).isdecimal() or int(str(scene)) >= len(run.scenes):
+        raise InputError(f"scene: should be a whole number from 0 to {len(run.scenes) - 1} (got {scene!r}).")
+    return run.scenes[[int(str(scene))]]
+
+
+def first_reversal(run: Experiment) -> Scenes:
+    """The first scene that the oracle reverses. No model has a say in the choice."""
+    return run.scenes[[int(run.scenes.positive.argmax())]]
+
+
+def utilities_of(run: Experiment, scene: Scenes, modes: Sequence[str] = MODES) -> dict[str, np.ndarray]:
+    """`U[state]` of one scene for the oracle and each condition."""
+    found = {f"{name}, {mode}": U[0] for (name, mode), U in run.utilities(scene).items() if mode in modes}
+    return {"oracle": scene.oracle[0]} | found
+
+
+def oracle_pair(scene: Scenes) -> lattice.Comparison | None:
+    """The comparison that the oracle reverses by the widest margin, if it reverses any."""
+    comparisons = lattice.comparisons(scene.values.shape[-1])
+    return comparisons[int(policies.best(lattice.margins(scene.oracle[0])))] if scene.positive[0] else None
+
+
+def isolated_views(scene: Scenes, names: tuple[str, ...]) -> dict[str, tuple[Scenes, int]]:
+    return {"the scene": (scene, (1 << len(names)) - 1)} | {
+        f"{name} only": (scene, 1 << k) for k, name in enumerate(names)
+    }
+
+
+def first_choices(run: Experiment, targets: Scenes) -> pd.DataFrame:
+    """For each target and observer, Δ of each cue at the start and the cue that wins."""
+    rows = [
+        (query, observer, *lattice.deltas(U)[0], run.names[policies.first_action(U[None])[0]])
+        for row, query in enumerate(run.stimuli.query_text(targets, run.template))
+        for observer, U in utilities_of(run, targets[[row]], ["direct"]).items()
+    ]
+    return pd.DataFrame(rows, columns=["query", "observer", *(f"Δ {name}" for name in run.names), "takes"])
+
+
+def utility_table(utilities: dict[str, np.ndarray], names: tuple[str, ...]) -> pd.DataFrame:
+    rows = [
+        (observer, lattice.state_name(state, names), U[state])
+        for observer, U in utilities.items()
+        for state in lattice.states_by_size(len(names))
+    ]
+    return pd.DataFrame(rows, columns=["observer", "state", "utility"])
+
+
+def delta_table(utilities: dict[str, np.ndarray], names: tuple[str, ...]) -> pd.DataFrame:
+    rows = [
+        (observer, lattice.state_name(state, names), names[k], delta)
+        for observer, U in utilities.items()
+        for (state, k), delta in zip(lattice.edges(len(names)), lattice.edge_deltas(U))
+    ]
+    return pd.DataFrame(rows, columns=["observer", "state", "evidence", "delta"])
+
+
+def difference_table(
+    utilities: dict[str, np.ndarray], names: tuple[str, ...], epsilon: float, only: lattice.Comparison | None = None
+) -> pd.DataFrame:
+    """Eq. 2 for each comparison. The oracle has no margin: any flip that is not a tie counts."""
+    rows = [
+        (observer, *label, before, after, reverses)
+        for observer, U in utilities.items()
+        for comparison, label, before, after, reverses in zip(
+            lattice.comparisons(len(names)),
+            comparison_labels(names),
+            *lattice.differences(U),
+            lattice.reversals(U, 0 if observer == "oracle" else epsilon),
+        )
+        if only in (None, comparison)
+    ]
+    return pd.DataFrame(rows, columns=["observer", "pair", "history", "before", "after", "reverses"])
+
+
+def probabilities(run: Experiment, scene: Scenes, mode: str) -> pd.DataFrame:
+    """Each candidate's probability in each non-empty state."""
+    rows = [
+        (backbone, lattice.state_name(state, run.names), candidate, 100 * p)
+        for backbone, scores in run.scores.items()
+        for by_state in softmax(scores.logits(scene, mode, run.template), axis=-1)
+        for state in lattice.states_by_size(len(run.names))[1:]
+        for candidate, p in enumerate(by_state[state])
+    ]
+    return pd.DataFrame(rows, columns=["backbone", "state", "candidate", "probability"])
+
+
+def plans(utilities: dict[str, np.ndarray], names: tuple[str, ...]) -> pd.DataFrame:
+    """The order that each policy takes, and what it earns."""
+    rows = []
+    for observer, by_state in utilities.items():
+        U = by_state[None]
+        orders = [policies.fixed(order, U) for order in policies.all_orders(U)]
+        best_order = orders[policies.best(np.array([policies.auc(order, U)[0] for order in orders]))]
+        for name, policy in {
+            "commit-once": policies.commit_once(U),
+            "replan": policies.greedy(U),
+            "best order": best_order,
+        }.items():
+            steps = [
+                lattice.state_name(int(after - before), names)
+                for before, after in pairwise(policies.rollout(policy)[0])
+            ]
+            rows.append(
+                (observer, name, " > ".join(steps), policies.along(policy, U)[0, 2], policies.auc(policy, U)[0])
+            )
+    return pd.DataFrame(rows, columns=["observer", "policy", "order", "second_step", "auc"])

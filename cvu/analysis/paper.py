@@ -1,0 +1,153 @@
+"""The paper's tables all at once, its numbers beside ours, and a verdict on each of its claims."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from cvu.analysis import contrast, replanning, semantic, validity
+from cvu.backbones import parse
+from cvu.columns import interval_columns
+from cvu.experiment import Experiment
+from cvu.files import DATA
+from cvu.lattice import edges
+from cvu.scores import MODES
+
+Tables = dict[str, pd.DataFrame]
+PAPER_BACKBONES = ("openclip", "siglip")
+HOLDS, FAILS, NOT_RUN = "holds", "does not hold", "not run"
+
+
+def tables(run: Experiment) -> Tables:
+    """Every table of notebooks 01 to 06 that bears on a claim, under the name that it is saved by."""
+    cells = replanning.transfers(run)
+    table5 = replanning.table5(run, cells)
+    return {
+        "design": design(run),
+        "selectivity": validity.selectivity(run),
+        "uniform_target": validity.uniform_target(run),
+        "table1": contrast.confirmation(run),
+        "overall_rates": contrast.overall_rates(run),
+        "epsilon_sweep": contrast.epsilon_sweep(run),
+        "wordings": contrast.wordings(run),
+        "mode_agreement": contrast.mode_agreement(run),
+        "table3": contrast.pair_rates(run),
+        "table4": semantic.table4(run),
+        "derangement": contrast.derangement(run),
+        "adaptive_advantage": replanning.adaptive_advantage(run),
+        "table5": table5,
+        "table2": replanning.table2(table5),
+        "opportunity": replanning.opportunity(run),
+        "gain_by_sign": replanning.gain_by_sign(run, cells),
+    }
+
+
+def design(run: Experiment) -> pd.DataFrame:
+    scenes, n = len(run.scenes), len(run.names)
+    views = scenes * len(run.study.templates) * len(MODES)
+    return pd.DataFrame(
+        [
+            {
+                "scenes": scenes,
+                "positive_scenes": run.scenes.positive.sum(),
+                "logit_rows": views * run.study.candidates << n,
+                "transition_rows": views * len(edges(n)),
+            }
+        ]
+    )
+
+
+def paper_backbones(run: Experiment) -> dict[str, str | None]:
+    """What this run calls each of the paper's two models. They are known by their weights, never by a label."""
+    names = {source.backbone.source: source.backbone.name for source in reversed(run.sources)}
+    return {preset: names.get(parse(preset).source) for preset in PAPER_BACKBONES}
+
+
+def _rows(table: pd.DataFrame, where: str | None, backbone: str | None, known: dict[str, str | None]) -> pd.DataFrame:
+    for column in {"backbone", "source_backbone"} & set(table):
+        table = table[table[column] == backbone]
+    return _where(table, where, known)
+
+
+def _where(table: pd.DataFrame, where: str | None, known: dict[str, str | None]) -> pd.DataFrame:
+    return table.query(where, local_dict=known, engine="python") if where and len(table) else table
+
+
+def claims() -> pd.DataFrame:
+    listed = yaml.safe_load((DATA / "protocol" / "claims.yaml").read_bytes())
+    return pd.DataFrame(listed)[["claim", "section", "table", "where", "rule"]].fillna("")
+
+
+def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
+    """Apply the frozen rules to every backbone of the run, and to any of the paper's that it lacks."""
+    known = paper_backbones(run)
+    absent = [
+        preset if preset not in run.scores else f"{preset} (the preset)" for preset, name in known.items() if not name
+    ]
+    rows = []
+    for claim in claims().itertuples():
+        for backbone in [*absent, *run.scores]:
+            judged = _rows(results[claim.table], claim.where, backbone, known)
+            # A claim that names the paper's attributes needs them.
+            applies = len(judged) and ("texture" not in claim.rule or set(run.names) == {"color", "shape", "texture"})
+            verdict = NOT_RUN if not applies else HOLDS if judged.eval(claim.rule, engine="python").all() else FAILS
+            rows.append((claim.claim, backbone, verdict))
+    return pd.DataFrame(rows, columns=["claim", "backbone", "verdict"])
+
+
+def _published() -> list[dict[str, Any]]:
+    return list(yaml.safe_load((DATA / "paper_numbers.yaml").read_bytes()))
+
+
+def published(quantity: str, backbone: str) -> dict[str, float]:
+    """The paper's estimate in each mode."""
+    values = next(entry["values"] for entry in _published() if entry["quantity"] == quantity)
+    return {mode: np.atleast_1d(values[f"{backbone} {mode}"])[0] for mode in MODES}
+
+
+def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
+    """Each published number, with ours for the same backbone and mode, or NaN where that was not run."""
+    known, rows = paper_backbones(run), []
+    for entry in _published():
+        column, table = entry["column"], results[entry["table"]]
+        ends = list(interval_columns(list(table), column) or ())
+        for cell, published in entry["values"].items():
+            preset, _, mode = cell.partition(" ")
+            if preset in known:
+                ours = _rows(table, entry.get("where"), known[preset], known)
+                ours = ours[ours["mode" if "mode" in ours else "source_mode"] == mode] if mode else ours
+            else:
+                ours = _where(table, entry.get("where"), known)
+            value, *interval = np.atleast_1d(published)
+            estimate = ours[column].agg(entry.get("take", "mean")) if len(ours) else np.nan
+            our_interval = ours[ends].iloc[0] if interval and len(ours) else [np.nan] * 2
+            rows.append(
+                [
+                    entry["source"],
+                    entry["quantity"],
+                    entry["unit"],
+                    preset,
+                    mode,
+                    value,
+                    *(interval or [np.nan] * 2),
+                    estimate,
+                    *our_interval,
+                ]
+            )
+    return pd.DataFrame(
+        rows,
+        columns=[
+            "source",
+            "quantity",
+            "unit",
+            "backbone",
+            "mode",
+            "paper",
+            "paper_low",
+            "paper_high",
+            "ours",
+            "ours_low",
+            "ours_high",
+        ],
+    )

@@ -1,0 +1,196 @@
+"""What it is worth to rerank the evidence after the first acquisition."""
+
+from collections.abc import Callable
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from cvu import lattice, policies
+from cvu.analysis.contrast import Utilities, confirmation, reversed_scenes, side_by_side
+from cvu.bootstrap import interval
+from cvu.derangement import deranged
+from cvu.experiment import Experiment, per_scene, stacked
+from cvu.scenes import Scenes
+from cvu.scores import MODES
+
+TRANSFER = ["transfer", "source_backbone", "source_mode", "target_backbone", "target_mode"]
+Transfers = dict[tuple[str, ...], tuple[np.ndarray, list[np.ndarray]]]  # the source's U, and its evaluators'
+Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (source, evaluator) → a number for each scene
+
+
+def order_aucs(U: Utilities, names: tuple[str, ...]) -> pd.DataFrame:
+    orders = list(permutations(range(len(names))))
+    columns = pd.Index([" > ".join(names[k] for k in order) for order in orders], name="order")
+    return per_scene(U, fixed_order_aucs, columns)
+
+
+def fixed_order_aucs(U: np.ndarray) -> np.ndarray:
+    return np.column_stack([policies.auc(policies.fixed(order, U), U) for order in policies.all_orders(U)])
+
+
+def adaptive_advantage(run: Experiment) -> pd.DataFrame:
+    """Appendix D: the greedy order against the fixed order that is best on average."""
+    U = run.utilities()
+    fixed = order_aucs(U, run.names)
+    winners = fixed.mean().groupby(["backbone", "mode"], sort=False).idxmax()
+    advantage = per_scene(U, lambda u: policies.auc(policies.greedy(u), u)) - fixed[list(winners)].to_numpy()
+    table = interval(run.boot.mean(advantage), "advantage")
+    table.insert(2, "best_order", [order for _, _, order in winners])
+    return table.merge(
+        interval(run.boot.contrast(advantage, run.scenes.positive), "interaction", prefix="interaction_")
+    )
+
+
+def transfer_pairs(run: Experiment) -> list[tuple[str, ...]]:
+    """Every (transfer, source backbone, source mode, target backbone, target mode)."""
+    conditions = [(backbone, mode) for backbone in run.scores for mode in MODES]
+    return [
+        *(
+            ("mode", backbone, mode, backbone, other)
+            for backbone, mode in conditions
+            for other in MODES
+            if other != mode
+        ),
+        *(
+            ("wording", *condition, *condition)
+            for condition in conditions
+            if len(run.scores[condition[0]].templates) > 1
+        ),
+        *(("backbone", source, mode, target, mode) for source, target in permutations(run.scores, 2) for mode in MODES),
+        *(("same", *condition, *condition) for condition in conditions),
+    ]
+
+
+def transfers(run: Experiment, scenes: Scenes | None = None) -> Transfers:
+    """Pair each condition that chooses with the conditions that judge its choice."""
+    U = run.utilities(scenes)
+    reworded = [run.utilities(scenes, template) for template in run.study.template_names if template != run.template]
+    cells: Transfers = {}
+    for key in transfer_pairs(run):
+        source, target = (key[1], key[2]), (key[3], key[4])
+        cells[key] = U[source], [u[target] for u in reworded if target in u] if key[0] == "wording" else [U[target]]
+    return cells
+
+
+def measure(cells: Transfers, of: Measure) -> pd.DataFrame:
+    """A row for each scene. Several evaluators are averaged within the scene."""
+    return per_scene(
+        cells, lambda cell: np.mean([of(cell[0], evaluator) for evaluator in cell[1]], axis=0), levels=TRANSFER
+    )
+
+
+def gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
+    """Replan minus commit-once after two steps. The source makes every choice; the evaluator only scores."""
+    return _over_commit_once(source, evaluator, policies.greedy(source))
+
+
+def _over_commit_once(source: np.ndarray, evaluator: np.ndarray, policy: np.ndarray) -> np.ndarray:
+    first, commit = policies.first_action(source), policies.commit_once(source)
+    return policies.second_step(first, policy, evaluator) - policies.second_step(first, commit, evaluator)
+
+
+def agreement(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
+    """100 where, after the source's first action, the evaluator would take the same second one."""
+    rows, state = np.arange(len(source)), 1 << policies.first_action(source)
+    chosen = policies.greedy(source)[rows, state]
+    return 100.0 * (policies.best(lattice.deltas(evaluator)[rows, state], prefer=chosen) == chosen)
+
+
+def table5(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
+    cells = cells or transfers(run)
+    table = interval(run.replanning_boot.mean(measure(cells, gain)), "gain")
+    return table.assign(agreement=measure(cells, agreement).mean().to_numpy())
+
+
+def table2(table5: pd.DataFrame) -> pd.DataFrame:
+    """The ranges of Table 5."""
+    across = table5[table5["transfer"] != "same"].groupby("transfer", sort=False)
+    return across.agg(
+        cells=("gain", "size"),
+        gain_min=("gain", "min"),
+        gain_max=("gain", "max"),
+        agreement_min=("agreement", "min"),
+        agreement_max=("agreement", "max"),
+    ).reset_index()
+
+
+def switches(U: np.ndarray, epsilon: float) -> np.ndarray:
+    """Whether a remaining pair reverses robustly after the first action that the policy really takes."""
+    history = np.array([comparison.history for comparison in lattice.comparisons(lattice.n_attributes(U))])
+    return (lattice.reversals(U, epsilon) & (history == 1 << policies.first_action(U)[:, None])).any(1)
+
+
+def opportunity(run: Experiment) -> pd.DataFrame:
+    """Gains when a condition judges its own choice: an upper bound."""
+    U, boot = run.utilities(), run.replanning_boot
+    table = interval(boot.mean(per_scene(U, lambda u: gain(u, u))), "gain")
+    switched = per_scene(U, lambda u: 100 * switches(u, run.epsilon))
+    return table.merge(interval(boot.mean(switched), "switch_rate", prefix="switch_rate_"))
+
+
+def with_opportunity(run: Experiment) -> pd.DataFrame:
+    """Table 1, and the opportunity gain beside it."""
+    gains = run.replanning_boot.mean(per_scene(run.utilities(), lambda u: gain(u, u)))
+    return confirmation(run).merge(interval(gains, "gain", prefix="gain_"))
+
+
+def prevalence(run: Experiment) -> pd.DataFrame:
+    """How many scenes reverse, and what replanning gains when the other mode is the evaluator."""
+    U = run.utilities()
+    table = interval(run.boot.mean(reversed_scenes(U, run.epsilon)), "rate").assign(
+        oracle=100 * run.scenes.positive.mean()
+    )
+    judged = {(backbone, mode): (u, U[backbone, MODES[mode == MODES[0]]]) for (backbone, mode), u in U.items()}
+    return table.merge(
+        interval(run.replanning_boot.mean(per_scene(judged, lambda pair: gain(*pair))), "gain", prefix="gain_")
+    )
+
+
+def gain_by_sign(run: Experiment, cells: Transfers | None = None) -> pd.DataFrame:
+    gains, positive = measure(cells or transfers(run), gain), run.scenes.positive
+    table = interval(run.replanning_boot.contrast(gains, positive), "gain_difference")
+    table.insert(len(TRANSFER), "gain_positive", gains[positive].mean().to_numpy())
+    table.insert(len(TRANSFER) + 1, "gain_negative", gains[~positive].mean().to_numpy())
+    return table
+
+
+def random_gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
+    first = policies.first_action(source)
+    return policies.random_second_step(first, evaluator) - policies.second_step(
+        first, policies.commit_once(source), evaluator
+    )
+
+
+def last_attribute_gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
+    """Best first, then the study's last attribute. If that came first, do as commit-once does."""
+    priority = lattice.deltas(source)[:, :1].copy()
+    priority[..., -1] = np.inf
+    return _over_commit_once(source, evaluator, policies.by_priority(priority))
+
+
+def baselines(run: Experiment) -> pd.DataFrame:
+    """What trivial rules gain over commit-once, and replanning's paired advantage over each."""
+    cells = transfers(run)
+    gains = {
+        "random second action": measure(cells, random_gain),
+        f"best first, then {run.names[-1]}": measure(cells, last_attribute_gain),
+    }
+    if (control := deranged(run.study, run.scenes)) is not None:
+        gains["deranged queries"] = measure(transfers(run, control), gain)
+    replanned, boot = measure(cells, gain), run.replanning_boot
+    ours, tables = boot.mean(replanned), {}
+    for name, values in gains.items():
+        theirs = boot.mean(values)
+        tables[name] = side_by_side({"gain": ours, "baseline_gain": theirs}).merge(
+            interval(ours - theirs, "gain_difference")
+        )
+    return stacked(tables, "rule")
+
+
+def beside_baselines(baselines: pd.DataFrame) -> pd.DataFrame:
+    """Replanning's gain as one more rule, in the same columns as the others'."""
+    columns = ["rule", *TRANSFER, "gain", "gain_low", "gain_high"]
+    ours = baselines.drop_duplicates(TRANSFER).assign(rule="replanning")[columns]
+    theirs = baselines.drop(columns=columns[-3:]).rename(columns=lambda name: name.removeprefix("baseline_"))[columns]
+    return pd.concat([ours, theirs], ignore_index=True)

@@ -1,0 +1,95 @@
+"""Learned selectors against rules that ignore the scores, all with the paper's matched first action."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from cvu import designs, lattice, policies
+from cvu.analysis.replanning import TRANSFER, transfer_pairs
+from cvu.bootstrap import interval
+from cvu.experiment import Condition, Experiment, per_scene
+from cvu.selector import Evidence, Selector, gather, training_rows
+
+LEARNED = ("linear", "non-linear")
+BLIND = "best blind rule"
+BASELINES = ("commit-once", "random", "best fixed order", "best lookup", "query only", BLIND, "peeking")
+
+Rule = Callable[[Evidence, np.ndarray], np.ndarray]  # makes a policy; a fair rule takes only its shape from U
+Rules = dict[str, Rule]
+
+
+def evidence_of(run: Experiment, condition: Condition, template: str | None = None) -> Evidence:
+    return gather(run.scores[condition[0]], run.scenes, condition[1], template or run.template)
+
+
+def train(run: Experiment) -> dict[Condition, Rules]:
+    """Fit every rule, for each condition, on scenes from another seed."""
+    training = run.vary(designs.for_training)
+    return {condition: fit_rules(evidence_of(training, condition), U) for condition, U in training.utilities().items()}
+
+
+def fit_rules(evidence: Evidence, U: np.ndarray) -> Rules:
+    first, deltas = policies.first_action(U), lattice.deltas(U)
+
+    def earned(policy: np.ndarray) -> float:
+        return round(float(policies.second_step(first, policy, U).mean()), 9)
+
+    def learned(kind: str, see: Callable[[Evidence], Evidence] = lambda seen: seen) -> Rule:
+        selector = Selector(kind, see(evidence), U, first)
+        return lambda seen, _: policies.by_priority(selector.predict(see(seen)))
+
+    order = max(policies.all_orders(U), key=lambda order: earned(policies.fixed(order, U)))
+    mean_deltas = np.array([deltas[training_rows(first, state), state].mean(0) for state in range(U.shape[1])])
+    blind: Rules = {
+        "best fixed order": lambda _, u: policies.fixed(order, u),
+        "best lookup": lambda _, u: policies.by_priority(mean_deltas[None]).repeat(len(u), axis=0),
+        "query only": learned("linear", Evidence.blinded),
+    }
+    best = max(blind.values(), key=lambda rule: earned(rule(evidence, U)))
+    return blind | {BLIND: best} | {kind: learned(kind) for kind in LEARNED}
+
+
+def second_steps(rules: Rules, evidence: Evidence, U: np.ndarray) -> dict[str, np.ndarray]:
+    """Each policy's utility after the shared first action and its own second."""
+    first = policies.first_action(U)
+    chosen = {name: rule(evidence, U) for name, rule in rules.items()}
+    chosen |= {"commit-once": policies.commit_once(U), "peeking": policies.greedy(U)}
+    earned = {name: policies.second_step(first, policy, U) for name, policy in chosen.items()}
+    return earned | {"random": policies.random_second_step(first, U)}
+
+
+def gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
+    """Each learned policy minus each baseline, scene by scene."""
+    pairs = pd.MultiIndex.from_product([LEARNED, BASELINES], names=["policy", "baseline"])
+    earned = {key: second_steps(rules[key], evidence_of(run, key), U) for key, U in run.utilities().items()}
+    differences = per_scene(
+        earned, lambda by: np.column_stack([by[policy] - by[baseline] for policy, baseline in pairs]), pairs
+    )
+    return interval(run.replanning_boot.mean(differences), "gain")
+
+
+def transferred_gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
+    """Rules fitted in one condition and run on another's scores: the gain over the best blind rule."""
+
+    def gain(key: tuple[str, ...]) -> np.ndarray:
+        source, target = (key[1], key[2]), (key[3], key[4])
+        others = [template for template in run.scores[key[3]].templates if template != run.template]
+        chosen = {name: rules[source][name] for name in (*LEARNED, BLIND)}
+        earned = [
+            second_steps(chosen, evidence_of(run, target, template), run.utilities(template=template)[target])
+            for template in (others if key[0] == "wording" else [run.template])
+        ]
+        return np.mean([np.column_stack([by[policy] - by[BLIND] for policy in LEARNED]) for by in earned], axis=0)
+
+    cells = {key: key for key in transfer_pairs(run) if key[0] != "same"}
+    return interval(
+        run.replanning_boot.mean(per_scene(cells, gain, pd.Index(LEARNED, name="policy"), TRANSFER)), "gain"
+    )
+
+
+def ranges(transferred: pd.DataFrame) -> pd.DataFrame:
+    groups = transferred.assign(found=transferred["low"] > 0).groupby(["scenes", "transfer"], sort=False)
+    return groups.agg(
+        cells=("gain", "size"), gain_min=("gain", "min"), gain_max=("gain", "max"), above_zero=("found", "sum")
+    ).reset_index()

@@ -1,0 +1,86 @@
+"""Hold the scene fixed and change the target: does the preferred evidence change with it?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cvu import lattice, policies
+from cvu.analysis.contrast import side_by_side
+from cvu.bootstrap import interval
+from cvu.experiment import Experiment, per_scene
+from cvu.scenes import Scenes, generate
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The (target, state) pairs on which the oracle has one best action, in units where targets differ on it."""
+
+    targets: Scenes
+    row: np.ndarray  # in `targets`
+    state: np.ndarray
+    oracle_action: np.ndarray
+    n_scenes: int
+
+    def tally(self, action: np.ndarray) -> np.ndarray:
+        """`[scene, state, oracle's action, chosen action]`: the number of targets."""
+        n = self.targets.values.shape[-1]
+        counts = np.zeros((self.n_scenes, 1 + n, n, n), int)
+        slot = np.searchsorted(_first_states(n), self.state)
+        np.add.at(counts, (self.targets.id[self.row], slot, self.oracle_action, action), 1)
+        return counts
+
+    def actions(self, U: np.ndarray) -> np.ndarray:
+        return policies.best(lattice.deltas(U)[self.row, self.state])
+
+
+def _first_states(n: int) -> np.ndarray:
+    return np.r_[0, 1 << np.arange(n)]
+
+
+def observations(scenes: Scenes) -> Observations:
+    targets = scenes.every_target()
+    states = _first_states(scenes.values.shape[-1])
+    removed = lattice.deltas(-targets.counts)[:, states]  # candidates that each action rules out
+    is_best = removed == np.nanmax(removed, axis=-1, keepdims=True)
+    row, slot = np.nonzero(is_best.sum(-1) == 1)
+    action = is_best[row, slot].argmax(-1)
+    varies = pd.Series(action).groupby([targets.id[row], slot]).transform("nunique").to_numpy() > 1
+    return Observations(targets, row[varies], states[slot[varies]], action[varies], len(scenes))
+
+
+def pair_counts(tally: np.ndarray) -> np.ndarray:
+    """Per scene, over pairs of targets whose oracle actions differ: all, those switched, those both right."""
+
+    def mixed_pairs(by_oracle_action: np.ndarray) -> np.ndarray:
+        return (by_oracle_action.sum(2) ** 2 - (by_oracle_action**2).sum(2)) / 2
+
+    pairs = mixed_pairs(tally.sum(3))
+    same_choice = mixed_pairs(tally).sum(-1)
+    return np.stack([pairs, pairs - same_choice, mixed_pairs(tally.diagonal(0, 2, 3))], axis=-1).sum(1)
+
+
+def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
+    seen = seen or observations(generate(run.study, "semantic"))
+    tallies = {condition: seen.tally(seen.actions(U)) for condition, U in run.utilities(seen.targets).items()}
+    by_oracle_action = seen.tally(seen.oracle_action).sum(3)
+    total = by_oracle_action.sum((1, 2))
+    right = per_scene(tallies, lambda tally: 100 * tally.trace(0, 2, 3).sum(1))
+    modal = per_scene(tallies, lambda _: 100 * by_oracle_action.max(2).sum(1))
+    agreement, baseline = run.boot.ratio(right, total), run.boot.ratio(modal, total)
+
+    pairs, switched, directed = (per_scene(tallies, lambda tally, k=k: pair_counts(tally)[:, k]) for k in range(3))
+    rates = side_by_side(
+        {"switch": run.boot.ratio(100 * switched, pairs), "direction": run.boot.ratio(100 * directed, pairs)}
+    )
+    table = interval(agreement - baseline, "improvement").assign(observations=total.sum())
+    table.insert(2, "agreement", agreement.iloc[0].to_numpy())
+    table.insert(3, "baseline", baseline.iloc[0].to_numpy())
+    return table.merge(rates)
+
+
+def example(seen: Observations) -> Scenes | None:
+    """Two targets of the first scene whose oracle starts with different attributes. No model has a say."""
+    at_start = seen.state == 0
+    rows, actions = seen.row[at_start], seen.oracle_action[at_start]
+    return seen.targets[[rows[0], rows[actions != actions[0]][0]]] if len(rows) else None

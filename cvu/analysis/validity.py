@@ -1,0 +1,124 @@
+"""Can each backbone see the evidence at all?"""
+
+import numpy as np
+import pandas as pd
+
+from cvu import lattice
+from cvu.analysis.contrast import comparison_labels
+from cvu.bootstrap import interval
+from cvu.experiment import Experiment
+from cvu.scenes import Scenes
+from cvu.scores import Scores
+
+LEAK_MARGIN = 10  # points above chance
+UNIFORM_DRAWS = 8000
+SELECTIVITY = ["backbone", "view", "probe", "intended", "accuracy", "low", "high", "chance", "pictures", "passes"]
+
+
+def confusion(scores: Scores, scenes: Scenes, view: int, probe: int) -> np.ndarray:
+    """`[scene, true, read]`: candidates of the isolated `view`, classified by the probes of attribute `probe`."""
+    stimuli, n = scores.stimuli, scores.stimuli.study.n_values[probe]
+    read = scores.logit[:, stimuli.probe_index(probe)].argmax(1)[stimuli.crop_index(scenes, 1 << view)]
+    cell = (np.arange(len(scenes))[:, None] * n + scenes.values[..., probe]) * n + read
+    return np.bincount(cell.ravel(), minlength=len(scenes) * n * n).reshape(-1, n, n)
+
+
+def balanced_accuracy(correct: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Mean recall over the values that occur, from counts `[..., value]`."""
+    return 100 * (correct / np.maximum(total, 1)).sum(-1) / (total > 0).sum(-1)
+
+
+def is_valid(accuracy: float, chance: float) -> bool:
+    return bool(accuracy >= (100 + chance) / 2)
+
+
+def selectivity(run: Experiment) -> pd.DataFrame:
+    """Each view against each attribute's probes. A cell passes if its own attribute shows, or another does not leak."""
+    rows = []
+    for backbone, scores in _with_probes(run).items():
+        for view, probe in np.ndindex(len(run.names), len(run.names)):
+            counts = confusion(scores, run.scenes, view, probe)
+            correct, total = run.boot.sums(np.stack([counts.diagonal(0, 1, 2), counts.sum(2)], 1)).swapaxes(0, 1)
+            draws = pd.DataFrame(balanced_accuracy(correct, total))
+            accuracy, low, high = interval(draws, "accuracy").loc[0, ["accuracy", "low", "high"]]
+            chance, pictures = 100 / counts.shape[1], len(np.unique(run.stimuli.crop_index(run.scenes, 1 << view)))
+            passes = is_valid(accuracy, chance) if view == probe else low <= chance + LEAK_MARGIN
+            rows.append(
+                [
+                    backbone,
+                    run.names[view],
+                    run.names[probe],
+                    view == probe,
+                    accuracy,
+                    low,
+                    high,
+                    chance,
+                    pictures,
+                    passes,
+                ]
+            )
+    return pd.DataFrame(rows, columns=SELECTIVITY).astype({"intended": bool, "passes": bool})
+
+
+def confusion_matrices(run: Experiment) -> pd.DataFrame:
+    rows = []
+    for backbone, scores in _with_probes(run).items():
+        for k, (view, values) in enumerate(run.study.attributes.items()):
+            counts = confusion(scores, run.scenes, k, k).sum(0)
+            shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
+            rows += [
+                [backbone, view, values[true], values[read], share] for (true, read), share in np.ndenumerate(shares)
+            ]
+    return pd.DataFrame(rows, columns=["backbone", "view", "shown", "read_as", "share"])
+
+
+def _with_probes(run: Experiment) -> dict[str, Scores]:
+    return {backbone: scores for backbone, scores in run.scores.items() if scores.has_probes}
+
+
+def failed_views(run: Experiment) -> dict[str, list[str]]:
+    """For each backbone with an invalid view, a description of each."""
+    failed: dict[str, list[str]] = {}
+    for backbone, scores in _with_probes(run).items():
+        for k, name in enumerate(run.names):
+            counts = confusion(scores, run.scenes, k, k).sum(0)
+            accuracy, chance = float(balanced_accuracy(counts.diagonal(), counts.sum(1))), 100 / len(counts)
+            if not is_valid(accuracy, chance):
+                failed.setdefault(backbone, []).append(f"{name} {accuracy:.0f}%, needs {(100 + chance) / 2:.0f}%")
+    return failed
+
+
+def cautions(run: Experiment) -> list[str]:
+    """What a reader has to know before any result."""
+    notes = [
+        f"The results of {backbone} cannot be interpreted: its isolated views fail the validity check ({'; '.join(views)})."
+        for backbone, views in failed_views(run).items()
+    ]
+    for backbone, scores in run.scores.items():
+        if not scores.has_probes:
+            notes.append(f"{backbone} has no scores for the probes, so its validity check was not run.")
+        notes += [f"{backbone}: {caution}" for caution in scores.cautions]
+    return notes
+
+
+def oracle_predictions(run: Experiment) -> pd.DataFrame:
+    reversing = lattice.oracle_reversals(run.scenes.counts).sum(0)
+    return comparison_labels(run.names).to_frame(index=False).assign(scenes=reversing)
+
+
+def logit_spreads(run: Experiment) -> pd.DataFrame:
+    rows = [(backbone, np.median(scores.spreads(run.template))) for backbone, scores in run.scores.items()]
+    return pd.DataFrame(rows, columns=["backbone", "logit_sd"])
+
+
+def uniform_target(run: Experiment) -> pd.DataFrame:
+    """How often a uniformly drawn candidate is the target. It checks the bookkeeping, not a model."""
+    scenes, candidates = run.scenes, run.study.candidates
+    scene = np.arange(UNIFORM_DRAWS) % len(scenes)
+    drawn = np.random.RandomState([run.study.seed, 3]).randint(candidates, size=UNIFORM_DRAWS)
+    is_target = (scenes.values[scene, drawn] == scenes.query[scene]).all(-1)
+    hits = pd.DataFrame(
+        100.0 * np.bincount(scene, is_target, len(scenes)), columns=pd.Index([UNIFORM_DRAWS], name="draws")
+    )
+    rate = run.boot.ratio(hits, np.bincount(scene, minlength=len(scenes)))
+    return interval(rate, "drawn").assign(expected=100 / candidates)

@@ -1,0 +1,99 @@
+"""The scene bootstrap.
+
+Its input has a row for each scene and a column for each quantity, so that everything measured on one scene
+moves together. Its output, *draws*, has a row for each resample, after row 0 for the scenes as they are.
+Any statistic is plain arithmetic on draws, and `interval` summarises it.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+_CHUNK = 1_000_000  # weights made at once
+_KEEP = 100_000_000  # a weight matrix up to this size is kept for the next table
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    n_boot: int
+    seed: int
+    strata: np.ndarray | None = None
+
+    def within(self, strata: np.ndarray) -> "Bootstrap":
+        """Resample inside each stratum, so that their sizes stay as designed."""
+        return replace(self, strata=strata)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """`values[scene, ...]` summed over each resample: `[1 + n_boot, ...]`."""
+        flat = values.reshape(len(values), -1).astype(float)
+        strata = np.zeros(len(flat), int) if self.strata is None else np.unique(self.strata, return_inverse=True)[1]
+        draws = np.zeros((1 + self.n_boot, flat.shape[1]))
+        draws[0] = flat.sum(0)
+        for stratum in range(strata.max() + 1):
+            rows = flat[strata == stratum]
+            if rows.any():
+                draws[1:] += np.concatenate(
+                    [chunk @ rows for chunk in _weights(self.seed, stratum, len(rows), self.n_boot)]
+                )
+        return draws.reshape(-1, *values.shape[1:])
+
+    def ratio(self, numerator: pd.DataFrame, denominator: pd.DataFrame | np.ndarray) -> pd.DataFrame:
+        """Sum over sum, recomputed in each resample. The denominator has one column, or the numerator's."""
+        sums = self.sums(np.column_stack([numerator, denominator]))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return pd.DataFrame(
+                sums[:, : numerator.shape[1]] / sums[:, numerator.shape[1] :], columns=numerator.columns
+            )
+
+    def mean(self, values: pd.DataFrame, among: np.ndarray | None = None) -> pd.DataFrame:
+        among = np.ones(len(values)) if among is None else among
+        return self.ratio(values * among[:, None], among)
+
+    def contrast(self, values: pd.DataFrame, positive: np.ndarray) -> pd.DataFrame:
+        """The mean over positive scenes minus the mean over the others."""
+        stratified = self.within(positive)
+        return stratified.mean(values, positive) - stratified.mean(values, ~positive)
+
+    def across(self, draws: pd.DataFrame, level: str) -> pd.DataFrame:
+        """The mean over the columns of `level`, with those columns resampled too, as a second random factor."""
+        items = draws.columns.unique(level)
+        layers = [draws.xs(item, axis=1, level=level) for item in items]
+        weights = np.vstack([np.ones(len(items)), *_weights(self.seed + 1, 0, len(items), self.n_boot)])
+        return pd.DataFrame(np.einsum("ri,irc->rc", weights, np.array(layers)) / len(items), columns=layers[0].columns)
+
+
+def _weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterable[np.ndarray]:
+    """Chunks of `[resample, scene]`: how often each scene is drawn."""
+    return (_kept_weights if n * n_boot <= _KEEP else _draw_weights)(seed, stratum, n, n_boot)
+
+
+def _draw_weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterator[np.ndarray]:
+    rng, step = np.random.RandomState([seed % 2**32, stratum]), max(1, _CHUNK // n)
+    for start in range(0, n_boot, step):
+        rows = min(step, n_boot - start)
+        drawn = rng.randint(n, size=(rows, n))
+        drawn += n * np.arange(rows)[:, None]
+        yield np.bincount(drawn.ravel(), minlength=rows * n).astype(np.uint8).reshape(rows, n)
+
+
+@lru_cache(maxsize=16)
+def _kept_weights(seed: int, stratum: int, n: int, n_boot: int) -> list[np.ndarray]:
+    return list(_draw_weights(seed, stratum, n, n_boot))
+
+
+def interval(draws: pd.DataFrame, name: str, *, level: float = 95, prefix: str = "") -> pd.DataFrame:
+    """A tidy table: the draws' column labels, the estimate as `name`, and its percentile interval."""
+    values = draws.to_numpy()
+    ends = np.full((2, values.shape[1]), np.nan)
+    defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean
+    percentile = np.nanpercentile if np.isnan(values).any() else np.percentile
+    if defined.any():
+        ends[:, defined] = percentile(values[1:].T[defined], [50 - level / 2, 50 + level / 2], axis=1)
+    return labels(draws).assign(**{name: values[0], f"{prefix}low": ends[0], f"{prefix}high": ends[1]})
+
+
+def labels(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.columns.to_frame(index=False)

@@ -1,0 +1,101 @@
+"""Choose notebooks, and execute one with papermill."""
+
+import ast
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from traitlets import default
+
+from cvu.errors import InputError, unknown
+from cvu.files import NOTEBOOKS, OUTPUT_VARIABLE, read_bytes
+
+LAST_OF_THE_PAPER = 7
+
+
+class NotebookFailed(RuntimeError):
+    """A cell raised something other than a user's mistake."""
+
+
+def select(wanted: Iterable[str]) -> list[Path]:
+    """By number, name or path. Nothing means the paper's, and `all` every one."""
+    known = sorted(NOTEBOOKS.glob("[0-9]*.ipynb"))
+    chosen = set()
+    for text in wanted:
+        stem = Path(text).stem
+        matches = [
+            path for path in known if text == "all" or stem.zfill(2) in (path.stem, path.stem[:2], path.stem[3:])
+        ]
+        if text.endswith(".ipynb") and Path(text).is_file():
+            matches = [Path(text)]
+        if not matches:
+            raise unknown("notebook", text, [path.stem for path in known] + ["all"])
+        chosen.update(matches)
+    return sorted(chosen, key=lambda path: path.name) or known[: LAST_OF_THE_PAPER + 1]
+
+
+def declared_parameters(path: Path) -> set[str]:
+    try:
+        cells = nbformat.reads(read_bytes(path).decode(), as_version=4).cells
+    except ValueError as error:
+        raise InputError(f"{path} is not a readable notebook: {error}") from None
+    source = "\n".join(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", []))
+    return {
+        node.id
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+
+
+def _kernel_manager(output: Path) -> type[AsyncKernelManager]:
+    class ThisInterpreter(AsyncKernelManager):
+        """Ignores installed kernelspecs, one of which could start another environment's Python."""
+
+        @default("kernel_spec_manager")
+        def _without_installed_specs(self) -> KernelSpecManager:
+            return KernelSpecManager(kernel_dirs=[])
+
+        async def start_kernel(self, **options: Any) -> None:
+            await super().start_kernel(**options, env=os.environ | {OUTPUT_VARIABLE: str(output)})
+
+    return ThisInterpreter
+
+
+def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.NotebookNode:
+    """Run a notebook in the current folder. It saves its tables and figures under `output`."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    declared = declared_parameters(path)
+    try:
+        notebook = papermill.execute_notebook(
+            str(path),
+            None,
+            parameters={name: value for name, value in parameters.items() if name in declared},
+            kernel_name="python3",
+            language="python",
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            kernel_manager_class=_kernel_manager(output),
+            shutdown_kernel="immediate",
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(error.evalue) from None
+        raise NotebookFailed(f"{path.stem} failed.\n{error}") from None
+    return tidy(notebook)
+
+
+def tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Drop timings, paths and random ids, so that the same results give the same bytes."""
+    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    notebook.metadata = nbformat.from_dict({"kernelspec": kernel, "language_info": {"name": "python"}})
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
+    return notebook

@@ -1,0 +1,126 @@
+"""`cvu export`: the stimuli, the scores, and the paper's raw rows."""
+
+import io
+import logging
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cvu import lattice, outputs
+from cvu.backbones import parse_all
+from cvu.experiment import checked_design, stacked
+from cvu.files import safe_name, write_atomically
+from cvu.parameters import Parameters
+from cvu.runner import further_stimuli
+from cvu.scenes import Scenes, candidate_table, count_table, generate
+from cvu.scores import MODES, Scores, chunks
+from cvu.sources import Source
+from cvu.spreadsheets import to_csv
+from cvu.stimuli import Stimuli
+
+log = logging.getLogger("cvu")
+
+
+def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
+    study, stimuli = checked_design(parameters)
+    further = further_stimuli(study, notebooks)
+    sources = [Source(backbone, parameters, refresh=True) for backbone in parse_all(parameters.backbones)]
+    if "backbones" not in parameters.model_fields_set:  # handing out pictures must not need a model
+        sources = [source for source in sources if all(map(source.shipped, [stimuli, *further.values()]))]
+    with outputs.staging(folder) as stage:
+        splits = {split: generate(study, split) for split in ("confirmation", "semantic")}
+        candidates = {split: candidate_table(study, scenes) for split, scenes in splits.items()}
+        counts = {
+            split: count_table(study, scenes).stack().rename("count").reset_index() for split, scenes in splits.items()
+        }
+        write_atomically(stage / "scenes.csv", to_csv(stacked(candidates, "split")))
+        write_atomically(stage / "oracle.csv", to_csv(stacked(counts, "split")))
+        _write_stimuli(stimuli, stage)
+        for name, design in further.items():
+            _write_stimuli(design, stage / "designs" / safe_name(name))
+        for source in sources:
+            name, scores = safe_name(source.backbone.name), source.scores(stimuli)
+            frames = [
+                scores.to_frame(),
+                *(source.scores(design, further=True).to_frame() for design in further.values()),
+            ]
+            source.release()
+            write_atomically(
+                stage / "scores" / f"{name}.csv", to_csv(pd.concat(frames).drop_duplicates(["crop", "query"]))
+            )
+            _write_raw_rows(scores, splits["confirmation"], stage, name)
+    log.info(
+        "Wrote %d crops, %d queries and the scores of %d backbones to %s.",
+        len(stimuli.crops),
+        len(stimuli.queries),
+        len(sources),
+        folder,
+    )
+
+
+def _write_stimuli(stimuli: Stimuli, folder: Path) -> None:
+    crops = stimuli.crop_table()
+    names = crops["crop"].map(safe_name)
+    if names.str.lower().duplicated().any():
+        names = crops.index.astype(str) + "-" + names
+    crops.insert(1, "file", "crops/" + names + ".png")
+    for crop, file in enumerate(crops["file"]):
+        buffer = io.BytesIO()
+        stimuli.picture(crop).save(buffer, "PNG")
+        write_atomically(folder / file, buffer.getvalue())
+    write_atomically(folder / "crops.csv", to_csv(crops))
+    write_atomically(folder / "queries.csv", to_csv(stimuli.query_table()))
+
+
+def _write_raw_rows(scores: Scores, scenes: Scenes, folder: Path, name: str) -> None:
+    """Streamed, because there are millions of rows."""
+    names = scores.stimuli.study.names
+    states = pa.array([lattice.state_name(state, names) for state in range(1 << len(names))])
+    edge_state, edge_evidence = np.transpose(lattice.edges(len(names)))
+    writers: dict[str, pq.ParquetWriter] = {}
+
+    def append(kind: str, scene: np.ndarray, template: str, mode: str, **columns: object) -> None:
+        table = pa.table(
+            {
+                "scene": scene,
+                "template": pa.repeat(template, len(scene)),
+                "mode": pa.repeat(mode, len(scene)),
+                **columns,
+            }
+        )
+        if kind not in writers:
+            (folder / kind).mkdir(exist_ok=True)
+            writers[kind] = pq.ParquetWriter(folder / kind / f"{name}.parquet", table.schema, compression="zstd")
+        writers[kind].write_table(table)
+
+    try:
+        for template, mode, part in product(scores.templates, MODES, chunks(scenes)):
+            logits = scores.logits(part, mode, template)
+            row, state, candidate = np.indices(logits.shape).reshape(3, -1)
+            append(
+                "logits",
+                part.id[row],
+                template,
+                mode,
+                state=states.take(state),
+                candidate=candidate,
+                logit=logits.ravel(),
+            )
+            deltas = lattice.edge_deltas(scores.utilities(part, mode, template))
+            row, edge = np.indices(deltas.shape).reshape(2, -1)
+            append(
+                "transitions",
+                part.id[row],
+                template,
+                mode,
+                state=states.take(edge_state[edge]),
+                evidence=pa.array(names).take(edge_evidence[edge]),
+                delta=deltas.ravel(),
+            )
+    finally:
+        for writer in writers.values():
+            writer.close()

@@ -1,0 +1,21 @@
+"""Figures. Each function draws what it is given and returns the figure; none computes a statistic."""
+
+from cvu.plots.charts import curves, heatmaps, intervals, measures
+from cvu.plots.results import against_paper, reversal_plane, specification_curve, transfers
+from cvu.plots.scenes import gallery, lattices, overview, probability_grids, views
+
+__all__ = [
+    "against_paper",
+    "curves",
+    "gallery",
+    "heatmaps",
+    "intervals",
+    "lattices",
+    "measures",
+    "overview",
+    "probability_grids",
+    "reversal_plane",
+    "specification_curve",
+    "transfers",
+    "views",
+]

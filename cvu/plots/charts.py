@@ -1,0 +1,174 @@
+"""Three general charts of tidy tables: estimates with intervals, curves and heat maps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cvu.columns import heading, interval_columns, number
+from cvu.plots.layout import GREY, Columns, groups, label_of, legend, look, panels, wrap
+
+
+def intervals(
+    table: pd.DataFrame,
+    x: str,
+    y: Columns,
+    *,
+    hue: Columns = (),
+    panel: Columns = (),
+    line: float | None = 0,
+    beside: str | None = None,
+    xlabel: str | None = None,
+    own_scales: bool = False,
+    most: int = 4,
+    joiner: str = ", ",
+    bars: bool = False,
+) -> Figure:
+    """A row for each `y`, with `x` and its interval. `beside` names a reference column, drawn as a black tick."""
+    table = table.assign(_row=label_of(table, y, joiner))
+    parts, hues = groups(table, panel), list(groups(table, hue))
+    rows = {title: list(part["_row"].unique()) for title, part in parts.items()}
+    same_rows = len({tuple(labels) for labels in rows.values()}) == 1
+    lines = max(wrap(label, 34).count("\n") + 1 for label in table["_row"])
+    pitch = max(0.16 * lines + 0.06, (0.17 if bars else 0.085) * len(hues) + 0.14)
+    if same_rows:
+        figure, axes = panels(
+            len(parts), pitch * len(rows[next(iter(rows))]) + 0.4, most=most, sharex=not own_scales, sharey=True
+        )
+    else:
+        heights = [len(labels) + 0.3 for labels in rows.values()]
+        figure = Figure((6.4, pitch * sum(heights) + 0.35 * len(parts) + 0.6), layout="constrained")
+        axes = list(figure.subplots(len(parts), sharex=not own_scales, height_ratios=heights))
+    ends = interval_columns(list(table), x)
+    for ax, (title, part) in zip(axes, parts.items()):
+        for name, series in groups(part, hue).items():
+            k = hues.index(name)
+            at = series["_row"].map(rows[title].index) + 0.7 * ((k + 0.5) / len(hues) - 0.5)
+            if ends:
+                ax.hlines(at, series[ends[0]], series[ends[1]], color="black" if bars else look(k)["color"], lw=1.4)
+            if bars:
+                ax.barh(at, series[x], 0.66 / len(hues), color=look(k)["color"], lw=0)
+                ax.plot([], [], "s", color=look(k)["color"], label=f" {name}")
+            else:
+                ax.plot(series[x], at, ls="", ms=4, label=f" {name}", **look(k))
+        if beside:
+            marks = part.drop_duplicates("_row")
+            ax.plot(
+                marks[beside],
+                marks["_row"].map(rows[title].index),
+                "k|",
+                ms=13,
+                mew=1.4,
+                zorder=1,
+                label=f" {heading(beside).partition(' (')[0]}",
+            )
+        if line is not None:
+            ax.axvline(line, color=GREY, lw=0.8, ls=":")
+        _label_rows(ax, rows[title])
+        ax.set_title(wrap(title, 28 if same_rows and len(parts) > 2 else 50))
+        ax.locator_params(axis="x", nbins=5)
+    _label_x(figure, axes, heading(x) if xlabel is None else xlabel)
+    legend(figure)
+    return figure
+
+
+def measures(table: pd.DataFrame, columns: list[str], y: Columns, *, hue: Columns = ()) -> Figure:
+    """Several measures of one table, side by side, each on its own scale."""
+    parts = []
+    for column in columns:
+        low, high = interval_columns(list(table), column) or (column, column)
+        parts.append(table.assign(_title=heading(column), _x=table[column], _x_low=table[low], _x_high=table[high]))
+    return intervals(pd.concat(parts, ignore_index=True), "_x", y, hue=hue, panel="_title", own_scales=True, xlabel="")
+
+
+def _label_rows(ax: Axes, rows: list[str]) -> None:
+    ax.set_yticks(range(len(rows)), [wrap(row, 34) for row in rows])
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", color="#e8e8e8", lw=0.6)
+    for row in range(0, len(rows), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="#f5f5f5", lw=0, zorder=0)
+
+
+def _label_x(figure: Figure, axes: list[Axes], label: str) -> None:
+    if len({ax.get_position().x0 for ax in axes}) == 1:
+        axes[-1].set_xlabel(label)
+    elif label:
+        figure.supxlabel(label)
+
+
+def curves(
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    hue: Columns = (),
+    panel: Columns = (),
+    levels: pd.DataFrame | None = None,
+    most: int = 4,
+) -> Figure:
+    """`y` against `x` with intervals. Each row of `levels` adds a dashed horizontal line for its backbone."""
+    parts, hues = groups(table, panel), list(groups(table, hue))
+    figure, axes = panels(len(parts), 2.5, most=most, sharex=True, sharey=True)
+    ends = interval_columns(list(table), y)
+    for ax, (title, part) in zip(axes, parts.items()):
+        for name, series in groups(part, hue).items():
+            style = look(hues.index(name))
+            ax.plot(series[x], series[y], ms=3.5, lw=1.1, label=f" {name}", **style)
+            if ends:
+                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=style["color"], lw=1)
+        if levels is not None:
+            for k, (name, row) in enumerate(groups(groups(levels, panel)[title], "backbone").items(), start=len(hues)):
+                ax.axhline(row[y].iat[0], color=look(k)["color"], ls="--", lw=1, label=f" {name}")
+        if not pd.api.types.is_numeric_dtype(table[x]):
+            ax.tick_params(axis="x", labelrotation=40)
+            for tick in ax.get_xticklabels():
+                tick.set(ha="right", rotation_mode="anchor")
+        ax.set_title(wrap(title))
+        ax.grid(color="#ececec", lw=0.6)
+    _label_x(figure, axes, heading(x))
+    figure.supylabel(heading(y))
+    legend(figure)
+    return figure
+
+
+def heatmaps(
+    table: pd.DataFrame,
+    value: str,
+    row: str,
+    column: str,
+    *,
+    panel: Columns = (),
+    limits: Sequence[float] = (0, 100),
+    most: int = 4,
+) -> Figure:
+    parts = groups(table.assign(_row=label_of(table, row), _column=label_of(table, column)), panel)
+    figure, axes = panels(len(parts), 0.23 * max(part["_row"].nunique() for part in parts.values()) + 1, most=most)
+    for ax, (title, part) in zip(axes, parts.items()):
+        grid = part.pivot(index="_row", columns="_column", values=value).loc[
+            part["_row"].unique(), part["_column"].unique()
+        ]
+        mesh = ax.pcolormesh(grid, cmap="Blues", vmin=limits[0], vmax=limits[1], edgecolors="white", lw=0.5)
+        for (i, j), cell in np.ndenumerate(grid.to_numpy()) if grid.shape[1] <= 10 else ():
+            ax.text(
+                j + 0.5,
+                i + 0.5,
+                number(cell, 0),
+                ha="center",
+                va="center",
+                size=7,
+                color="white" if cell > np.average(limits, weights=[2, 3]) else "black",
+            )
+        slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, grid)) > 4 else {}
+        ax.set_xticks(np.arange(grid.shape[1]) + 0.5, list(grid), size=7.5, **slanted)
+        ax.set_yticks(np.arange(len(grid)) + 0.5, list(grid.index), size=7.5)
+        ax.invert_yaxis()
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+        ax.set_title(wrap(title))
+    figure.colorbar(mesh, ax=axes, label=heading(value), shrink=min(1, 2.4 / figure.get_figheight()), aspect=18)
+    figure.supxlabel(heading(column))
+    figure.supylabel(heading(row))
+    return figure

@@ -1,0 +1,185 @@
+"""Pictures of crops and scenes, and the lattice of one scene."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Rectangle
+from PIL import Image
+
+from cvu import lattice
+from cvu.columns import number
+from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, groups, wrap
+from cvu.scenes import Scenes
+from cvu.stimuli import Stimuli, grid_shape
+
+View = tuple[Scenes, int]  # one scene, and the state to show
+
+
+def _frame(ax: Axes, title: str = "") -> None:
+    ax.set(xticks=[], yticks=[], title=title)
+    ax.spines[:].set(visible=True, color="#cccccc", lw=0.6)
+
+
+def _mark_target(ax: Axes, target: int, candidates: int, color: str = "black") -> None:
+    row, column = divmod(int(target), grid_shape(candidates)[1])
+    ax.add_patch(Rectangle((column, row), 1, 1, fill=False, color=color, lw=1.5, clip_on=False, zorder=5))
+
+
+def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 10) -> Figure:
+    """Rows of (title, picture)."""
+    lines = [
+        (name if start == 0 else "", row[start : start + most])
+        for name, row in rows.items()
+        for start in range(0, len(row), most)
+    ]
+    columns = max(len(line) for _, line in lines)
+    titled = any(title for _, line in lines for title, _ in line)
+    figure = Figure((0.72 * columns + 1.3, len(lines) * (0.92 if titled else 0.7)), layout="constrained")
+    for axes, (name, line) in zip(figure.subplots(len(lines), columns, squeeze=False), lines):
+        axes[0].set_ylabel(wrap(name, 14), rotation=0, ha="right", va="center")
+        for ax, (title, picture) in zip(axes, line):
+            ax.imshow(picture)
+            _frame(ax)
+            ax.set_title(wrap(title, 11), size=7.5, pad=3)
+        for ax in axes[len(line) :]:
+            ax.remove()
+    return figure
+
+
+def _draw_views(figure: Figure | SubFigure, stimuli: Stimuli, shown: Mapping[str, View], most: int) -> None:
+    rows, columns = grid_shape(stimuli.study.candidates)
+    for place, (title, (scene, state)) in enumerate(shown.items(), start=1):
+        ax = figure.add_subplot(math.ceil(len(shown) / most), min(most, len(shown)), place)
+        ax.imshow(stimuli.view(scene, state, cell=max(24, 480 // columns)), extent=(0, columns, rows, 0))
+        is_dark = Image.new("RGB", (1, 1), stimuli.study.style.background).convert("L").tobytes()[0] < 128
+        _mark_target(ax, scene.target[0], stimuli.study.candidates, "white" if is_dark else "black")
+        _frame(ax, wrap(title, 26 if len(shown) > 2 else 40))
+
+
+def views(stimuli: Stimuli, shown: Mapping[str, View], most: int = 4) -> Figure:
+    """Scenes by title, each with its target boxed."""
+    side = 2.0 if len(shown) > 2 else 2.8
+    figure = Figure((side * min(most, len(shown)), (side + 0.3) * math.ceil(len(shown) / most)), layout="constrained")
+    _draw_views(figure, stimuli, shown, most)
+    return figure
+
+
+def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice.Comparison | None) -> None:
+    n = len(names)
+    layers = [[state for state in lattice.states_by_size(n) if state.bit_count() == size] for size in range(n + 1)]
+    at = {
+        state: np.array([size, (len(layer) - 1) / 2 - place])
+        for size, layer in enumerate(layers)
+        for place, state in enumerate(layer)
+    }
+    colors = (
+        {(state, k): color for state in (0, marked.history) for k, color in zip(marked[:2], (BLUE, ORANGE))}
+        if marked
+        else {}
+    )
+    for (state, k), delta in zip(lattice.edges(n), lattice.edge_deltas(U)):
+        start, end, color = at[state], at[state | 1 << k], colors.get((state, k))
+        ax.plot(
+            *np.transpose([start, end]), color=color or "#cccccc", lw=2.2 if color else 0.8, zorder=2 if color else 1
+        )
+        if color or n == 3:  # a larger lattice has no room for every label
+            crosses = 0 < state.bit_count() < n - 1 and start[1] != end[1]
+            x, y = start + (0.3 if crosses else 0.5) * (end - start)
+            ax.text(
+                x,
+                y,
+                ("+" if round(delta, 2) > 0 else "") + number(delta, 2),
+                size=7,
+                ha="center",
+                va="center",
+                color=color or GREY,
+                weight="bold" if color else "normal",
+                bbox={"fc": "white", "lw": 0, "pad": 0.6},
+            )
+    for state, (x, y) in at.items():
+        name = "all" if state == len(U) - 1 else lattice.state_name(state, names)
+        ax.text(
+            x,
+            y,
+            f"{name.replace('+', '+' if n > 3 else chr(10) + '+')}\nU {number(U[state], 2)}",
+            size=7 if n == 3 else 6,
+            ha="center",
+            va="center",
+            zorder=4,
+            bbox={"boxstyle": "round,pad=0.25", "fc": "white", "ec": GREY, "lw": 0.6},
+        )
+    reach = max(map(len, layers)) / 2 - 0.2
+    ax.set(xlim=(-0.3, n + 0.3), ylim=(-reach, reach))
+    ax.axis("off")
+
+
+def _lattice_grid(count: int, n: int) -> tuple[int, int, float]:
+    columns = min(count, 2 if n == 3 else 1)
+    rows = math.ceil(count / columns)
+    return rows, columns, rows * (2.9 if n == 3 else 0.45 * math.comb(n, n // 2) + 0.5)
+
+
+def _draw_lattices(
+    figure: Figure | SubFigure,
+    utilities: Mapping[str, np.ndarray],
+    names: Sequence[str],
+    marked: lattice.Comparison | None,
+) -> None:
+    rows, columns, _ = _lattice_grid(len(utilities), len(names))
+    for place, (title, U) in enumerate(utilities.items(), start=1):
+        ax = figure.add_subplot(rows, columns, place, title=wrap(title, 50))
+        _draw_lattice(ax, U, names, marked)
+    if marked:
+        for k, color in zip(marked[:2], (BLUE, ORANGE)):
+            ax.plot(
+                [],
+                [],
+                color=color,
+                lw=2.2,
+                label=f" Δ of {names[k]}, at the start and after {lattice.state_name(marked.history, names)}",
+            )
+        figure.legend(loc="outside lower center", ncols=2, fontsize=8)
+
+
+def lattices(utilities: Mapping[str, np.ndarray], names: Sequence[str], marked: lattice.Comparison | None) -> Figure:
+    """U on the nodes and Δ on the edges, in nats, with the four edges of one comparison in colour."""
+    figure = Figure((WIDTH, _lattice_grid(len(utilities), len(names))[2] + 0.3), layout="constrained")
+    _draw_lattices(figure, utilities, names, marked)
+    return figure
+
+
+def overview(
+    stimuli: Stimuli, shown: Mapping[str, View], utilities: Mapping[str, np.ndarray], marked: lattice.Comparison | None
+) -> Figure:
+    """Views above, lattices below."""
+    heights = [WIDTH / len(shown) + 0.4, _lattice_grid(len(utilities), len(stimuli.study.names))[2] + 0.3]
+    figure = Figure((WIDTH, sum(heights)), layout="constrained")
+    top, bottom = figure.subfigures(2, height_ratios=heights)
+    _draw_views(top, stimuli, shown, most=len(shown))
+    _draw_lattices(bottom, utilities, stimuli.study.names, marked)
+    return figure
+
+
+def probability_grids(table: pd.DataFrame, target: int) -> Figure:
+    """A row for each backbone and a column for each state, laid out as the scene is."""
+    candidates, states = table["candidate"].nunique(), table["state"].nunique()
+    (rows, columns), parts, across = grid_shape(candidates), groups(table, ["backbone", "state"]), min(states, 7)
+    lines = math.ceil(states / across)
+    figure = Figure((WIDTH, table["backbone"].nunique() * lines * 1.3 + 0.2), layout="constrained")
+    for place, part in enumerate(parts.values()):
+        block, slot = divmod(place, states)
+        ax = figure.add_subplot(len(parts) // states * lines, across, block * lines * across + slot + 1)
+        grid = np.pad(part["probability"].to_numpy(), (0, rows * columns - candidates), constant_values=np.nan)
+        image = ax.imshow(grid.reshape(rows, columns), cmap="Blues", vmin=0, vmax=100, extent=(0, columns, rows, 0))
+        _mark_target(ax, target, candidates, ORANGE)
+        _frame(ax)
+        ax.set_title(wrap(part["state"].iat[0].replace("+", " +"), 15), size=7.5)
+        ax.set_ylabel(wrap(part["backbone"].iat[0], 14) if slot == 0 else "", size=8)
+    figure.colorbar(
+        image, ax=figure.axes, label="probability (%)", shrink=min(0.9, 2.2 / figure.get_figheight()), aspect=14
+    )
+    return figure
