@@ -12,6 +12,7 @@ _COLUMNS: dict[str, tuple[str, int]] = {
     "share": ("share (%)", 0),
     "drawn": ("target drawn (%)", 2),
     "expected": ("expected (%)", 2),
+    "exhaustive": ("taking every object (%)", 2),
     "logit_sd": ("median within-query SD (logits)", 2),
     "epsilon": ("margin ε (nats)", 2),
     "template": ("wording", 0),

@@ -42,15 +42,15 @@ Color = Annotated[str, AfterValidator(_check_color)]
 class Style(Settings):
     """How objects look. Sizes are fractions of the crop's width."""
 
-    resolution: int = Field(224, ge=32, le=1024)
+    resolution: int = Field(default=224, ge=32, le=1024)
     background: Color = "#ffffff"
     ink: Color = "#ffffff"
     palette: dict[str, Color] = {}
     neutral_color: Color = "#8c8c8c"
     neutral_shape: Literal["blob", "pebble", "splat"] = "blob"
-    object_size: float = Field(0.8, ge=0.2, le=0.95)
-    pattern_size: float = Field(0.11, ge=0.03, le=0.4)
-    variants: int = Field(1, ge=1, le=16)
+    object_size: float = Field(default=0.8, ge=0.2, le=0.95)
+    pattern_size: float = Field(default=0.11, ge=0.03, le=0.4)
+    variants: int = Field(default=1, ge=1, le=16)
 
     @property
     def id(self) -> str:

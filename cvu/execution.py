@@ -61,7 +61,7 @@ def _kernel_manager(output: Path) -> type[AsyncKernelManager]:
         def _without_installed_specs(self) -> KernelSpecManager:
             return KernelSpecManager(kernel_dirs=[])
 
-        async def start_kernel(self, **options: Any) -> None:
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**options, env=os.environ | {OUTPUT_VARIABLE: str(output)})
 
     return ThisInterpreter

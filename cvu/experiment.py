@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvu import designs, observers
 from cvu.backbones import parse_all
@@ -156,7 +157,7 @@ def primary_template(parameters: Parameters, scores: Mapping[str, Scores]) -> st
 
 def per_scene(
     conditions: Mapping[Any, Any],
-    measure: Callable[..., np.ndarray],
+    measure: Callable[..., ArrayLike],
     columns: pd.Index | None = None,
     levels: list[str] = CONDITION,
 ) -> pd.DataFrame:

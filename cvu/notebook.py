@@ -19,6 +19,7 @@ from cvu import tables
 from cvu.analysis import validity
 from cvu.experiment import Experiment
 from cvu.files import OUTPUT_VARIABLE, write_atomically
+from cvu.latex import to_latex
 from cvu.parameters import Parameters
 from cvu.prose import listed
 from cvu.spreadsheets import to_csv
@@ -38,7 +39,8 @@ def start(*values: Any) -> Experiment:
             role="run-caution",
         )
     say(
-        f"{listed(run.scores)}, on {len(run.scenes):,} scenes of {run.study.candidates} candidates; wording {run.template}, "
+        f"{listed(run.scores)}, on {len(run.scenes):,} scenes of {run.study.candidates} candidates; "
+        f"wording {run.template}, "
         f"ε = {run.epsilon:g}. Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of the scenes.",
         lead="This run:",
     )
@@ -51,7 +53,8 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
         not_run(f"{design}. {reason}")
     for backbone, views in validity.failed_views(run).items() if run and validity_too else ():
         caution(
-            f"{design}: {backbone} fails the validity check ({'; '.join(views)}), so its results there cannot be interpreted."
+            f"{design}: {backbone} fails the validity check ({'; '.join(views)}), "
+            "so its results there cannot be interpreted."
         )
 
 
@@ -94,7 +97,7 @@ def show(
     display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, raw=True)
     if folder := os.environ.get(OUTPUT_VARIABLE):
         write_atomically(Path(folder, "tables", f"{name}.csv"), to_csv(table))
-        write_atomically(Path(folder, "tables", f"{name}.tex"), tables.to_latex(text, caption).encode())
+        write_atomically(Path(folder, "tables", f"{name}.tex"), to_latex(text, caption).encode())
 
 
 def show_figure(figure: Figure, name: str, caption: str) -> None:

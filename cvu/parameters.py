@@ -17,14 +17,14 @@ Precision = Literal["float32", "tf32", "bfloat16", "float16"]
 
 
 class Parameters(Settings):
-    backbones: tuple[str, ...] = Field(SHIPPED, max_length=MAX_BACKBONES)
+    backbones: tuple[str, ...] = Field(default=SHIPPED, max_length=MAX_BACKBONES)
     study: Path | None = None
-    epsilon: float = Field(0.05, ge=0, le=100)
+    epsilon: float = Field(default=0.05, ge=0, le=100)
     template: str = "T1"
-    n_boot: int = Field(10_000, ge=10, le=200_000)
+    n_boot: int = Field(default=10_000, ge=10, le=200_000)
     device: str = "auto"
     precision: Precision = "float32"
-    batch_size: int | None = Field(None, ge=1, le=4096)
+    batch_size: int | None = Field(default=None, ge=1, le=4096)
 
     @classmethod
     def of(cls, **given: Any) -> Self:

@@ -21,7 +21,7 @@ def how_many(holds: Iterable[bool], noun: str = "conditions") -> str:
         return f"the one {noun.removesuffix('s')}" if flags[0] else f"no {noun.removesuffix('s')}"
     if all(flags):
         return f"both {noun}" if len(flags) == 2 else f"all {len(flags)} {noun}"
-    return f"{sum(flags) or 'none'} of the {len(flags)} {noun}"
+    return f"{sum(flags) or ('neither' if len(flags) == 2 else 'none')} of the {len(flags)} {noun}"
 
 
 def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", no: str = "No.") -> str:

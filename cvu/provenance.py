@@ -67,5 +67,5 @@ def check_same_inputs(record: dict[str, Any], run: Experiment) -> None:
         changed.append("the pictures")
     if changed:
         raise InputError(
-            f"Cannot repeat that run: {', '.join(changed)} changed since. Run without --repeat to use them as they are now."
+            f"Cannot repeat that run: {', '.join(changed)} changed since. Leave out --repeat to use what is there."
         )

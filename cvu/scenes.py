@@ -56,7 +56,7 @@ class Scenes:
 
     @cached_property
     def positive(self) -> np.ndarray:
-        return lattice.oracle_reversals(self.counts).any(-1)
+        return lattice.oracle_reversals(self.counts).sum(-1) > 0
 
     def first_of_each_regime(self) -> "Scenes":
         return self[np.sort(np.unique(self.regime, return_index=True)[1])]

@@ -77,7 +77,10 @@ def _text_rows(path: Path, required: set[str]) -> tuple[list[str], pd.DataFrame]
         ]
         header, separator, start = max(options, key=lambda option: len(required & set(map(normalise, option[0]))))
         reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True)
-        rows = {start + reader.line_num: row for row in reader if row and not _is_comment(row)}
+        rows = {}
+        for row in reader:
+            if row and not _is_comment(row):
+                rows[start + reader.line_num] = row
     except csv.Error as error:
         raise InputError(f"{path} is not readable as CSV: {error}.") from None
     while header and not header[-1].strip():

@@ -113,7 +113,7 @@ class Stimuli:
         """Some crops that are the same in every style: isolated views first, unless `full`, then whole objects."""
         n_attributes = len(self.study.names)
         states = ([] if full else [1 << k for k in range(n_attributes)]) + [(1 << n_attributes) - 1] * n
-        conjunctions = self.conjunction(np.arange(n)[:, None] * (1 + 4 * np.arange(n_attributes)) % self.study.n_values)
+        conjunctions = self.conjunction((np.arange(n)[:, None] + np.arange(n_attributes)) % self.study.n_values)
         return [
             ("", self.picture(int(self._choices[state, kind, place % self._n_choices[state, kind]])))
             for place, (state, kind) in enumerate(zip(states, conjunctions))

@@ -46,7 +46,7 @@ class Study(Settings):
     bootstrap_seed: Seed
     replanning_seed: Seed
     scenes_per_regime: int = Field(ge=2, le=25_000)
-    semantic_scenes_per_regime: int | None = Field(None, ge=1, le=25_000)
+    semantic_scenes_per_regime: int | None = Field(default=None, ge=1, le=25_000)
     candidates: int = Field(ge=4, le=400)
     attributes: dict[Text, Annotated[tuple[Text, ...], Field(min_length=2, max_length=50)]] = Field(
         min_length=3, max_length=5
@@ -55,7 +55,7 @@ class Study(Settings):
     templates: tuple[Text, ...] = Field(min_length=1, max_length=100)
     probes: dict[str, Text] = {}
     style: Style = Style()
-    regimes: dict[Text, Regime] | None = Field(None, min_length=1, max_length=50)
+    regimes: dict[Text, Regime] | None = Field(default=None, min_length=1, max_length=50)
     crops: Path | None = None
 
     @property
@@ -163,7 +163,7 @@ class _Loader(yaml.BaseLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
-        for key, _ in node.value:
+        for key, _ in reversed(node.value):
             if keys.count(key.value) > 1:
                 raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark)
         mapping = super().construct_mapping(node, deep)

@@ -91,19 +91,19 @@ def with_interval(value: float, low: float, high: float, digits: int) -> str:
 
 def to_text(text: pd.DataFrame, caption: str) -> str:
     """Every cell, which pandas' own repr would not promise. nbval compares this."""
-    return "\n".join([caption, *(" | ".join(row) for row in _rows(text))])
+    return "\n".join([caption, *(" | ".join(row) for row in all_rows(text))])
 
 
-def _rows(text: pd.DataFrame) -> list[list[str]]:
+def all_rows(text: pd.DataFrame) -> list[list[str]]:
     return [[str(cell) for cell in row] for row in [list(text), *text.to_numpy()]]
 
 
-def _is_numeric(text: pd.DataFrame) -> list[bool]:
+def numeric_columns(text: pd.DataFrame) -> list[bool]:
     return [column.str.fullmatch(r"[−\d.,\[\] ]*|n/a|not run").all() for _, column in text.items()]
 
 
 def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
-    align = ["" if numeric else ' style="text-align:left"' for numeric in _is_numeric(text)]
+    align = ["" if numeric else ' style="text-align:left"' for numeric in numeric_columns(text)]
 
     def line(row: list[str], tag: str) -> str:
         cells = (
@@ -112,7 +112,7 @@ def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
         )
         return "<tr>" + "".join(f"<{tag}{a}>{cell}</{tag}>" for cell, a in zip(cells, align)) + "</tr>"
 
-    header, *rows = _rows(text)
+    header, *rows = all_rows(text)
     body = "\n".join(line(row, "td") for row in rows)
     table = f"<table>\n<thead>{line(header, 'th')}</thead>\n<tbody>\n{body}\n</tbody></table>"
     if fold or len(rows) > FOLD_ABOVE:
@@ -123,69 +123,3 @@ def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
 def plain_html(markup: str) -> str:
     """Keep MathJax from reading a dollar sign in a user's text as mathematics."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
-
-
-_TEX = {char: "\\" + char for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    '"': "''",
-    "−": "$-$",
-    "×": r"$\times$",
-    "→": r"$\to$",
-    "∅": r"$\emptyset$",
-    "Γ": r"$\Gamma$",
-    "Δ": r"$\Delta$",
-    "ε": r"$\varepsilon$",
-    "κ": r"$\kappa$",
-    "§": r"\S{}",
-    "–": "--",
-    "’": "'",
-    "…": r"\dots{}",
-    "\n": " ",
-}
-_ACCENTED = set("ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿČčŁłŃńŘřŚśŠšŽžŒœ")
-
-
-def _tex(text: str) -> str:
-    # pdfLaTeX stops at a character that it has no glyph for, so there it prints the code point.
-    return "".join(
-        _TEX.get(c)
-        or (
-            c
-            if " " <= c <= "~" or c in _ACCENTED
-            else rf"\ifdefined\Umathchar {c if c.isprintable() else ''}\else<U+{ord(c):04X}>\fi{{}}".replace(
-                "<", "("
-            ).replace(">", ")")
-        )
-        for c in text
-    )
-
-
-def to_latex(text: pd.DataFrame, caption: str) -> str:
-    """A tabular that needs no package. It compiles alone, and can be \\input into a document."""
-    header, *rows = cells = _rows(text)
-    width = 100 + sum(12 + 7 * max(map(len, column)) for column in zip(*cells))
-    return "\n".join(
-        [
-            f"% {' '.join(caption.split())}",
-            r"\expandafter\ifx\csname @nodocument\endcsname\relax \def\cvuend{}\else",
-            rf"  \documentclass{{article}}\usepackage[papersize={{{width}pt,{min(120 + 13 * len(rows), 16000)}pt}},margin=20pt]{{geometry}}",
-            r"  \pagestyle{empty}\begin{document}\def\cvuend{\end{document}}\fi",
-            rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in _is_numeric(text))}}}",
-            r"\hline",
-            " & ".join(map(_tex, header)) + r" \\",
-            r"\hline",
-            *(" & ".join(map(_tex, row)) + r" \\" for row in rows),
-            r"\hline",
-            r"\end{tabular}",
-            r"\cvuend",
-            "",
-        ]
-    )

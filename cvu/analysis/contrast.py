@@ -79,7 +79,7 @@ def mode_agreement(run: Experiment) -> pd.DataFrame:
         x, y = (lattice.edge_deltas(u)[:, later] for u in both)
         same_action = np.equal(*(policies.greedy(u)[:, with_a_choice] for u in both)).mean(1)
         moments = np.column_stack([a == b, a, b, same_action, *(v.mean(1) for v in (x, y, x * x, y * y, x * y))])
-        agree, rate_a, rate_b, action, mx, my, mxx, myy, mxy = run.boot.sums(moments).T / len(a)
+        agree, rate_a, rate_b, action, mx, my, mxx, myy, mxy = run.boot.sums(moments).T / len(moments)
         by_chance = rate_a * rate_b + (1 - rate_a) * (1 - rate_b)
         with np.errstate(invalid="ignore", divide="ignore"):  # undefined where nothing varies
             draws = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvu import lattice, policies
-from cvu.analysis.contrast import by_group
+from cvu.analysis.contrast import by_group, gamma
 from cvu.analysis.replanning import fixed_order_aucs
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene
@@ -48,3 +48,15 @@ def regrets(run: Experiment) -> pd.DataFrame:
 
     columns = pd.Index(["commit-once", "greedy", "commit-once minus greedy"], name="policy")
     return interval(run.boot.mean(per_scene(run.utilities(), regret, columns)), "regret")
+
+
+def late_contrast(run: Experiment) -> pd.DataFrame:
+    """Γ from histories of two attributes alone: scenes that the oracle reverses only later, against its negatives."""
+    n, positive = len(run.names), run.scenes.positive
+    kept = ~lattice.oracle_reversals(run.scenes.counts)[:, lattice.at_depth(n, 1)].any(1)
+    if not (kept & positive).any():
+        return pd.DataFrame()
+    reverses = per_scene(
+        run.utilities(), lambda u: 100 * lattice.reversals(u, run.epsilon)[kept][:, lattice.at_depth(n, 2)].any(1)
+    )
+    return gamma(reverses, positive[kept], run.boot)

@@ -29,7 +29,7 @@ def balanced_accuracy(correct: np.ndarray, total: np.ndarray) -> np.ndarray:
 
 
 def is_valid(accuracy: float, chance: float) -> bool:
-    return bool(accuracy >= (100 + chance) / 2)
+    return bool(accuracy >= (100 + chance) / 2 - lattice.TIE)
 
 
 def selectivity(run: Experiment) -> pd.DataFrame:
@@ -91,7 +91,7 @@ def failed_views(run: Experiment) -> dict[str, list[str]]:
 def cautions(run: Experiment) -> list[str]:
     """What a reader has to know before any result."""
     notes = [
-        f"The results of {backbone} cannot be interpreted: its isolated views fail the validity check ({'; '.join(views)})."
+        f"The results of {backbone} cannot be interpreted: its views fail the validity check ({'; '.join(views)})."
         for backbone, views in failed_views(run).items()
     ]
     for backbone, scores in run.scores.items():
@@ -116,9 +116,10 @@ def uniform_target(run: Experiment) -> pd.DataFrame:
     scenes, candidates = run.scenes, run.study.candidates
     scene = np.arange(UNIFORM_DRAWS) % len(scenes)
     drawn = np.random.RandomState([run.study.seed, 3]).randint(candidates, size=UNIFORM_DRAWS)
-    is_target = (scenes.values[scene, drawn] == scenes.query[scene]).all(-1)
+    named = (scenes.values == scenes.query[:, None]).all(-1)
+    is_target = named[scene, drawn]
     hits = pd.DataFrame(
         100.0 * np.bincount(scene, is_target, len(scenes)), columns=pd.Index([UNIFORM_DRAWS], name="draws")
     )
     rate = run.boot.ratio(hits, np.bincount(scene, minlength=len(scenes)))
-    return interval(rate, "drawn").assign(expected=100 / candidates)
+    return interval(rate, "drawn").assign(expected=100 / candidates, exhaustive=100 * named.mean())

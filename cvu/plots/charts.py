@@ -1,6 +1,7 @@
 """Three general charts of tidy tables: estimates with intervals, curves and heat maps."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -121,7 +122,7 @@ def curves(
                 ax.vlines(series[x], series[ends[0]], series[ends[1]], color=style["color"], lw=1)
         if levels is not None:
             for k, (name, row) in enumerate(groups(groups(levels, panel)[title], "backbone").items(), start=len(hues)):
-                ax.axhline(row[y].iat[0], color=look(k)["color"], ls="--", lw=1, label=f" {name}")
+                ax.axhline(row[y].iat[0], color=look(k)["color"], ls=(3 * k, (3, 3)), lw=1.2, label=f" {name}")
         if not pd.api.types.is_numeric_dtype(table[x]):
             ax.tick_params(axis="x", labelrotation=40)
             for tick in ax.get_xticklabels():
@@ -161,7 +162,8 @@ def heatmaps(
                 size=7,
                 color="white" if cell > np.average(limits, weights=[2, 3]) else "black",
             )
-        slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, grid)) > 4 else {}
+        crowded = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), most) > 100
+        slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         ax.set_xticks(np.arange(grid.shape[1]) + 0.5, list(grid), size=7.5, **slanted)
         ax.set_yticks(np.arange(len(grid)) + 0.5, list(grid.index), size=7.5)
         ax.invert_yaxis()

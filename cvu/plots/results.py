@@ -11,14 +11,16 @@ from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Columns, groups, label_o
 def reversal_plane(points: pd.DataFrame, epsilon: float) -> Figure:
     """d(∅) against d(H). A reversal is a point in one of the two shaded quadrants."""
     parts = groups(points, ["backbone", "mode"])
-    figure, axes = panels(len(parts), 2.1 if len(parts) > 2 else 3.4, sharex=True, sharey=True)
+    figure, axes = panels(
+        len(parts), 2.1 if len(parts) > 4 else 3.0, most=4 if len(parts) > 4 else 2, sharex=True, sharey=True
+    )
     reach = max(1.15 * points[["before", "after"]].abs().quantile(0.998).max(), 2 * epsilon, 0.1)
     for ax, (title, part) in zip(axes, parts.items()):
         for sign in (1, -1):
             ax.fill_between([sign * epsilon, sign * reach], -sign * epsilon, -sign * reach, color="#eeeeee", lw=0)
         for reverses, color, marker, name in [(False, BLUE, "o", "does not reverse"), (True, ORANGE, "^", "reverses")]:
             chosen = part[part["oracle_reverses"] == reverses]
-            ax.plot(chosen["before"], chosen["after"], marker, ms=1.8, mew=0, alpha=0.5, color=color, rasterized=True)
+            ax.plot(chosen["before"], chosen["after"], marker, ms=2.4, mew=0, alpha=0.5, color=color, rasterized=True)
             ax.plot([], [], marker, color=color, label=f" the oracle {name} this pair")
         ax.set(xlim=(-reach, reach), ylim=(-reach, reach), title=wrap(title))
     figure.supxlabel("d(∅): lead of one attribute over the other at the start (nats)")
@@ -34,7 +36,7 @@ def transfers(table: pd.DataFrame, x: str, *, xlabel: str, hue: Columns = ()) ->
         "mode": "judged by the other mode",
         "wording": "judged by the other wordings",
         "backbone": "judged by another backbone",
-        "same": "judged by itself (an upper bound)",
+        "same": "judged by itself",
     }
     if len(backbones) > 3:
         with_first = (table[["source_backbone", "target_backbone"]] == backbones[0]).any(axis=1)
@@ -63,7 +65,9 @@ def against_paper(comparison: pd.DataFrame) -> Figure:
             style = look(sources.index(source))
             ax.hlines(part["ours"], part["paper_low"], part["paper_high"], color=style["color"], lw=0.8)
             ax.vlines(part["paper"], part["ours_low"], part["ours_high"], color=style["color"], lw=0.8)
-            ax.plot(part["paper"], part["ours"], ls="", ms=4.5, label=f" {source}", **style)
+            pooled, own = part[part["backbone"] == "all"], part[part["backbone"] != "all"]
+            ax.plot(pooled["paper"], pooled["ours"], ls="", ms=7, mfc="none", mew=0.8, label=f" {source}", **style)
+            ax.plot(own["paper"], own["ours"], ls="", ms=4.5, label=f" {source}" if len(own) else "", **style)
         ends = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
         ax.axline((0, 0), slope=1, color=GREY, lw=0.8, ls=":", zorder=0)
         ax.set(xlim=ends, ylim=ends, xlabel=f"the paper ({name})", ylabel=f"this run ({name})")

@@ -62,8 +62,12 @@ def _draw_views(figure: Figure | SubFigure, stimuli: Stimuli, shown: Mapping[str
 
 def views(stimuli: Stimuli, shown: Mapping[str, View], most: int = 4) -> Figure:
     """Scenes by title, each with its target boxed."""
+    lines = max(len(wrap(title).splitlines()) for title in shown)
     side = 2.0 if len(shown) > 2 else 2.8
-    figure = Figure((side * min(most, len(shown)), (side + 0.3) * math.ceil(len(shown) / most)), layout="constrained")
+    figure = Figure(
+        (side * min(most, len(shown)), (side + 0.15 + 0.17 * lines) * math.ceil(len(shown) / most)),
+        layout="constrained",
+    )
     _draw_views(figure, stimuli, shown, most)
     return figure
 
@@ -88,7 +92,7 @@ def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice
         )
         if color or n == 3:  # a larger lattice has no room for every label
             crosses = 0 < state.bit_count() < n - 1 and start[1] != end[1]
-            x, y = start + (0.3 if crosses else 0.5) * (end - start)
+            x, y = start + (0.32 if crosses else 0.5) * (end - start)
             ax.text(
                 x,
                 y,
@@ -105,7 +109,7 @@ def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice
         ax.text(
             x,
             y,
-            f"{name.replace('+', '+' if n > 3 else chr(10) + '+')}\nU {number(U[state], 2)}",
+            f"{name.replace('+', '+' if n > 3 else chr(10) + '+')}\n{number(U[state], 2)}",
             size=7 if n == 3 else 6,
             ha="center",
             va="center",
@@ -120,7 +124,7 @@ def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice
 def _lattice_grid(count: int, n: int) -> tuple[int, int, float]:
     columns = min(count, 2 if n == 3 else 1)
     rows = math.ceil(count / columns)
-    return rows, columns, rows * (2.9 if n == 3 else 0.45 * math.comb(n, n // 2) + 0.5)
+    return rows, columns, rows * (3.2 if n == 3 else 0.45 * math.comb(n, n // 2) + 0.5)
 
 
 def _draw_lattices(
@@ -158,7 +162,7 @@ def overview(
     """Views above, lattices below."""
     heights = [WIDTH / len(shown) + 0.4, _lattice_grid(len(utilities), len(stimuli.study.names))[2] + 0.3]
     figure = Figure((WIDTH, sum(heights)), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=heights)
+    top, bottom = figure.subfigures(2, height_ratios=heights, squeeze=False).flat
     _draw_views(top, stimuli, shown, most=len(shown))
     _draw_lattices(bottom, utilities, stimuli.study.names, marked)
     return figure

@@ -36,9 +36,7 @@ def surface(name: str | None, color: str | None) -> Image.Image:
     if name:
         photograph = Image.fromarray(getattr(skimage.data, name)()).crop((96, 96, 416, 416))
         levels = np.asarray(photograph.resize((SIDE, SIDE), Image.Resampling.LANCZOS), float)
-        grey = Image.fromarray(
-            np.clip(128 + 50 * (levels - levels.mean()) / levels.std(), 0, 255).astype(np.uint8)
-        )
+        grey = Image.fromarray(np.clip(128 + 50 * (levels - levels.mean()) / levels.std(), 0, 255).astype(np.uint8))
     return ImageOps.colorize(grey, tuple(tint // 4), tuple(tint + (255 - tint) * 2 // 3), tuple(tint))
 
 
@@ -48,9 +46,7 @@ def main() -> None:
     (HERE / "crops").mkdir(exist_ok=True)
     for color, thing, material in list(product(*([None, *values] for values in attributes.values())))[1:]:
         crop = "-".join(filter(None, ["photo", color, thing, material]))
-        picture = Image.composite(
-            surface(material, color), Image.new("RGB", (SIDE, SIDE), "white"), silhouette(thing)
-        )
+        picture = Image.composite(surface(material, color), Image.new("RGB", (SIDE, SIDE), "white"), silhouette(thing))
         picture.save(HERE / "crops" / f"{crop}.png", optimize=True)
         rows.append([crop, f"crops/{crop}.png", color, thing, material])
     pd.DataFrame(rows, columns=["crop", "file", *attributes]).to_csv(HERE / "crops.csv", index=False)

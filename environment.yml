@@ -1,0 +1,46 @@
+# From the repository's root: micromamba create -f environment.yml
+name: cvu
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  # analysis
+  - click>=8.2
+  - filelock
+  - ipykernel
+  - jinja2
+  - markdown-it-py
+  - matplotlib-base>=3.10
+  - numpy>=2
+  - pandas>=3
+  - papermill>=2.6
+  - pillow>=11
+  - platformdirs
+  - pyarrow
+  - pydantic>=2.8
+  - pyyaml
+  - scikit-learn
+  - scipy
+  - seaborn-base
+  - tqdm
+  # encoders
+  - open-clip-torch>=3.3
+  - protobuf
+  - pytorch-cpu
+  - sentencepiece
+  - torchvision
+  - transformers>=5.17
+  # notebooks and tests
+  - hatchling
+  - hypothesis
+  - jupyterlab
+  - jupytext
+  - mypy
+  - nbval
+  - pytest
+  - pytest-xdist
+  - ruff
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,182 @@
+# %% [markdown]
+# # 0. The question
+#
+# You are looking for *the red striped triangle* among many objects, and you may uncover one kind of
+# evidence at a time: every object's colour, or shape, or texture. Which should you uncover next?
+#
+# An importance score answers once and for all. Fang and Wang's paper *Conditional Visual Evidence
+# Utility* argues that no single answer can be right, because **what a cue is worth depends on the cues
+# you already have**, and that frozen vision-language encoders show this. These notebooks repeat their
+# study and then test it further. You do not need to have read the paper.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+import numpy as np
+import pandas as pd
+
+from cvu import plots
+from cvu.analysis import inspection
+from cvu.notebook import say, show, show_figure, start
+from cvu.prose import how_many
+from cvu.scenes import Scenes, count_table
+from cvu.stimuli import Stimuli
+from cvu.study import paper_study
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## A scene small enough to work by hand
+#
+# Here are nine objects. The target, in the box, is the red striped triangle. Each *view* shows one
+# attribute and replaces the others with something neutral: grey, a blob, a plain fill.
+
+# %%
+toy_study = paper_study().but(candidates=9)
+red, green, blue = 0, 1, 2
+circle, square, triangle, star = 0, 1, 2, 3
+striped, dotted, checkered = 0, 1, 2
+objects = [
+    (red, triangle, striped), (blue, circle, striped), (green, triangle, dotted),
+    (green, star, striped), (red, triangle, checkered), (blue, square, striped),
+    (blue, triangle, checkered), (green, circle, striped), (blue, star, dotted),
+]  # fmt: skip
+toy = Scenes.single(objects, target=0)
+
+# %%
+shown = inspection.isolated_views(toy, toy_study.names)
+show_figure(
+    plots.views(Stimuli(toy_study), shown), "toy_scene", "A scene of nine objects, and its three isolated views."
+)
+
+# %% [markdown]
+# Count the objects that could still be the target. Two are red, four are triangles and five are striped.
+# Both red objects are triangles, but only one of them is striped. The attributes that you have uncovered
+# are your *state*, and each state leaves some number of candidates:
+
+# %%
+show(count_table(toy_study, toy), "toy_counts", "Candidates that match the target in each state.")
+
+# %% [markdown]
+# Someone who matches attributes perfectly, and then guesses, finds the target with probability 1/n. We
+# call that observer the **oracle**. The **utility** of a state S is the log of the probability given to
+# the target, and the **marginal utility** of a cue k is what it adds:
+#
+# > U(S) = log p(target | S), and Δₖ(S) = U(S and k) − U(S)
+#
+# Both are in *nats*, natural-log units: halving the candidates is worth log 2 ≈ 0.69. A state is written
+# in code as a bit mask.
+
+# %%
+NOTHING, COLOR, SHAPE, TEXTURE = 0b000, 0b001, 0b010, 0b100
+U = -np.log(toy.counts[0])
+
+
+def delta(cue, state):
+    return U[state | cue] - U[state]
+
+
+# %%
+worth = [
+    ("at the start", delta(SHAPE, NOTHING), delta(TEXTURE, NOTHING)),
+    ("after colour", delta(SHAPE, COLOR), delta(TEXTURE, COLOR)),
+]
+show(pd.DataFrame(worth, columns=["state", "shape", "texture"]), "toy_deltas", "Δ of each cue, in nats.")
+
+# %% [markdown]
+# At the start, shape is worth more than texture: log(9/4) against log(9/5). After colour, shape is worth
+# nothing, and texture settles the matter. The two cues have swapped places. That is a **rank reversal**.
+#
+# Write d(S) for the lead of one cue over another in state S. The pair reverses when d has opposite signs
+# at the start, ∅, and after a history H. It reverses *robustly* when both leads exceed a margin ε, which
+# keeps near-ties from counting.
+#
+# ## The same question, put to an encoder
+#
+# An encoder such as SigLIP does not count. It gives each object a *logit* that says how well its picture
+# fits the query, and a softmax over the objects turns those logits into p(target | S). Everything else
+# stays as above. The logits of a state with several cues can be had in two ways, called **modes**:
+#
+# - **additive**: add up the logits of the isolated views;
+# - **direct**: draw the cues together, and score that picture.
+#
+# We call an encoder a **backbone**, and a backbone in one mode a **condition**. Figure 1 shows the
+# study's first scene in which the oracle has a reversal. It was not chosen for how any model does on it.
+
+# %%
+scene = inspection.first_reversal(run)
+pair = inspection.oracle_pair(scene)
+utilities = inspection.utilities_of(run, scene, modes=["direct"])
+first_two = dict(list(utilities.items())[:2])
+
+# %%
+figure = plots.overview(run.stimuli, inspection.isolated_views(scene, run.names), first_two, pair)
+query = run.stimuli.query_text(scene, run.template)[0]
+show_figure(
+    figure,
+    "figure1",
+    f"Figure 1. The search for “{query}”. Below: U in each state and Δ on each edge, in nats. The pair reverses if the cue that leads at the start trails later.",
+)
+
+# %%
+show(
+    inspection.utility_table(utilities, run.names),
+    "figure1_utilities",
+    "U (nats) in that scene.",
+    across="state",
+    values="utility",
+)
+show(
+    inspection.delta_table(utilities, run.names),
+    "figure1_deltas",
+    "Δ (nats) in that scene.",
+    across="observer",
+    values="delta",
+    fold=True,
+)
+
+# %%
+marked = inspection.difference_table(utilities, run.names, run.epsilon, only=pair)
+show(marked, "figure1_reversal", "The pair that the figure marks.")
+say(
+    f"The oracle reverses this pair. The reversal is robust for {how_many(marked.reverses[1:], 'backbones')}. One scene proves nothing; the next notebooks count."
+)
+
+# %% [markdown]
+# ## A map of the study
+#
+# Each notebook asks one question, and runs on its own.
+#
+# | The paper | Question |
+# | --- | --- |
+# | [1. Setup and validity](01_setup_validity.ipynb) | What is shown, and can the encoders see it? |
+# | [2. Confirmation](02_confirmation.ipynb) | Do reversals happen where the oracle predicts them? |
+# | [3. Pair breakdown](03_pair_breakdown.ipynb) | Are they the predicted pairs? |
+# | [4. Semantic target](04_semantic_target.ipynb) | Does the best cue change with what is sought? |
+# | [5. Derangement](05_derangement.ipynb) | Does the effect vanish when the query is wrong? |
+# | [6. Replanning](06_replanning.ipynb) | Does it pay to rerank? |
+# | [7. Beside the paper](07_paper_comparison.ipynb) | Which of the paper's claims hold? |
+#
+# | Beyond the paper | Question |
+# | --- | --- |
+# | [8. Model comparison](08_model_comparison.ipynb) | How do the backbones differ? |
+# | [9. Scene inspector](09_scene_inspector.ipynb) | What happens in one scene? |
+# | [10. Reference observers](10_reference_observers.ipynb) | What would a trivial system score? |
+# | [11. Role balance](11_role_balance.ipynb) | Is it only about texture? |
+# | [12. Design sensitivity](12_design_sensitivity.ipynb) | How much is due to unpublished choices? |
+# | [13. Learned selector](13_learned_selector.ipynb) | Can the next cue be chosen without peeking? |
+# | [14. Acquisition costs](14_acquisition_costs.ipynb) | When should one stop? |
+# | [15. More evidence](15_more_evidence.ipynb) | Does it hold beyond three attributes? |
+# | [16. Photographs](16_photographs.ipynb) | Does it hold on photographed surfaces? |
+#
+# Notebooks 11 and 13 to 16 take up next steps from Section 5 of the paper. Its other directions are not
+# covered: text in pictures (OCR), object states, relations, motion, audio, natural scenes, and groups of
+# evidence that a model can execute separately.

@@ -1,0 +1,173 @@
+# %% [markdown]
+# # 1. Setup and validity
+#
+# Before asking how an encoder ranks its evidence, we should know what it is shown, and whether it can see
+# that evidence at all.
+#
+# The paper does not publish its drawings, its vocabulary, nine of its ten wordings or the counts behind
+# its scenes. Those below are this project's, or those of your study file.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import plots, protocol
+from cvu.analysis import validity
+from cvu.notebook import conclude, not_run, say, show, show_figure, start
+from cvu.prose import answer, how_many, span
+from cvu.scenes import count_table
+from cvu.study import paper_study
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## The vocabulary
+#
+# A *crop* is the picture of one object. These are the crops of the isolated views, each of which shows
+# one attribute and hides the rest.
+
+# %%
+show_figure(
+    plots.gallery(run.stimuli.isolated_examples()),
+    "vocabulary",
+    "Each value of each attribute, as its isolated view shows it.",
+)
+
+# %% [markdown]
+# A crop depends only on the values that are visible, so there are few distinct crops, however many scenes
+# there are. We score each crop against each query once. Every number in the study is then a look-up in
+# that one **score table**.
+
+# %%
+say(f"The table has {len(run.stimuli.crops):,} crops and {len(run.stimuli.queries):,} queries.")
+show(
+    run.stimuli.queries.drop_duplicates("template")[["template", "query"]],
+    "wording_examples",
+    "One query in each wording, and one of the probes that test perception.",
+)
+
+# %% [markdown]
+# That speed has a price. New scenes are new *arrangements* of the same pictures, so our intervals, which
+# resample scenes, leave out any uncertainty due to the drawings. [Notebook
+# 12](12_design_sensitivity.ipynb) measures that part.
+#
+# ## Regimes, and what the oracle predicts
+#
+# Scenes come from *regimes*, which set how many objects share each of the target's attributes. The
+# built-in ones are these:
+#
+# - **A strongest**, for each of the first two attributes. Few objects share the target's A, and all of
+#   those share its B too. So B looks good at first, and is useless once A is known. These scenes are
+#   built to reverse: they are **oracle-positive**.
+# - **Matched singleton**: every attribute leaves equally many candidates, so there is no order to
+#   reverse.
+# - **Weak complementary**: each attribute leaves many candidates and each pair few, in an order that does
+#   not flip. These last two are **oracle-negative**.
+
+# %%
+examples = run.scenes.first_of_each_regime()
+shown = {regime: (examples[[k]], run.stimuli.state.max()) for k, regime in enumerate(examples.regime)}
+show_figure(plots.views(run.stimuli, shown), "regimes", "The first scene of each regime, with its target boxed.")
+
+# %%
+counts = count_table(run.study, examples).set_index(examples.regime).reset_index(names="regime")
+show(counts, "regime_examples", "Candidates that match the target in each state of those scenes.")
+
+# %% [markdown]
+# The oracle needs only these counts. For each pair of cues and each history, in how many scenes does it
+# reverse the pair? (The paper has 0, 400 and 400.)
+
+# %%
+show(validity.oracle_predictions(run), "oracle_predictions", "The oracle's reversals.")
+say(f"{run.scenes.positive.sum():,} of the {len(run.scenes):,} scenes are oracle-positive.")
+
+# %% [markdown]
+# ## The freeze
+#
+# The scenes, the oracle's counts, the queries, the derangement and the rule for every verdict were
+# committed, with their SHA-256 hashes, before any encoder saw them. We check that those files are intact
+# and that the code still generates them. `cvu verify` does the same from a shell.
+
+# %%
+checks = protocol.verify(extensions=False)
+frozen = checks[checks["item"].str.contains("protocol/paper|claims")]
+show(frozen.assign(sha256=frozen.sha256.str[:12]), "freeze", "The frozen protocol.", fold=True)
+say(f"The hash matches for {how_many(frozen.status == 'ok', 'files')}.")
+if run.study != paper_study():
+    say("This run uses another study file, which the freeze does not cover.")
+
+# %% [markdown]
+# ## Can the encoders see the evidence?
+#
+# We classify every object of an isolated view by asking which *probe* fits it best: "the red object",
+# "the green object" and so on. *Balanced accuracy* is the mean, over an attribute's values, of how often
+# that value is recognised. Each view is tested against each attribute's probes.
+#
+# - On its own attribute, a view **passes** if it gets at least halfway from chance to 100%.
+# - On a hidden attribute it should be at chance. It is flagged as **leaking** if its whole interval lies
+#   more than 10 points above chance.
+
+# %%
+selectivity = validity.selectivity(run)
+own, hidden = selectivity[selectivity.intended], selectivity[~selectivity.intended]
+show(selectivity, "selectivity", "Selectivity. “Pictures” is the number of distinct crops behind the view.")
+
+# %%
+if len(selectivity):
+    figure = plots.heatmaps(selectivity, "accuracy", "view", "probe", panel="backbone")
+    show_figure(figure, "selectivity", "The diagonal should be high, and the rest at chance.")
+
+# %% [markdown]
+# The intervals are narrow, but the diagonal rests on very few distinct pictures: a single misread picture
+# is a whole row of a confusion matrix. Drawn crops cannot leak, since a hidden attribute is simply not
+# drawn, so for them the flag stays down by construction. It matters for pictures of your own that were
+# made from real objects.
+
+# %%
+confusions = validity.confusion_matrices(run)
+if len(confusions):
+    figure = plots.heatmaps(confusions, "share", "shown", "read_as", panel=["backbone", "view"], most=len(run.names))
+    show_figure(figure, "confusion", "How each value of an isolated view is read.")
+    show(confusions[confusions.share > 0], "confusion", "The cells that are not zero.", fold=True)
+
+# %% [markdown]
+# ## Two checks of the machinery
+#
+# A softmax is sensitive to the scale of its logits. Encoders spread them by about 5; cosines or
+# probabilities passed off as logits spread far less, and flatten every utility.
+
+# %%
+show(validity.logit_spreads(run), "logit_spread", "The spread of a query's logits over the fully visible crops.")
+
+# %% [markdown]
+# Last, a uniformly drawn object should be the one that the query names once in as many draws as there are
+# objects. This tests our bookkeeping, not a model.
+
+# %%
+uniform = validity.uniform_target(run)
+show(uniform, "uniform_target", "The uniform-target check.")
+say(
+    f"The interval {'contains' if uniform.eval('low <= expected <= high').all() else 'misses'} the expected rate; a 95% interval misses by luck once in twenty. "
+    f"Taking every object once, which involves no luck, gives {uniform.exhaustive[0]:.2f}%."
+)
+
+# %% [markdown]
+# ## Summary
+
+# %%
+if len(own):
+    lead = answer(own.passes, "The encoders see the evidence.", "Some views are not seen.", "No view is seen.")
+    conclude(
+        lead,
+        f"The check is passed by {how_many(own.passes, 'views')}, with balanced accuracies of {span(own.accuracy, 1, '%')}. "
+        f"Leakage is flagged in {how_many(~hidden.passes, 'cells')}.",
+    )
+else:
+    not_run("The validity check needs scores for the probes.")

@@ -1,0 +1,139 @@
+# %% [markdown]
+# # 2. Do reversals happen where they should?
+#
+# Any noisy model flips some pair somewhere, so counting reversals shows little. The paper's test is
+# sharper: an encoder should reverse in the scenes that were *built* to reverse, and not in the others.
+# This is its main result.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import lattice, plots
+from cvu.analysis import contrast
+from cvu.experiment import per_scene
+from cvu.notebook import conclude, show, show_figure, start
+from cvu.prose import answer, sides, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## From utilities to one number
+#
+# For each condition (a backbone, and a mode of combining cues) we have the utility of every state of
+# every scene. A scene *reverses* if any pair of cues swaps places, with a lead of more than ε both before
+# and after.
+
+# %%
+U = run.utilities()  # {(backbone, mode): U[scene, state]}
+reverses = per_scene(U, lambda u: 100 * lattice.reversals(u, run.epsilon).any(-1))
+
+# %% [markdown]
+# R+ is the percentage of oracle-positive scenes that reverse, and R− that of oracle-negative scenes.
+# Their difference is the **reversal contrast**, in percentage points (pp):
+#
+# > Γ = R+ − R−
+#
+# The oracle itself has Γ = 100. A model whose reversals are unrelated to the scene has Γ = 0. *Balanced
+# accuracy* says the same on another scale: it is how well "this scene reverses" predicts the oracle's
+# label, and equals 50 + Γ/2.
+
+# %%
+table1 = contrast.gamma(reverses, run.scenes.positive, run.boot)
+show(table1, "table1", "Table 1. Reversal rates and their contrast.")
+
+# %%
+by_sign = contrast.by_group(reverses, contrast.signs(run.scenes), run.boot, "scenes")
+figure = plots.intervals(by_sign, "rate", ["backbone", "mode"], hue="scenes", bars=True)
+show_figure(figure, "figure2", "Figure 2. Reversal rates in oracle-positive and oracle-negative scenes.")
+show(by_sign, "figure2", "The rates (%) in Figure 2.", across="scenes", values="rate")
+
+# %% [markdown]
+# ## Regime by regime
+#
+# A contrast between two pools could be carried by a single regime, so we look at each.
+
+# %%
+by_regime = contrast.by_group(reverses, run.scenes.regime, run.boot, "regime")
+show(by_regime, "regime_rates", "Reversal rate (%) in each regime.", across="regime", values="rate")
+
+# %% [markdown]
+# The overall rates give only a sense of scale, since they mostly reflect how the regimes were mixed.
+
+# %%
+show(
+    contrast.overall_rates(run),
+    "overall_rates",
+    "Reversal rate (%) over all scenes, and over all pairs of cues.",
+    across="unit",
+    values="rate",
+)
+
+# %% [markdown]
+# ## Does the margin matter?
+#
+# The paper fixed ε = 0.05 in advance, and reports other margins as a check. Expect ε = 0 to be a special
+# case. Many oracle-negative scenes have exact ties between cues; an encoder breaks such a tie by a hair,
+# one way or the other, and with no margin that counts as a reversal.
+
+# %%
+sweep = contrast.epsilon_sweep(run)
+show(sweep, "epsilon_sweep", "Γ (pp) at each margin ε.", across="epsilon", values="gamma")
+show_figure(
+    plots.curves(sweep, "epsilon", "gamma", hue="backbone", panel="mode"), "epsilon_sweep", "Γ against the margin."
+)
+
+# %% [markdown]
+# ## Does the wording matter?
+#
+# The wordings say the same thing in different ways. [Notebook 1](01_setup_validity.ipynb) lists them.
+
+# %%
+wordings = contrast.wordings(run)
+show_figure(
+    plots.intervals(wordings, "gamma", "template", hue="backbone", panel="mode"), "wordings", "Γ under each wording."
+)
+show(wordings, "wordings", "Γ (pp) under each wording.", across=["backbone", "mode"], values="gamma", fold=True)
+
+# %% [markdown]
+# ## Does the mode matter?
+#
+# If summing isolated views made the effect, drawing the cues together would remove it. We compare the two
+# modes on which scenes reverse (Cohen's κ is 0 for chance agreement and 1 for perfect), on Δ, and on
+# which cue they would take next. The first step is left out, because there the modes are identical by
+# construction.
+
+# %%
+agreement = contrast.mode_agreement(run)
+show(agreement, "mode_agreement", "Additive against direct.")
+
+# %% [markdown]
+# ## Summary
+
+# %%
+lead = answer(
+    table1.low > 0,
+    "Reversals follow the design.",
+    "Reversals follow the design in some conditions.",
+    "Reversals do not follow the design.",
+)
+conclude(
+    lead,
+    f"R+ is {span(table1.rr_positive, 1, '%')} and R− is {span(table1.rr_negative, 1, '%')}, so Γ is {span(table1.gamma, 1, ' pp')}; {sides(table1)}.",
+)
+
+# %%
+with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
+conclude(
+    "Margin, wording and mode.",
+    f"Γ is {span(with_margin.gamma)} at the positive margins, and {span(without.gamma)} with none. "
+    f"Over the wordings it is {span(wordings.gamma)}; {sides(wordings, 'cells')}. "
+    f"The modes give the same label to {span(agreement.same_label, 1, '%')} of scenes.",
+)

@@ -1,0 +1,87 @@
+# %% [markdown]
+# # 3. Are they the predicted pairs?
+#
+# Γ asks only whether *some* pair of cues reverses in a scene. The oracle says more: it names the pair. In
+# the paper's design it reverses the two pairs that involve texture, in every positive scene, and never
+# colour against shape. An encoder that follows the scene's structure should do the same.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import plots
+from cvu.analysis import contrast
+from cvu.notebook import conclude, show, show_figure, start
+from cvu.prose import answer, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## What a reversal looks like
+#
+# For two cues, d(∅) is how much more the first is worth than the second at the start, and d(H) is the
+# same after the history H. Plot one against the other. If rankings were fixed, every point would lie in
+# the upper right or the lower left. A point in a shaded quadrant is a robust reversal.
+
+# %%
+points = contrast.difference_points(run)
+show_figure(
+    plots.reversal_plane(points, run.epsilon),
+    "reversal_plane",
+    "One point for each pair of cues in each scene. The colour is the oracle's prediction, and the position is the model's behaviour. The axes leave out the few most extreme points.",
+)
+
+# %% [markdown]
+# The share of each colour that lands in the shaded quadrants is the pair-level version of R+ and R−.
+
+# %%
+pair_level = contrast.pair_level(run)
+show(
+    pair_level,
+    "pair_level_rates",
+    "Pairs that the model reverses (%), among those that the oracle does and does not.",
+    across="oracle",
+    values="rate",
+)
+
+# %% [markdown]
+# ## Pair by pair
+#
+# Now we take each pair over all scenes, positive and negative together, beside the oracle's own rate.
+
+# %%
+table3 = contrast.pair_rates(run)
+show(table3, "table3", "Table 3. Reversal rate of each pair of cues after its history.")
+
+# %%
+figure = plots.intervals(
+    table3, "rate", ["pair", "history"], hue="backbone", panel="mode", beside="oracle", joiner=" after "
+)
+show_figure(figure, "pair_rates", "Table 3 as a picture.")
+
+# %% [markdown]
+# ## Summary
+
+# %%
+hit, stray = (pair_level[pair_level.oracle == label] for label in ["oracle reverses", "oracle does not"])
+lead = answer(
+    hit.low.to_numpy() > stray.high.to_numpy(),
+    "The reversals fall on the predicted pairs.",
+    "In some conditions they fall on the predicted pairs.",
+    "The reversals do not favour the predicted pairs.",
+)
+conclude(
+    lead,
+    f"The models reverse {span(hit.rate, 1, '%')} of the pairs that the oracle reverses, and {span(stray.rate, 1, '%')} of the others.",
+)
+
+# %% [markdown]
+# The paper's design always gives texture the same role, so this table cannot say whether texture is
+# special. [Notebook 11](11_role_balance.ipynb) rotates the roles.

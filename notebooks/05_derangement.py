@@ -1,0 +1,97 @@
+# %% [markdown]
+# # 5. Does the effect need the right query?
+#
+# Positive and negative scenes differ in their layout. Perhaps layout alone produces reversals, whatever
+# is asked. The control is a **derangement**: every scene receives another scene's query, one that
+# describes none of its objects. The pictures, the target's position and the oracle's label all stay.
+#
+# If Γ measures a search for the query, it should now fall to zero.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+import pandas as pd
+
+from cvu import plots
+from cvu.analysis import contrast
+from cvu.derangement import deranged
+from cvu.notebook import conclude, not_run, say, show, show_figure, start
+from cvu.prose import answer, how_many, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## Swapping the queries
+#
+# Shuffling until no scene gets a query that it contains would take for ever, so the permutation is found
+# as a maximum flow. A very small study, or one with very few values, may have none.
+
+# %%
+control = deranged(run.study, run.scenes)
+variants = {"intact": run.scenes} if control is None else {"intact": run.scenes, "deranged": control}
+texts = {name: run.stimuli.query_text(scenes[:3], run.template) for name, scenes in variants.items()}
+show(pd.DataFrame(texts).reset_index(names="scene"), "derangement_examples", "The queries of the first three scenes.")
+
+# %% [markdown]
+# ## Intact beside deranged
+#
+# First, the swap should destroy the search itself. With all the evidence in view, how often is the
+# original target ranked first, and how much probability does it get?
+
+# %%
+table = contrast.under_queries(run, variants)
+show(
+    table,
+    "derangement_search",
+    "Finding the original target with all the evidence.",
+    values=["top1", "target_probability"],
+)
+say(f"Guessing would give {100 / run.study.candidates:.1f}% for both.")
+
+# %% [markdown]
+# Then the contrast. Watch R+ and R− as well as their difference: a wrong query need not stop reversals.
+# It should only make them equally common in both kinds of scene.
+
+# %%
+show(
+    table, "derangement", "The reversal contrast.", values=["rr_positive", "rr_negative", "gamma", "balanced_accuracy"]
+)
+show_figure(
+    plots.intervals(table, "gamma", ["backbone", "mode"], hue="queries"),
+    "derangement",
+    "Γ with each scene's own query, and with another's.",
+)
+
+# %% [markdown]
+# ## Summary
+#
+# The rule, fixed before scoring, calls a contrast *at chance* when it is within 10 points of zero.
+
+# %%
+intact, swapped = table[table.queries == "intact"], table[table.queries == "deranged"]
+if len(swapped):
+    lead = answer(
+        swapped.gamma.abs() <= 10,
+        "With a wrong query the contrast is at chance.",
+        "A wrong query leaves a contrast in some conditions.",
+        "A wrong query leaves a contrast.",
+    )
+    conclude(
+        lead,
+        f"Γ is {span(intact.gamma, 1, ' pp')} with the right queries and {span(swapped.gamma, 1, ' pp')} with deranged ones. "
+        f"The deranged interval includes zero in {how_many((swapped.low <= 0) & (swapped.high >= 0))}.",
+    )
+else:
+    not_run("No derangement exists for these scenes: too few queries are absent from them.")
+
+# %% [markdown]
+# [Notebook 10](10_reference_observers.ipynb) tries a harder control, in which the wrong query names an
+# object that *is* there.

@@ -1,0 +1,136 @@
+# %% [markdown]
+# # 6. Does it pay to rerank?
+#
+# Reversals matter only if acting on them helps. This notebook has two parts. The first is the comparison
+# that the paper planned. The second is the one that its authors added after seeing their results, which
+# they mark as **exploratory**, and so do we.
+#
+# Every adaptive policy here *peeks*: it picks a cue by looking at the Δ that the cue would give. These
+# are measurements of what reranking is worth, and not methods that one could deploy. [Notebook
+# 13](13_learned_selector.ipynb) stops peeking.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import plots, policies
+from cvu.analysis import replanning
+from cvu.bootstrap import interval
+from cvu.notebook import conclude, not_run, show, show_figure, start
+from cvu.prose import answer, sides, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## Planned: an adaptive order against the best fixed one
+#
+# An order of cues traces a curve of utility, from no evidence to all of it. The area under that curve
+# (AUC) rewards finding the target early; it is negative, and closer to zero is better. First, every order
+# that is the same for all scenes:
+
+# %%
+U = run.utilities()
+fixed = interval(run.boot.mean(replanning.order_aucs(U, run.names)), "auc")
+show(fixed, "fixed_orders", "Mean AUC (nats × steps) of each fixed order.", across=["backbone", "mode"], values="auc")
+
+# %% [markdown]
+# The adaptive order takes the cue with the largest Δ at every step. If its *advantage* over the best
+# fixed order came from reversals, it would be larger in oracle-positive scenes. The *interaction* is that
+# difference, positive minus negative. The paper found none.
+
+# %%
+adaptive = replanning.adaptive_advantage(run)
+show(adaptive, "adaptive_advantage", "Adaptive minus the best fixed order (the paper's Appendix D).")
+
+# %% [markdown]
+# The advantage mixes two things. An adaptive order can pick a better *first* cue for each scene, which
+# has nothing to do with reversals. The next part removes that.
+#
+# ## Exploratory: the same first cue, then replan or not
+#
+# Two policies both start with the cue that is best at the start. **Commit-once** then takes the cue that
+# was second best at the start. **Replan** takes the cue that is best now. The *gain* is the difference in
+# utility after two steps, averaged over all scenes, including those in which the policies agree.
+
+
+# %%
+def gain(source, evaluator):
+    first = policies.first_action(source)
+    replan = policies.second_step(first, policies.greedy(source), evaluator)
+    commit = policies.second_step(first, policies.commit_once(source), evaluator)
+    return replan - commit
+
+
+# %% [markdown]
+# When one condition is both the *source* of the choices and their *evaluator*, the gain cannot be
+# negative. It is the most that this evaluator could gain, and is called the **opportunity gain**. A
+# *switch* is a robust reversal on the path that the policy really takes.
+
+# %%
+opportunity = replanning.opportunity(run)
+show(opportunity, "opportunity", "Opportunity gains and on-policy switches (exploratory).")
+
+# %% [markdown]
+# The stricter test lets one condition choose and another judge: the other mode, the other wordings, or
+# another backbone. *Agreement* is how often the evaluator would have made the same second choice.
+
+# %%
+cells = replanning.transfers(run)
+table5 = replanning.table5(run, cells, gain)
+show(
+    table5, "table5", "Table 5. Replan minus commit-once, chosen by the source and scored by the target (exploratory)."
+)
+show(replanning.table2(table5), "table2", "Table 2. The ranges of Table 5 (exploratory).")
+
+# %%
+if len(run.scores) < 2:
+    not_run("Transfer between backbones needs a second backbone.")
+if "wording" not in set(table5.transfer):
+    not_run("Transfer between wordings needs a second wording.")
+
+# %%
+figure = plots.transfers(table5, "gain", xlabel="replan minus commit-once, after two steps (nats)")
+show_figure(figure, "figure3", "Figure 3. The value of replanning (exploratory).")
+
+# %% [markdown]
+# If the gain comes from the designed reversals, it should sit in the oracle-positive scenes.
+
+# %%
+by_sign = replanning.gain_by_sign(run, cells)
+show(by_sign, "gain_by_sign", "The gain in oracle-positive and oracle-negative scenes (exploratory).")
+
+# %% [markdown]
+# ## Summary
+
+# %%
+conclude(
+    "Planned.",
+    f"The adaptive order's advantage in AUC is {span(adaptive.advantage, 2)}; {sides(adaptive)}. "
+    f"The interaction is {span(adaptive.interaction, 2)}; {sides(adaptive, prefix='interaction_')}.",
+)
+
+# %%
+crossed, signed = table5[table5.transfer != "same"], by_sign[by_sign.transfer != "same"]
+lead = answer(
+    crossed.low > 0,
+    "replanning beats commit-once.",
+    "replanning beats commit-once in some cells.",
+    "replanning does not beat commit-once.",
+)
+conclude(
+    f"Exploratory: {lead}",
+    f"Judged by another condition, it gains {span(crossed.gain, 2, ' nats')}; {sides(crossed, 'cells')}. "
+    f"The gain is {span(signed.gain_positive, 2)} in positive scenes and {span(signed.gain_negative, 2)} in negative ones.",
+)
+
+# %% [markdown]
+# Read these gains with care. Positive scenes are built so that commit-once is wrong, which makes it easy
+# to beat. [Notebook 10](10_reference_observers.ipynb) shows what a coin flip, a fixed rule and a wrong
+# query gain against it.

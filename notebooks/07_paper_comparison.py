@@ -1,0 +1,111 @@
+# %% [markdown]
+# # 7. Beside the paper
+#
+# Which of the paper's claims hold here, and how close are the numbers? The paper used OpenCLIP ViT-B/32
+# and SigLIP. Its figures below are quoted from it; all the others are computed in this run.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import plots
+from cvu.analysis import paper
+from cvu.notebook import caution, conclude, not_run, say, show, show_figure, start
+from cvu.prose import listed, span
+from cvu.study import paper_study
+from cvu.tables import beside_paper
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %%
+known = paper.paper_backbones(run)
+for preset in [preset for preset, name in known.items() if name is None]:
+    not_run(
+        f"The paper's {preset} is not in this run, and no other model stands in for it. To run it: cvu run -p backbones openclip,siglip"
+    )
+if run.study != paper_study() or (run.epsilon, run.template) != (0.05, "T1"):
+    caution(
+        "This run's study, margin or wording is not the frozen one, so it is a variation on the paper and not a replication."
+    )
+
+# %% [markdown]
+# ## The claims
+#
+# Each claim has a rule, written down and hashed before any scoring. A claim *holds* for a backbone when
+# its rule is true in every row of the table that it names. Where the paper gives no threshold, the
+# threshold is ours.
+
+# %%
+show(paper.claims(), "claims", "The frozen rules.", fold=True)
+
+# %%
+results = paper.tables(run)  # everything from notebooks 1 to 6
+verdicts = paper.verdicts(run, results)
+show(verdicts, "verdicts", "The verdict on each claim.", across="backbone", values="verdict")
+
+# %%
+between = results["table5"].query("transfer == 'backbone'")
+if len(between) and not all(known.values()):
+    family = (
+        " SigLIP and SigLIP 2 are one family of models."
+        if {"siglip", "siglip2"} <= {s.backbone.preset for s in run.sources}
+        else ""
+    )
+    say(
+        f"Replanning gains {span(between.gain, 2, ' nats')} between {listed(run.scores)}.{family} "
+        "That does not confirm the paper's claim of transfer between OpenCLIP and SigLIP."
+    )
+
+# %% [markdown]
+# ## The numbers
+#
+# A number of ours stands beside the paper's only for the same model. Rows marked *all* pool the
+# backbones, so there the paper's two are compared with those of this run.
+
+# %%
+comparison = paper.comparison(run, results)
+show_figure(
+    plots.against_paper(comparison),
+    "against_paper",
+    "Each number against the paper's, with both intervals where they exist. Hollow points pool the backbones. The dotted line is equality.",
+)
+
+# %%
+headline = comparison[comparison.source == "Table 1"]
+show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
+show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison))
+
+# %% [markdown]
+# ## Why the numbers differ
+#
+# They should differ. This is the paper's *method* on other stimuli, and nothing here was tuned towards
+# its results.
+#
+# - **Drawings and words.** The paper gives neither. Its encoders read isolated texture at 74.86%, which
+#   is about what misreading one texture in four would give; [notebook 1](01_setup_validity.ipynb) has
+#   ours. Errors of perception feed into R− and into which fixed order is best.
+# - **Regimes.** The paper names its regimes without giving their counts. Ours were inferred from those
+#   names, from its oracle counts and from its opportunity gain, and were tried beforehand in a prototype.
+#   So a similar opportunity gain is **not** an independent confirmation. [Notebook
+#   12](12_design_sensitivity.ipynb) shows how far other readings move Γ.
+# - **Sampling.** Our scenes are other random draws. The intervals cover this, and only this.
+# - **Bookkeeping.** The lattice has 12 edges, which makes 192,000 transition rows for a backbone in the
+#   paper's design. The paper reports twice as many without saying why.
+#
+# ## Summary
+
+# %%
+for backbone in run.scores:
+    own = verdicts[(verdicts.backbone == backbone) & (verdicts.verdict != paper.NOT_RUN)]
+    failed = own.claim[own.verdict == paper.FAILS]
+    exceptions = f" These do not hold: {listed(f'“{claim}”' for claim in failed)}." if len(failed) else ""
+    conclude(
+        f"{backbone}:", f"{len(own) - len(failed)} of the {len(own)} claims that could be tested hold.{exceptions}"
+    )

@@ -1,0 +1,116 @@
+# %% [markdown]
+# # 8. How do the backbones differ?
+#
+# *Beyond the paper.*
+#
+# Two intervals that overlap can hide a real difference. All backbones see the same scenes, so we can
+# compare them scene by scene, which cancels the luck of the draw.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import plots
+from cvu.analysis import comparison
+from cvu.experiment import stacked
+from cvu.notebook import conclude, not_run, show, show_figure, start
+from cvu.prose import how_many, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## Four measures
+#
+# Γ depends on how sharp a model's softmax is as well as on what it sees. The **scale-free Γ** removes
+# that, by first rescaling each model's logits to the same spread. Beside the two we put plain accuracy,
+# and the opportunity gain of [notebook 6](06_replanning.ipynb).
+
+# %%
+draws = comparison.headline_draws(run)  # {measure: one row for each resample}
+measures = comparison.summarise(draws)
+show(measures, "model_measures", "Each backbone on four measures.", across="measure", values="estimate")
+show_figure(
+    plots.intervals(
+        measures, "estimate", "backbone", hue="mode", panel="measure", own_scales=True, line=None, xlabel="", most=2
+    ),
+    "model_measures",
+    "The four measures.",
+)
+
+# %% [markdown]
+# ## Paired differences
+#
+# Each resample holds the same scenes for every backbone, so subtracting resample by resample gives a
+# paired interval. The intervals are not corrected for the number of comparisons.
+
+# %%
+several = len(run.scores) > 1
+if several:
+    differences = stacked({name: comparison.paired_differences(values) for name, values in draws.items()}, "measure")
+    show(differences, "model_differences", "One backbone minus another.", across="measure", values="difference")
+else:
+    not_run("Paired differences and disagreements need a second backbone.")
+
+# %%
+if several:
+    first = next(iter(run.scores))
+    figure = plots.intervals(
+        differences[differences.minus == first],
+        "difference",
+        "backbone",
+        hue="mode",
+        panel="measure",
+        own_scales=True,
+        xlabel=f"difference from {first}",
+        most=2,
+    )
+    show_figure(figure, "model_differences", f"Each backbone minus {first}.")
+
+# %% [markdown]
+# ## Accuracy, state by state
+#
+# How often is the target ranked first? With part of the evidence, several objects look exactly like the
+# target and share the credit, so even the oracle is well below 100%.
+
+# %%
+accuracy = comparison.accuracy_by_state(run)
+show_figure(
+    plots.intervals(accuracy, "top1", "state", hue="backbone", panel="mode", beside="oracle"),
+    "accuracy_by_state",
+    "Top-1 accuracy in each state.",
+)
+show(accuracy, "accuracy_by_state", "Top-1 accuracy in each state.", fold=True)
+
+# %% [markdown]
+# ## Where they disagree most
+#
+# These scenes have the largest mean gap between two backbones' Δ, in direct mode. Open one with `cvu run
+# 09 -p scene NUMBER`.
+
+# %%
+if several:
+    disputed = comparison.disagreements(run)
+    show(disputed, "disagreements", "The scenes of greatest disagreement.")
+    shown = {
+        f"scene {row.scene}: {row.query}": (run.scenes[[row.scene]], run.stimuli.state.max())
+        for row in disputed[:4].itertuples()
+    }
+    show_figure(plots.views(run.stimuli, shown), "disagreements", "The first four of them.")
+
+# %% [markdown]
+# ## Summary
+
+# %%
+for measure in ["Γ (pp)", "scale-free Γ (pp)"] if several else []:
+    rows = differences[differences.measure == measure]
+    conclude(
+        f"{measure}:",
+        f"the backbones differ by {span(rows.difference.abs())}. The paired interval excludes zero in {how_many((rows.low > 0) | (rows.high < 0), 'comparisons')}.",
+    )

@@ -1,0 +1,113 @@
+# %% [markdown]
+# # 9. One scene, close up
+#
+# *Beyond the paper.*
+#
+# Averages hide how a result comes about. This notebook follows a single scene from its pictures to each
+# policy's decision. Choose it with the `scene` parameter, as in `cvu run 09 -p scene 417`.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+scene = 0  # the number of the scene to inspect
+
+# %%
+from cvu import lattice, plots
+from cvu.analysis import inspection
+from cvu.notebook import conclude, say, show, show_figure, start
+from cvu.prose import how_many
+from cvu.scenes import count_table
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## What is shown
+
+# %%
+chosen = inspection.pick(run, scene)
+query = run.stimuli.query_text(chosen, run.template)[0]
+say(
+    f"Scene {chosen.id[0]} is from the regime “{chosen.regime[0]}” and is oracle-{'positive' if chosen.positive[0] else 'negative'}. The query is “{query}”."
+)
+
+# %%
+states = lattice.states_by_size(len(run.names))[1:]
+shown = {lattice.state_name(state, run.names): (chosen, state) for state in states}
+show_figure(plots.views(run.stimuli, shown), "scene_views", "The view of each state, with the target boxed.")
+show(count_table(run.study, chosen), "scene_counts", "Candidates that match the target in each state.")
+
+# %% [markdown]
+# ## Where each model looks
+#
+# Each small grid is the scene, shaded by the probability that the model gives each object in direct mode.
+# As evidence accumulates, the probability should gather in the box.
+
+# %%
+probabilities = inspection.probabilities(run, chosen, "direct")
+show_figure(
+    plots.probability_grids(probabilities, chosen.target[0]),
+    "scene_probabilities",
+    "Probability of each object in each state.",
+)
+show(
+    probabilities,
+    "scene_probabilities",
+    "Probability (%) of each object, numbered row by row from 0.",
+    across="state",
+    values="probability",
+    fold=True,
+)
+
+# %% [markdown]
+# ## The lattice
+#
+# Each box is a state with its utility U, and each edge adds one cue and carries its Δ. If the oracle
+# reverses a pair in this scene, that pair's four edges are in colour.
+
+# %%
+direct = inspection.utilities_of(run, chosen, modes=["direct"])
+show_figure(plots.lattices(direct, run.names, inspection.oracle_pair(chosen)), "scene_lattice", "U and Δ, in nats.")
+
+# %%
+utilities = inspection.utilities_of(run, chosen)
+show(
+    inspection.utility_table(utilities, run.names),
+    "scene_utilities",
+    "U (nats) in both modes.",
+    across="state",
+    values="utility",
+    fold=True,
+)
+show(
+    inspection.delta_table(utilities, run.names),
+    "scene_deltas",
+    "Δ (nats) in both modes.",
+    across="observer",
+    values="delta",
+    fold=True,
+)
+differences = inspection.difference_table(utilities, run.names, run.epsilon)
+show(differences, "scene_reversals", "The lead of the first cue over the second, before and after the history.")
+
+# %% [markdown]
+# ## What each policy would do
+#
+# *Commit-once* keeps the ranking that it had at the start. *Replan* takes the best cue at each step.
+# *Best order* is the best in hindsight, by the area under the utility curve (AUC).
+
+# %%
+plans = inspection.plans(utilities, run.names)
+show(plans, "scene_policies", "Each policy's order, and what it earns.")
+
+# %%
+models = differences[differences.observer != "oracle"].groupby("observer").reverses.any()
+conclude(
+    f"Scene {chosen.id[0]}.",
+    f"The oracle has {'a' if chosen.positive[0] else 'no'} reversal here. There is a robust one in {how_many(models)}.",
+)

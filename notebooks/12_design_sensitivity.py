@@ -1,0 +1,209 @@
+# %% [markdown]
+# # 12. How much is due to choices that nobody published?
+#
+# *Beyond the paper.*
+#
+# To repeat the study we had to invent its drawings and the counts of its regimes. If other reasonable
+# choices gave another Γ, then the number describes the choices as much as the model. We vary one thing at
+# a time.
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import designs, plots
+from cvu.analysis import contrast, paper, replanning, sensitivity, validity
+from cvu.experiment import stacked
+from cvu.notebook import announce, conclude, show, show_figure, start
+from cvu.prose import answer, sides, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## Drawings
+#
+# All the scenes share one small set of crops, so resampling scenes says nothing about the drawings. We
+# redraw the *same* scenes in other styles, and score them under T1. In the last style each object has one
+# of eight poses, which differ in position, size and rotation.
+
+# %%
+styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for name in designs.STYLES}
+for name, styled in list(styles.items())[1:]:
+    announce(styled, f"Style “{name}”")
+
+# %%
+samples = {name: styled.stimuli.sample(8) for name, styled in styles.items() if styled}
+show_figure(plots.gallery(samples), "styles", "The same eight crops in each style.")
+
+# %% [markdown]
+# Varied poses give the validity check more than a handful of pictures to stand on, so we repeat it there.
+
+# %%
+if styles["varied poses"]:
+    show(validity.selectivity(styles["varied poses"]), "selectivity_varied_poses", "Selectivity with varied poses.")
+
+# %%
+reverses = sensitivity.style_reversals(styles)
+by_style = contrast.gamma(reverses, run.scenes.positive, run.boot)
+show(by_style, "style_gamma", "Γ (pp) in each style.", across=["backbone", "mode"], values="gamma")
+
+# %% [markdown]
+# Now we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
+# does. The other also resamples styles, treating ours as a sample of those that someone might have drawn.
+# They are few and were chosen by us, so even that interval is a lower bound on the doubt.
+
+# %%
+pooled = sensitivity.over_styles(run, reverses)
+show(
+    pooled, "style_intervals", "Mean Γ (pp) over the styles, by what is resampled.", across="resampled", values="gamma"
+)
+
+# %% [markdown]
+# ## The generator
+#
+# The paper's description of its regimes allows several readings. These four all have the oracle labels
+# that it reports.
+#
+# - **Pairs free**, our main reading: in negative scenes, the counts of pairs of attributes are drawn
+#   independently, and may tie.
+# - **Pairs tied**: those counts are all equal.
+# - **Strictly concordant**: negative scenes have no ties at all, and keep their order.
+# - **Weaker positives**: the redundancy is partial, so that the reversals are smaller.
+#
+# A *specification curve* shows Γ for every style under every reading, from lowest to highest.
+
+# %%
+readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
+for name, reading in readings.items():
+    announce(reading, f"Reading “{name}”", validity_too=False)
+
+# %%
+if any(readings.values()):
+    specifications = sensitivity.specifications(styles, readings)
+    show_figure(
+        plots.specification_curve(specifications, paper.published("Γ", "siglip")),
+        "specification_curve",
+        "Γ under every combination of choices.",
+    )
+    show(
+        specifications,
+        "specification_curve",
+        "Γ (pp) under every combination.",
+        across=["backbone", "mode"],
+        values="gamma",
+        fold=True,
+    )
+
+# %% [markdown]
+# ## Temperature and margin
+#
+# Dividing the logits by a *temperature* changes no ranking of objects, and so nothing about what the
+# model sees. But it changes the size of every Δ, and with it what clears the margin ε.
+
+# %%
+grid = sensitivity.temperature_grid(run, [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0])
+show_figure(
+    plots.heatmaps(grid, "gamma", "temperature", "epsilon", panel=["backbone", "mode"]),
+    "temperature_epsilon",
+    "Γ by temperature and margin. The main analysis has temperature 1.",
+)
+show(grid, "temperature_epsilon", "Γ (pp) by temperature and ε.", across="epsilon", values="gamma", fold=True)
+
+# %% [markdown]
+# So two models with different logit scales cannot be compared fairly on Γ. The **scale-free Γ** first
+# rescales each table so that a query's logits have a mean SD of 5 over the fully visible crops. Any
+# temperature then cancels exactly.
+
+# %%
+fair = sensitivity.scale_free_gamma(run)
+show(fair, "scale_free_gamma", "Γ (pp) as scored, and scale-free.", across="logits", values="gamma")
+
+# %% [markdown]
+# ## Scenes that nobody designed
+#
+# How often does any of this matter when objects are simply drawn at random?
+
+# %%
+wild = run.vary(designs.undesigned)
+natural = stacked({"designed": replanning.prevalence(run), "undesigned": replanning.prevalence(wild)}, "scenes")
+show(natural, "undesigned", "Scenes with a reversal, and what replanning gains when the other mode is the judge.")
+
+# %% [markdown]
+# ## Dose and response
+#
+# Random scenes also cover every size of reversal. The oracle's *margin* for a pair is the smaller of its
+# two leads: positive if the pair reverses, and negative if it keeps its order. A model that tracks the
+# counts should reverse more often as the margin grows.
+
+# %%
+dose = sensitivity.dose_response(wild)
+show_figure(
+    plots.curves(dose, "margin", "rate", hue="backbone", panel="mode"),
+    "dose_response",
+    "The models' reversal rate by the oracle's margin, in undesigned scenes.",
+)
+show(dose, "dose_response", "Reversal rate by the oracle's margin.", fold=True)
+
+# %% [markdown]
+# ## What to believe
+
+# %%
+if any(readings.values()):
+    lead = answer(
+        specifications.low > 0,
+        "The sign of Γ survives every choice.",
+        "The sign of Γ depends on the choices.",
+        "Γ is not positive under any choice.",
+    )
+    by = {
+        column: specifications.groupby(["backbone", "mode", column])
+        .gamma.mean()
+        .groupby(["backbone", "mode"])
+        .agg(lambda g: g.max() - g.min())
+        for column in ["reading", "style"]
+    }
+    conclude(
+        lead,
+        f"It is {span(specifications.gamma, 1, ' pp')}; {sides(specifications, 'cells')}. "
+        f"On average the reading of the regimes moves it by {span(by['reading'], 0, ' pp')}, and the style by {span(by['style'], 0, ' pp')}.",
+    )
+
+# %%
+if len(pooled):
+    width = pooled.assign(width=pooled.high - pooled.low).pivot(
+        index=["backbone", "mode"], columns="resampled", values="width"
+    )
+    conclude(
+        "Drawings add uncertainty that scenes do not show."
+        if (width["styles and scenes"] > width["scenes"]).all()
+        else "Drawings and intervals.",
+        f"Resampling styles as well makes the interval {span(width['styles and scenes'] / width['scenes'], 1)} times as wide.",
+    )
+
+# %%
+usual = grid[grid.epsilon == 0.05]
+conclude(
+    "Temperature.",
+    f"At ε = 0.05, rescaling the logits alone moves Γ from {span(usual.gamma, 0, ' pp')}. Compare models on the scale-free Γ, which is {span(fair[fair.logits == 'scale-free'].gamma)} here.",
+)
+
+# %%
+designed, random = natural[natural.scenes == "designed"], natural[natural.scenes == "undesigned"]
+lead = answer(
+    random.gain.to_numpy() < designed.gain.to_numpy(),
+    "Replanning is worth less in random scenes.",
+    "Replanning in random scenes.",
+    "Replanning is worth no less in random scenes.",
+)
+conclude(
+    lead,
+    f"The oracle reverses in {span(random.oracle, 0, '%')} of them and the models in {span(random.rate, 0, '%')}. "
+    f"Replanning gains {span(random.gain, 2, ' nats')} there, against {span(designed.gain, 2)} in the designed scenes.",
+)

@@ -1,0 +1,132 @@
+# %% [markdown]
+# # 13. Can the next cue be chosen without peeking?
+#
+# *Beyond the paper.*
+#
+# The paper's replanning picks a cue by reading the utility of evidence that it has not acquired, for a
+# target that it is not supposed to know. A real system has only the query and the scores of what it has
+# seen. Is that enough?
+
+# %% tags=["parameters"]
+backbones = None  # default: those with shipped scores
+study = None  # a study file; default: the paper's
+epsilon = 0.05  # reversal margin, in nats
+template = "T1"  # primary wording
+n_boot = 10_000  # bootstrap resamples
+device = "auto"  # device, precision and batch size matter only when an encoder has to run
+precision = "float32"
+batch_size = None
+
+# %%
+from cvu import designs, plots
+from cvu.analysis import selection
+from cvu.experiment import stacked
+from cvu.notebook import announce, conclude, not_run, show, show_figure, start
+from cvu.prose import answer, sides, span
+
+run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+
+# %% [markdown]
+# ## What the selector sees
+#
+# After the first cue, the selector gets the values that the query asks for, and a description of how
+# crowded the top of the ranking is: the gaps between the best logit and the next ones, the top
+# probability and the entropy. From those it predicts Δ for each remaining cue, and takes the largest.
+# There are two predictors: a **linear** ridge regression, and a **non-linear** one on random Fourier
+# features.
+#
+# It never sees the target's position, the regime or an unacquired view. One thing does peek: the *first*
+# cue is the paper's matched first action, the best in hindsight. It is the same for every policy, and
+# every policy may use it as a clue.
+#
+# ## What it has to beat
+#
+# Commit-once peeks at what each cue is worth at the start. Even so it is a weak opponent in positive
+# scenes, which are built to make it wrong. So we add rules that ignore the scores:
+#
+# - **random**: any remaining cue;
+# - **best fixed order**: one order for all scenes;
+# - **best lookup**: the best second cue for each first cue;
+# - **query only**: the linear predictor, given the query and no scores.
+#
+# Of the last three, the one that does best on the training scenes is the **best blind rule**. Only a gain
+# over that rule shows that the *state* was used. **Peeking**, the paper's replanning, is the upper bound.
+#
+# Everything is fitted on scenes from another seed, with hyperparameters that were not tuned.
+
+# %%
+kinds = {"paper": run, "role-balanced": run.vary(designs.role_balanced), "undesigned": run.vary(designs.undesigned)}
+announce(kinds["role-balanced"], "Role-balanced scenes", validity_too=False)
+rules = {kind: selection.train(scenes) for kind, scenes in kinds.items() if scenes}
+
+# %%
+gains = stacked({kind: selection.gains(kinds[kind], fitted) for kind, fitted in rules.items()}, "scenes")
+figure = plots.intervals(
+    gains[gains.policy == "non-linear"].sort_values("mode", kind="stable"),
+    "gain",
+    "baseline",
+    hue="backbone",
+    panel=["mode", "scenes"],
+    most=len(rules),
+    xlabel="non-linear selector minus the baseline (nats)",
+)
+show_figure(
+    figure,
+    "selector_baselines",
+    "The non-linear selector against each baseline. Right of zero, the selector is better.",
+)
+show(
+    gains,
+    "learned_selector",
+    "Each selector's paired gain (nats) over each baseline.",
+    across="policy",
+    values="gain",
+    fold=True,
+)
+
+# %% [markdown]
+# ## The comparison that counts
+
+# %%
+decisive = gains[gains.baseline == selection.BLIND].drop(columns="baseline")
+show(decisive, "selector_over_blind_rule", "Gain (nats) over the best blind rule.", across="policy", values="gain")
+figure = plots.intervals(
+    decisive, "gain", ["backbone", "mode"], hue="policy", panel="scenes", xlabel="gain over the best blind rule (nats)"
+)
+show_figure(figure, "learned_selector", "What reading the acquired scores adds.")
+
+# %% [markdown]
+# ## Does it transfer?
+#
+# We keep the fitted rules, and run them on the scores of the other mode, the other wordings or another
+# backbone. The comparison is again with the best blind rule, fitted in the same place.
+
+# %%
+moved = stacked({kind: selection.transferred_gains(kinds[kind], fitted) for kind, fitted in rules.items()}, "scenes")
+show(selection.ranges(moved), "selector_transfer_ranges", "Gain over the best blind rule after transfer.")
+show(moved, "selector_transfer", "Every transfer (nats).", across="policy", values="gain", fold=True)
+if len(run.scores) < 2:
+    not_run("Transfer between backbones needs a second backbone.")
+
+# %% [markdown]
+# ## What to believe
+
+# %%
+for kind in rules:
+    rows = gains[gains.scenes == kind]
+    over = dict(list(rows.groupby("baseline")))
+    lead = answer(
+        over[selection.BLIND].low > 0,
+        "the acquired scores help.",
+        "the acquired scores help in some cells.",
+        "no benefit from the acquired scores was found.",
+    )
+    conclude(
+        f"In the {kind} scenes, {lead}",
+        f"The selectors gain {span(over['commit-once'].gain, 2, ' nats')} over commit-once, and {span(over[selection.BLIND].gain, 3)} over the best blind rule; "
+        f"for the latter, {sides(over[selection.BLIND], 'cells')}. Peeking is ahead by {span(-over['peeking'].gain, 2)}.",
+    )
+
+# %% [markdown]
+# A gain in designed scenes can come from learning the generator, where the count after one cue gives the
+# regime away. The undesigned scenes are the test that has no such structure.

@@ -1,0 +1,223 @@
+"""Measure each ratio of docs/performance.md, both sides in one run: `make benchmark`.
+
+Name some parts to run only those, as in `python tests/benchmark.py intervals notebooks`. Keep the machine idle.
+"""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+
+import nbformat
+import numpy as np
+import psutil
+from scipy import stats
+
+from cvu import bootstrap, execution, lattice
+from cvu.analysis import contrast, replanning
+from cvu.backbones import PRESETS, parse
+from cvu.bootstrap import interval
+from cvu.encoding import StoredEncoder
+from cvu.experiment import Experiment
+from cvu.parameters import Parameters
+from cvu.scenes import generate
+from cvu.scores import MODES
+from cvu.stimuli import Stimuli
+from cvu.study import paper_study
+
+SIGLIP = PRESETS["siglip"]  # by its hub name, so that the shipped scores are not used
+LITERAL_SCENES = [0, 799]
+
+
+@contextmanager
+def clock():
+    timed, start = SimpleNamespace(), time.perf_counter()
+    yield timed
+    timed.seconds = time.perf_counter() - start
+
+
+def report(work, beside, figure, target, met):
+    print(f"| {work} | {beside} | {figure} | {target} | {'' if met is None else 'yes' if met else 'NO'} |", flush=True)
+
+
+def scoring():
+    import torch
+    from literal import Literal
+
+    literal, study = Literal(), paper_study()  # this downloads the weights, off the clock
+    with clock() as loading:
+        stored = StoredEncoder(parse(SIGLIP), Parameters(device="cpu"))
+        size = stored.encoder.batch_size
+    with clock() as fast:
+        scores = stored.score(Stimuli(study))
+    stimuli, scenes = scores.stimuli, generate(study)
+
+    pixels = literal.pixels([stimuli.picture(k) for k in range(len(stimuli.crops))])
+    tokens = literal.tokens(list(stimuli.queries["query"]))
+    with clock() as bare, torch.inference_mode():
+        for batch in pixels.split(size):
+            literal.model.get_image_features(pixel_values=batch)
+        for batch in tokens.split(size):
+            literal.model.get_text_features(input_ids=batch)
+
+    error = 0
+    with clock() as sample:
+        for scene in (scenes[[k]] for k in LITERAL_SCENES):
+            for state in range(1, 8):
+                expected = literal.view_logits(stimuli, scene, state, stimuli.query_text(scene, "T1"))[:, 0]
+                error = max(error, np.abs(scores.logits(scene, "direct", "T1")[0, state] - expected).max())
+    whole, ours = sample.seconds * len(scenes) / len(LITERAL_SCENES), loading.seconds + fast.seconds
+    report(
+        f"Scoring from an empty store: {ours:.0f} s",
+        f"The literal procedure: {whole / 3600:.1f} h",
+        f"{whole / ours:.0f}× faster, logits within {error:.0e}",
+        "150×, 1e-3",
+        whole / ours >= 150 and error < 1e-3,
+    )
+    report(
+        f"The same without loading: {fast.seconds:.0f} s",
+        f"Bare forward passes: {bare.seconds:.0f} s",
+        f"{fast.seconds / bare.seconds:.2f}×",
+        "1.1×",
+        fast.seconds <= 1.1 * bare.seconds,
+    )
+
+    Path("other.yaml").write_text("seed: 1\nscenes_per_regime: 50")
+    load = f"Experiment.load(Parameters.of(backbones='{SIGLIP}', study='other.yaml', epsilon=0.1), refresh=True)"
+    probe = f"import sys; from cvu.experiment import *; {load}; sys.exit('torch' in sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", probe]).returncode
+    report(
+        "Another seed, ε and number of scenes",
+        "",
+        f"PyTorch {'is' if loaded else 'is not'} imported",
+        "no model loaded",
+        not loaded,
+    )
+
+    counts = {"pictures": 0, "texts": 0}
+    for kind in counts:
+
+        def counted(batch, kind=kind, encode=getattr(stored.encoder, f"encode_{kind}")):  # noqa: B008
+            counts[kind] += len(batch)
+            return encode(batch)
+
+        setattr(stored.encoder, f"encode_{kind}", counted)
+    stored.score(Stimuli(study.but(templates=[*study.templates, "{shape}, {texture}, {color}"])))
+    report(
+        "One more wording",
+        "",
+        f"{counts['texts']} texts and {counts['pictures']} pictures encoded",
+        "only its texts",
+        counts == {"pictures": 0, "texts": stimuli.n_conjunctions},
+    )
+
+
+def intervals():
+    run = Experiment.load(Parameters())
+    positive, reverses = run.scenes.positive, contrast.reversed_scenes(run.utilities(), run.epsilon)
+    pairs, gains = contrast.reversed_pairs(run), replanning.measure(replanning.transfers(run), replanning.gain)
+    options = {"n_resamples": run.parameters.n_boot, "method": "percentile", "vectorized": True, "axis": -1, "rng": 0}
+    ours, theirs = [], []
+    for _ in range(3):
+        bootstrap._kept_weights.cache_clear()
+        with clock() as timed:
+            contrast.gamma(reverses, positive, run.boot)
+            interval(run.boot.mean(pairs), "rate")
+            interval(run.replanning_boot.mean(gains), "gain")
+        ours.append(timed.seconds)
+        with clock() as timed:
+            strata = reverses[positive].to_numpy().T, reverses[~positive].to_numpy().T
+            stats.bootstrap(strata, lambda a, b, axis: a.mean(axis) - b.mean(axis), **options)
+            for values in (pairs, gains):
+                stats.bootstrap((values.to_numpy().T,), np.mean, **options)
+        theirs.append(timed.seconds)
+    ratio = min(theirs) / min(ours)
+    report(
+        f"Intervals of Tables 1, 3 and 5: {min(ours):.2f} s",
+        f"`scipy.stats.bootstrap`: {min(theirs):.2f} s",
+        f"{ratio:.1f}× faster",
+        "3×",
+        ratio >= 3,
+    )
+
+
+@cache
+def cvu_run(scenes_per_regime):
+    """Seconds, the peak memory of the command and its kernel together in GB, and the figures made."""
+    Path("size.yaml").write_text(f"scenes_per_regime: {scenes_per_regime}")
+    out, peak = Path(f"results{scenes_per_regime}"), 0
+    with clock() as timed:
+        process = psutil.Popen(
+            [sys.executable, "-m", "cvu", "run", "-p", "study", "size.yaml", "--out", out], stderr=subprocess.DEVNULL
+        )
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
+            time.sleep(0.05)
+    assert process.returncode == 0
+    return timed.seconds, peak / 1e9, len(list(out.glob("figures/*.png")))
+
+
+def notebooks():
+    cell = "import pandas as pd, seaborn as sns\nsns.lineplot(pd.DataFrame({'y': [1, 3, 2]}));"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)]), "plain.ipynb")
+    count = len(execution.select([]))
+    with clock() as plain:
+        for _ in range(count):
+            execution.execute(Path("plain.ipynb"), {}, Path())
+    seconds, memory, figures = cvu_run(200)
+    report(
+        f"`cvu run`: {seconds:.0f} s, {memory:.2f} GB, {figures} figures",
+        f"{count} notebooks that draw one plot: {plain.seconds:.0f} s",
+        f"{seconds / plain.seconds:.1f}×",
+        "4×",
+        seconds <= 4 * plain.seconds,
+    )
+
+
+def scenes():
+    (small, _, _), (large, memory, _) = cvu_run(200), cvu_run(2000)
+    report(
+        f"`cvu run` on 8,000 scenes: {large:.0f} s",
+        f"800 scenes: {small:.0f} s",
+        f"{large / small:.1f}×, {memory:.2f} GB",
+        "10×, 2 GB",
+        large <= 10 * small and memory < 2,
+    )
+
+
+def precision():
+    study = paper_study().but(templates=paper_study().templates[:1])
+    full = Experiment.load(Parameters(backbones=("siglip",))).scores["siglip"]
+    half = StoredEncoder(parse(SIGLIP), Parameters(precision="bfloat16")).score(Stimuli(study))
+    labels = [
+        [lattice.reversals(each.utilities(generate(study), mode, "T1"), 0.05).any(1) for mode in MODES]
+        for each in (full, half)
+    ]
+    changed = np.not_equal(*labels).sum(1)
+    report(
+        "bfloat16, under T1",
+        "float32",
+        f"{changed[0]} additive and {changed[1]} direct labels of {len(generate(study))} change",
+        "",
+        None,
+    )
+
+
+PARTS = [intervals, notebooks, scenes, scoring, precision]
+
+if __name__ == "__main__":
+    chosen = [{part.__name__: part for part in PARTS}[name] for name in sys.argv[1:]] or PARTS
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Work | Beside | Measured | Target | Met |\n| --- | --- | --- | --- | --- |", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["CVU_CACHE"] = str(Path(folder, "store"))
+        for part in chosen:
+            part()

@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from cvu import cli
+from cvu.experiment import Experiment
+from cvu.parameters import Parameters
+from cvu.study import paper_study
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+SMALL_STUDY = """\
+scenes_per_regime: 10
+attributes:
+  color: [red, green, blue]
+  shape: [circle, star]
+  texture: [striped, dotted]
+templates: ["the {color} {texture} {shape}", "a {texture} {shape} in {color}"]
+"""
+
+
+@pytest.fixture(autouse=True)
+def empty_store_and_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("CVU_CACHE", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shipped_run():
+    return Experiment.load(Parameters())
+
+
+@pytest.fixture(scope="session")
+def paper():
+    return paper_study()
+
+
+@pytest.fixture
+def small(tmp_path):
+    """The path of a study with 35 crops and 31 queries."""
+    path = tmp_path / "small.yaml"
+    path.write_text(SMALL_STUDY)
+    return path
+
+
+@pytest.fixture
+def cvu(capsys):
+    """Run the command in this process, and return its exit status and what it printed."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            cli.main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return stopped.value.code, printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Start the command as a process of its own."""
+    started = []
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "cvu", *map(str, arguments)]
+        started.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    from tiny_models import save_clip
+
+    return save_clip(tmp_path_factory.mktemp("models") / "tiny-clip")
+
+
+@pytest.fixture(scope="session")
+def tiny_open_clip(tmp_path_factory):
+    from tiny_models import save_open_clip
+
+    return save_open_clip(tmp_path_factory.mktemp("models") / "tiny-open-clip")

@@ -1,0 +1,39 @@
+"""The paper's procedure, word for word, with none of the project's shortcuts."""
+
+import torch
+import transformers
+
+from cvu.backbones import parse
+from cvu.stimuli import grid_shape
+from cvu.weights import download, identify
+
+
+def folder_of(preset):
+    backbone = parse(preset)
+    return download(backbone, identify(backbone))
+
+
+class Literal:
+    def __init__(self, preset="siglip"):
+        folder = folder_of(preset)
+        self.model = transformers.AutoModel.from_pretrained(folder).eval()
+        self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    def pixels(self, pictures):
+        return self.processor(images=pictures, return_tensors="pt").pixel_values
+
+    def tokens(self, texts):
+        return self.tokenizer(texts, padding="max_length", max_length=64, return_tensors="pt").input_ids
+
+    @torch.inference_mode()
+    def logits(self, pictures, texts):
+        return self.model(pixel_values=self.pixels(pictures), input_ids=self.tokens(texts)).logits_per_image.numpy()
+
+    def view_logits(self, stimuli, scene, state, texts):
+        """Render the whole scene, cut out its cells, and run the model's own forward pass: `[candidate, text]`."""
+        picture, side = stimuli.view(scene, state), stimuli.study.style.resolution
+        places = (divmod(k, grid_shape(stimuli.study.candidates)[1]) for k in range(stimuli.study.candidates))
+        return self.logits(
+            [picture.crop((x * side, y * side, (x + 1) * side, (y + 1) * side)) for y, x in places], texts
+        )

@@ -1,0 +1,90 @@
+"""Run the how-to pages as a reader would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from cvu.files import DATA
+
+ROOT = Path(__file__).parents[1]
+
+
+def follow(page):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    blocks = re.findall(r"(?ms)^```(bash|python)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"))
+    assert blocks
+    for language, code in blocks:
+        command = ["bash", "-euo", "pipefail", "-c"] if language == "bash" else [sys.executable, "-c"]
+        done = subprocess.run([*command, code], env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
+def shipped_gamma(study):
+    from cvu.analysis.contrast import confirmation
+    from cvu.experiment import Experiment
+    from cvu.parameters import Parameters
+
+    return list(confirmation(Experiment.load(Parameters.of(backbones="siglip", study=study))).gamma)
+
+
+@pytest.mark.slow
+def test_your_model(tiny_clip):
+    from literal import folder_of
+
+    Path("my-model").symlink_to(folder_of("siglip"))
+    for name in ("a", "b"):
+        shutil.copytree(tiny_clip, Path("checkpoints", name))
+    follow("your-model.md")
+    for table in ["results/tables/table1.csv", "results-again/tables/table1.csv", "table1.csv"]:
+        assert list(pd.read_csv(table).query("backbone == 'mine'").gamma) == shipped_gamma("trial.yaml")
+    assert [pd.read_csv(f"sweep/{name}/tables/table1.csv").backbone[0] for name in "ab"] == ["a", "b"]
+
+
+@pytest.mark.slow
+def test_your_scores():
+    Path("my_model.py").write_text(
+        "import pandas as pd\n"
+        f"LOGITS = pd.read_parquet({str(DATA / 'scores/siglip/paper.parquet')!r}).set_index(['crop', 'query']).logit\n"
+        "def score(file, query):\n"
+        "    return LOGITS[file.removeprefix('stimuli/crops/').removesuffix('.png'), query]\n"
+    )
+    follow("your-scores.md")
+    assert list(pd.read_csv("results/tables/table1.csv").gamma) == shipped_gamma("trial.yaml")
+
+
+@pytest.mark.slow
+def test_your_design():
+    source, folder = DATA / "photographs", Path("my-pictures")
+    crops = pd.read_csv(source / "crops.csv", keep_default_na=False).rename(
+        columns={"surface": "material", "color": "tint"}
+    )
+    crops = crops.query(
+        "material in ['', 'brick', 'grass'] and object in ['', 'car', 'house'] and tint in ['', 'red', 'blue']"
+    )
+    (folder / "crops").mkdir(parents=True)
+    for file in crops.file:
+        Image.open(source / file).resize((300, 260)).save(folder / file.replace(".png", ".jpg"))
+    crops.assign(file=crops.file.str.replace(".png", ".jpg")).to_csv(folder / "crops.csv", sep=";")
+    follow("your-design.md")
+    assert json.loads(Path("results-larger/provenance.json").read_text())["study"]["candidates"] == 36
+    assert "der rote gestreifte Kreis" in Path("german-stimuli/queries.csv").read_text()
+    assert list(pd.read_csv("results-pictures/tables/selectivity.csv").query("intended").view) == [
+        "material",
+        "object",
+        "tint",
+    ]
+    assert (pd.read_csv("results-pictures/tables/table1.csv").low > 0).all()
+
+
+def test_links_between_files_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.py")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -1,0 +1,216 @@
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from cvu import InputError, shipped, weights
+from cvu.backbones import parse
+from cvu.encoding import StoredEncoder
+from cvu.parameters import Parameters
+from cvu.scenes import generate
+from cvu.stimuli import Stimuli
+from cvu.study import load_study
+
+pytestmark = pytest.mark.slow
+
+
+def stored(backbone, **parameters):
+    return StoredEncoder(parse(backbone), Parameters.of(**parameters))
+
+
+def everything_in(stimuli):
+    return [stimuli.picture(k) for k in range(len(stimuli.crops))], list(stimuli.queries["query"])
+
+
+@pytest.fixture
+def stimuli(small):
+    return Stimuli(load_study(small))
+
+
+@pytest.fixture
+def tiny(paper):
+    two = {name: values[:2] for name, values in paper.attributes.items()}
+    return paper.but(attributes=two, templates=paper.templates[:1], scenes_per_regime=2)
+
+
+def test_the_fast_path_and_the_shipped_scores_match_the_literal_procedure_on_siglip(tiny, shipped_run):
+    from literal import Literal
+
+    literal, stimuli = Literal(), Stimuli(tiny)
+    fast = stored("siglip").score(stimuli)
+    assert np.abs(fast.logit - shipped.find("siglip", stimuli).logit).max() < 1e-3
+    for scores, scene, state in [
+        (fast, generate(tiny)[[0]], 0b011),
+        (shipped_run.scores["siglip"], shipped_run.scenes[[417]], 0b111),
+    ]:
+        expected = literal.view_logits(scores.stimuli, scene, state, scores.stimuli.query_text(scene, "T1"))
+        assert np.abs(scores.logits(scene, "direct", "T1")[0, state] - expected[:, 0]).max() < 1e-3
+
+
+@pytest.mark.parametrize("preset", ["siglip", "siglip2"])
+def test_a_sample_of_every_shipped_table_is_what_the_encoder_gives(preset, paper):
+    from cvu.designs import with_new_pictures
+
+    encoder = stored(preset).encoder
+    for study in [paper, *with_new_pictures(paper).values()]:
+        scores = shipped.find(preset, Stimuli(study))
+        crop, query = (np.random.RandomState(0).randint(size) for size in scores.logit.shape)
+        # In capitals, which SigLIP 2's own tokenizer would pass on to a model that never saw any.
+        text = encoder.encode_texts([scores.stimuli.queries["query"][query].upper()])[0]
+        picture = encoder.encode_pictures([scores.stimuli.picture(crop)])[0]
+        assert encoder.scale * picture @ text + encoder.bias == pytest.approx(scores.logit[crop, query], abs=1e-3)
+    if preset == "siglip":
+        with pytest.raises(InputError, match="same tokens"):
+            encoder.check_texts(["the red star", "the red star!"])
+        with pytest.raises(InputError, match="does not know"):
+            encoder.check_texts(["红色的星星"])
+
+
+def test_a_transformers_clip_gives_its_own_logits(tiny_clip, stimuli):
+    import transformers
+
+    pictures, texts = everything_in(stimuli)
+    inputs = transformers.AutoTokenizer.from_pretrained(tiny_clip)(texts, padding=True, return_tensors="pt")
+    pixels = transformers.AutoImageProcessor.from_pretrained(tiny_clip, backend="pil")(pictures, return_tensors="pt")
+    own = transformers.AutoModel.from_pretrained(tiny_clip)(**inputs, **pixels).logits_per_image.detach().numpy()
+    assert np.abs(stored(f"hf:{tiny_clip}").score(stimuli).logit - own).max() < 1e-3
+
+
+def open_clip_logits(folder, stimuli, **options):
+    import open_clip
+    import torch
+
+    pictures, texts = everything_in(stimuli)
+    model, preprocess = open_clip.create_model_from_pretrained(f"local-dir:{folder}", **options)
+    tokens = open_clip.get_tokenizer(f"local-dir:{folder}")(texts)
+    return model.eval().get_logits(torch.stack([*map(preprocess, pictures)]), tokens)[0].detach().numpy()
+
+
+def test_an_open_clip_model_gives_its_own_logits(tiny_open_clip, stimuli):
+    assert (
+        np.abs(
+            stored(f"open_clip:{tiny_open_clip}").score(stimuli).logit - open_clip_logits(tiny_open_clip, stimuli)
+        ).max()
+        < 1e-3
+    )
+
+
+@pytest.mark.parametrize(("backbone", "repository", "quick_gelu"), [
+    ("openclip", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", False),
+    ("open_clip:ViT-B-32/openai", "timm/vit_base_patch32_clip_224.openai", True),
+])  # fmt: skip
+def test_open_clip_by_name_pins_a_commit_and_then_runs_offline(
+    tiny_open_clip, stimuli, monkeypatch, backbone, repository, quick_gelu
+):
+    """The hub is a mock that serves the tiny checkpoint."""
+    import huggingface_hub
+
+    asked = []
+    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", lambda *_, **__: SimpleNamespace(sha="c" * 40))
+    monkeypatch.setattr(
+        huggingface_hub,
+        "snapshot_download",
+        lambda name, revision, **_: asked.append((name, revision)) or tiny_open_clip,
+    )
+    logit = stored(backbone).score(stimuli).logit
+    assert asked == [(repository, "c" * 40)]
+    assert np.abs(logit - open_clip_logits(tiny_open_clip, stimuli, force_quick_gelu=quick_gelu)).max() < 1e-4
+    assert np.abs(logit - open_clip_logits(tiny_open_clip, stimuli, force_quick_gelu=not quick_gelu)).max() > 1e-3
+
+    def offline(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", offline)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", offline)
+    assert np.array_equal(StoredEncoder(parse(backbone), Parameters(), refresh=True).score(stimuli).logit, logit)
+    with pytest.raises(InputError, match="offline"):
+        stored("hf:some/other-model")
+
+
+def drop_a_weight(folder):
+    from safetensors.torch import load_file, save_file
+
+    path = next(folder.glob("*.safetensors"))
+    kept = {name: weight.clone() for name, weight in load_file(path).items() if not name.startswith("text_projection")}
+    save_file(kept, path, metadata={"format": "pt"})
+
+
+def remove(pattern):
+    return lambda folder: [path.unlink() for path in folder.glob(pattern)]
+
+
+@pytest.mark.parametrize(("kind", "spoil", "message"), [
+    ("hf", drop_a_weight, "missing or misshapen weights.*text_projection"),
+    ("hf", remove("*.safetensors"), "Cannot load.*safetensors"),
+    ("hf", remove("tokenizer*"), "missing or wrong tokenizer"),
+    ("hf", remove("config.json"), "no config.json"),
+    ("hf", lambda folder: (folder / "config.json").write_text(json.dumps({"model_type": "bert"})), "bert model, not a CLIP-like"),
+    ("hf", lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot load"),
+    ("open_clip", drop_a_weight, "Missing key.*text_projection"),
+    ("open_clip", remove("*.safetensors"), "has no weights"),
+    ("open_clip", remove("*.json"), "no open_clip_config.json"),
+])  # fmt: skip
+def test_a_broken_checkpoint_is_refused_and_nothing_is_stored(tiny_clip, tiny_open_clip, stimuli, kind, spoil, message):
+    spoil(shutil.copytree(tiny_clip if kind == "hf" else tiny_open_clip, Path("model")))
+    with pytest.raises(InputError, match=message):
+        stored(f"{kind}:./model").score(stimuli)
+    assert not Path("store").exists()
+
+
+def test_a_query_that_would_be_cut_is_refused_and_one_that_just_fits_is_not(tiny_clip, tiny_open_clip):
+    for backbone, room in [(f"hf:{tiny_clip}", 62), (f"open_clip:{tiny_open_clip}", 14)]:
+        encoder = stored(backbone).encoder
+        encoder.check_texts(["a " * room])
+        with pytest.raises(InputError, match="too long"):
+            encoder.check_texts(["a " * (room + 1)])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("ViT-B-33/openai", "Did you mean"), ("ViT-B-32", "pretrained tag"), ("ViT-B-32/nope", "laion2b")],
+)
+def test_an_unknown_open_clip_name_never_gets_random_weights(name, message):
+    with pytest.raises(InputError, match=message):
+        stored(f"open_clip:{name}")
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(403, "forbidden"), (404, "not found"), (401, "not found"), (None, "offline")]
+)
+def test_the_hubs_real_answer_is_found_down_the_exception_chain(status, message):
+    outer, inner = OSError("could not connect"), Exception()
+    inner.response, outer.__cause__ = SimpleNamespace(status_code=status), inner
+    assert message in str(weights.hub_error("org/name", outer))
+
+
+@pytest.mark.parametrize(
+    ("thaw", "message"), [(lambda m: m.train(), "evaluation mode"), (lambda m: m.requires_grad_(True), "trainable")]
+)
+def test_the_frozen_model_assertions_can_fail(tiny_open_clip, thaw, message):
+    encoder = stored(f"open_clip:{tiny_open_clip}").encoder
+    with pytest.raises(AssertionError, match="inference mode"):
+        encoder.assert_frozen()
+    thaw(encoder.model)
+    with pytest.raises(AssertionError, match=message):
+        encoder.encode_texts(["a"])
+
+
+def test_tf32_is_off_unless_asked_for_and_absent_hardware_is_named(tiny_clip):
+    import torch
+
+    from cvu.encoders.base import set_precision
+
+    set_precision(torch.device("cuda"), "tf32")
+    assert torch.backends.cudnn.allow_tf32
+    assert stored(f"hf:{tiny_clip}", device="cpu").encoder.batch_size == 8
+    assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32
+    for parameters, message in [
+        ({"device": "cuda:99"}, "not available"),
+        ({"device": "cpu", "precision": "tf32"}, "CUDA"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            stored(f"hf:{tiny_clip}", **parameters).encoder.about()

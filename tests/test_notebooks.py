@@ -1,0 +1,77 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jupytext
+import nbformat
+import pytest
+
+from cvu import execution
+from cvu.files import NOTEBOOKS
+from cvu.parameters import Parameters
+
+ALL = execution.select(["all"])
+
+
+def cells(notebook):
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
+
+
+def test_every_source_has_its_notebook():
+    assert [path.stem for path in sorted(NOTEBOOKS.glob("*.py"))] == [path.stem for path in ALL]
+
+
+@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
+def test_a_notebook_matches_its_source_and_is_executed(path):
+    notebook = nbformat.read(path, as_version=4)
+    assert cells(notebook) == cells(jupytext.read(path.with_suffix(".py"))), "run `make notebooks`"
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))  # nbval skips unexecuted cells
+    for output in (output for cell in code for output in cell.outputs):
+        assert output.output_type == "display_data"
+        assert output.data["text/plain"]
+    assert path.stat().st_size < 1_100_000
+
+
+@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
+def test_a_notebook_declares_every_parameter_with_its_default(path):
+    (source,) = [source for _, source, tags in cells(nbformat.read(path, as_version=4)) if "parameters" in tags]
+    declared = {}
+    exec(source, declared)
+    assert Parameters.of(**{name: declared[name] for name in Parameters.model_fields}) == Parameters()
+    assert f"start({', '.join(Parameters.model_fields)})" in path.with_suffix(".py").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_nbval_fails_when_one_digit_changes():
+    notebook = nbformat.read(NOTEBOOKS / "03_pair_breakdown.ipynb", as_version=4)
+    (table,) = [
+        o.data
+        for cell in notebook.cells
+        for o in cell.get("outputs", [])
+        if o.data["text/plain"].startswith("Table 3.")
+    ]
+    table["text/plain"] = re.sub(
+        r"\d(?=\] \| [\d.]+$)", lambda digit: str((int(digit[0]) + 1) % 10), table["text/plain"]
+    )
+    nbformat.write(notebook, "changed.ipynb")
+    checked = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "--nbval", "--nbval-current-env", "changed.ipynb"],
+        capture_output=True,
+        text=True,
+    )
+    assert re.search(r"\b1 failed, \d+ passed", checked.stdout), checked.stdout
+
+
+@pytest.mark.slow
+def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}", prepend=":")
+
+    def papermill(*parameters):
+        command = [sys.executable, "-m", "papermill", NOTEBOOKS / "05_derangement.ipynb", "out.ipynb", *parameters]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert papermill("-p", "epsilon", "0.1", "-p", "backbones", "siglip").returncode == 0
+    assert "siglip, on 800 scenes of 25 candidates; wording T1, ε = 0.1." in Path("out.ipynb").read_text("utf-8")
+    assert "InputError: epsilon" in papermill("-p", "epsilon", "-1").stderr

@@ -1,0 +1,67 @@
+import io
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from cvu import prose, tables
+from cvu.columns import number
+from cvu.files import safe_name
+from cvu.latex import to_latex
+from cvu.spreadsheets import normalise, to_csv
+
+NAMES = ["<script>alert(1)</script>", r"50%_$x$ & #1 \input{x} ~^", "[a]*", "=1+1", "naïve 模型"]
+TABLE = pd.DataFrame({"backbone": NAMES, "gamma": 76.04, "low": -0.01, "high": 80.25})
+
+
+def test_an_estimate_is_joined_to_its_interval():
+    assert tables.readable(TABLE).iloc[0].to_dict() == {"backbone": NAMES[0], "Γ (pp)": "76.0 [0.0, 80.2]"}
+
+
+def test_the_last_bits_of_a_float_do_not_tip_a_half():
+    assert number(80.25 + 1e-13, 1) == number(80.25 - 1e-13, 1)
+
+
+def test_spreading_keeps_the_order_and_every_cell():
+    tidy = pd.DataFrame({"backbone": ["z", "z", "a", "a"], "template": ["T2", "T10"] * 2, "gamma": [1.0, 2, 3, 4]})
+    text = tables.readable(tidy, across="template", values="gamma")
+    assert tables.all_rows(text) == [["backbone", "T2", "T10"], ["z", "1.0", "2.0"], ["a", "3.0", "4.0"]]
+
+
+def test_plain_text_hides_no_cell_of_a_large_table():
+    large = pd.DataFrame([[row * 100 + column for column in range(40)] for row in range(9)] * 20).rename(columns=str)
+    assert tables.to_text(tables.readable(large), "").count("|") == 39 * 181
+
+
+def test_names_stay_text_in_html_spreadsheets_and_file_names():
+    assert "<script>" not in tables.to_html(tables.readable(TABLE), NAMES[0])
+    saved = pd.read_csv(io.BytesIO(to_csv(TABLE)))
+    assert list(saved.backbone) == [*NAMES[:3], "'=1+1", NAMES[4]]
+    assert saved.low[0] == -0.01
+    assert normalise(saved.backbone[3]) == "=1+1"
+    assert [safe_name(name) for name in ["../../x", "a/b\\c:d"]] == ["x", "a_b_c_d"]
+
+
+def test_latex_escapes_names():
+    assert r"50\%\_\$x\$ \& \#1 \textbackslash{}input\{x\}" in to_latex(tables.readable(TABLE), "")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("document", ["table.tex", "paper.tex"])
+def test_latex_compiles_alone_and_as_input(document):
+    Path("table.tex").write_text(to_latex(tables.readable(TABLE), "A\ncaption"), "utf-8")
+    Path("paper.tex").write_text(r"\documentclass{article}\begin{document}\input{table}\typeout{REACHED}\end{document}")
+    compiled = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", document], capture_output=True)
+    assert compiled.returncode == 0, compiled.stdout
+    assert (b"REACHED" in compiled.stdout) == (document == "paper.tex")
+
+
+@pytest.mark.parametrize(("low", "high", "expected"), [
+    ([1, 1], [2, 2], "the interval is above zero in both conditions"),
+    ([-1, -1, -1], [1, 1, 1], "the interval includes zero in all 3 conditions"),
+    ([1, -2, -1], [2, -1, 1], "the interval is above zero in 1 of the 3 conditions and below zero in 1 of the 3 conditions"),
+])  # fmt: skip
+def test_a_sentence_follows_its_result(low, high, expected):
+    assert prose.sides(pd.DataFrame({"low": low, "high": high})) == expected

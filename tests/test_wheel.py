@@ -1,0 +1,54 @@
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from cvu.analysis.contrast import confirmation
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytorch(shipped_run):
+    def run(*command, **options):
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    run(
+        sys.executable,
+        "-m",
+        "hatchling",
+        "build",
+        "--target",
+        "wheel",
+        "--directory",
+        Path("dist").resolve(),
+        cwd=ROOT,
+        check=True,
+    )
+    venv.create("env", with_pip=True)
+    python, cvu = Path("env/bin/python").absolute(), Path("env/bin/cvu").absolute()
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--no-compile",
+        "--constraint",
+        ROOT / "constraints.txt",
+        *Path("dist").glob("*.whl"),
+        check=True,
+    )
+    assert run(python, "-c", "import torch").returncode != 0
+
+    Path("empty").mkdir()
+    for arguments in (["run"], ["verify"], ["notebooks", "copies"]):
+        done = run(cvu, *arguments, cwd="empty")
+        assert done.returncode == 0, done.stderr
+    pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/table1.csv"), confirmation(shipped_run))
+    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 17
+
+    refused = run(cvu, "run", "-p", "backbones", "openclip", cwd="empty")
+    assert (refused.returncode, "[models] extra" in refused.stderr) == (2, True)
