@@ -131,11 +131,7 @@ def photographs(study: Study) -> Study:
             "surface": ("brick", "grass", "gravel"),
         },
         templates=["the {color} {object} made of {surface}"],
-        probes={
-            "color": "the {color} object",
-            "object": "the {object}",
-            "surface": "the object made of {surface}",
-        },
+        probes={"color": "the {color} object", "object": "the {object}", "surface": "the object made of {surface}"},
     )
 
 

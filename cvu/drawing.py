@@ -126,8 +126,7 @@ def draw(style: Style, visible: Mapping[str, str], variant: int = 0) -> Image.Im
     picture.paste(color, mask=_shape_mask(*body, stroke=0.016))  # a rim keeps the ink from cutting the silhouette
     if outline := visible.get("outline"):
         picture.paste(
-            "black",
-            mask=_shape_mask(*body, stroke=0.05 if outline == "double" else 0.028, dashed=outline == "dashed"),
+            "black", mask=_shape_mask(*body, stroke=0.05 if outline == "double" else 0.028, dashed=outline == "dashed")
         )
         if outline == "double":
             picture.paste(style.background, mask=_shape_mask(*body, stroke=0.02))

@@ -11,6 +11,7 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
 from traitlets import default
 
 from cvu.errors import InputError, unknown
@@ -88,6 +89,11 @@ def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.No
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
         raise NotebookFailed(f"{path.stem} failed.\n{error}") from None
+    except DeadKernelError:
+        raise NotebookFailed(f"The kernel died in {path.stem}. It may have run out of memory.") from None
+    except KeyboardInterrupt:
+        logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it would report the stopped cell as an error
+        raise
     return tidy(notebook)
 
 

@@ -60,7 +60,7 @@ def read_text(path: Path) -> str:
     raw = read_bytes(path)
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
-    elif b"\0" in raw[:200]:
+    elif raw[:200].count(0) > len(raw[:200]) // 4:  # UTF-16 without a mark
         encodings = ["utf-16-le" if raw[1:200:2].count(0) > raw[0:200:2].count(0) else "utf-16-be"]
     else:
         encodings = ["utf-8-sig", "cp1252"]

@@ -86,11 +86,7 @@ def verify(*, extensions: bool = True) -> pd.DataFrame:
     for name, digest in expected.items():
         path = DATA / name
         rows.append(
-            (
-                name,
-                digest,
-                "is missing" if not path.is_file() else "ok" if file_sha256(path) == digest else "changed",
-            )
+            (name, digest, "is missing" if not path.is_file() else "ok" if file_sha256(path) == digest else "changed")
         )
     if all(status == "ok" for _, _, status in rows):
         files, hashes = _generated(extensions)
@@ -100,11 +96,7 @@ def verify(*, extensions: bool = True) -> pd.DataFrame:
         )
         rows = [row for row in rows if row[0] not in today]
         rows += [
-            (
-                name,
-                frozen.get(name, ""),
-                "ok" if frozen.get(name) == digest else "is generated differently now",
-            )
+            (name, frozen.get(name, ""), "ok" if frozen.get(name) == digest else "is generated differently now")
             for name, digest in today.items()
         ]
     return pd.DataFrame(sorted(rows), columns=["item", "sha256", "status"])

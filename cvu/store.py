@@ -61,11 +61,7 @@ class Store:
             return
         buffer = io.BytesIO()
         np.savez(
-            buffer,
-            format=FORMAT,
-            about=json.dumps(about),
-            keys=list(vectors),
-            vectors=np.stack(list(vectors.values())),
+            buffer, format=FORMAT, about=json.dumps(about), keys=list(vectors), vectors=np.stack(list(vectors.values()))
         )
         name = f"{sha256(buffer.getvalue())}.npz"
         write_atomically(self.folder / name, buffer.getvalue())

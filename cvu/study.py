@@ -172,7 +172,7 @@ class _Loader(yaml.BaseLoader):
 
 def _read_yaml(path: Path) -> dict[str, Any]:
     try:
-        settings = yaml.load(read_text(path), _Loader) or {}
+        settings = yaml.load(read_text(path).replace("\xa0", " "), _Loader) or {}
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise InputError(
@@ -181,7 +181,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         ) from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} should hold settings such as `seed: 7`, one on each line.")
-    return settings
+    return {key: value for key, value in settings.items() if value or key not in ("style", "words", "probes")}
 
 
 @cache

@@ -55,6 +55,17 @@ by_style = contrast.gamma(reverses, run.scenes.positive, run.boot)
 show(by_style, "style_gamma", "Γ (pp) in each style.", across=["backbone", "mode"], values="gamma")
 
 # %% [markdown]
+# Varied poses differ from the other styles in kind. Elsewhere, two objects with the same visible values
+# are the same picture and get exactly the same logit, so the oracle's ties survive in the model. With
+# poses they do not. If that is what moves Γ, it should show in R−, and a wider margin should undo it. (We
+# added this check after seeing the table above.)
+
+# %%
+if styles["varied poses"]:
+    margins = contrast.epsilon_sweep(styles["varied poses"], [0.05, 0.25, 0.5])
+    show(margins, "varied_poses", "Varied poses at three margins.", values=["rr_positive", "rr_negative", "gamma"])
+
+# %% [markdown]
 # Now we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
 # does. The other also resamples styles, treating ours as a sample of those that someone might have drawn.
 # They are few and were chosen by us, so even that interval is a lower bound on the doubt.
@@ -176,6 +187,20 @@ if any(readings.values()):
     )
 
 # %%
+if styles["varied poses"]:
+    posed, still = by_style[by_style["style"] == "varied poses"], by_style[by_style["style"] != "varied poses"]
+    lead = answer(
+        posed.high < still.low.min(),
+        "Γ is lower when identical objects stop being identical pictures.",
+        "Varied poses lower Γ in some conditions.",
+        "Varied poses do not clearly lower Γ.",
+    )
+    conclude(
+        lead,
+        f"With varied poses it is {span(posed.gamma, 1, ' pp')}, against {span(still.gamma)} in the other styles. R− is {span(posed.rr_negative, 0, '%')} against {span(still.rr_negative, 0, '%')}.",
+    )
+
+# %%
 if len(pooled):
     width = pooled.assign(width=pooled.high - pooled.low).pivot(
         index=["backbone", "mode"], columns="resampled", values="width"
@@ -191,7 +216,7 @@ if len(pooled):
 usual = grid[grid.epsilon == 0.05]
 conclude(
     "Temperature.",
-    f"At ε = 0.05, rescaling the logits alone moves Γ from {span(usual.gamma, 0, ' pp')}. Compare models on the scale-free Γ, which is {span(fair[fair.logits == 'scale-free'].gamma)} here.",
+    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere from {span(usual.gamma, 0, ' pp')}. Compare models on the scale-free Γ, which is {span(fair[fair.logits == 'scale-free'].gamma)} here.",
 )
 
 # %%

@@ -25,25 +25,28 @@ def contents(folder):
     return {name: Path(folder, name).read_bytes() for name in listing(Path(folder))}
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    ("run -p epsilom 0.1", "Did you mean 'epsilon'"),
-    ("run -p epsilon -1", "epsilon: "),
-    ("run -p epsilon nan", "epsilon: "),
-    ("run -p n_boot 0", "n_boot: "),
-    ("run -p template T11", "Unknown template 'T11'"),
-    ("run -p device gpu", "device: "),
-    ("run -p backbones ,", "at least one"),
-    ("run -p backbones missing.csv", "no file missing.csv"),
-    ("run -p backbones synthetic:idael", "Did you mean 'ideal'"),
-    ("run -p study missing.yaml", "Cannot read missing.yaml"),
-    ("run 02 -p scene 3", "belongs to 09_scene_inspector"),
-    ("run confirmaton", "Did you mean '02_confirmation'"),
-    ("run --out /dev/null/results", "Cannot write"),
-    ("run --repeat missing.json", "Cannot read"),
-    ("score -p batch_size 0", "batch_size: "),
-    ("score --ship -p backbones synthetic:ideal", "only presets"),
-    ("export out -p precision half", "precision: "),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run -p epsilom 0.1", "Did you mean 'epsilon'"),
+        ("run -p epsilon -1", "epsilon: "),
+        ("run -p epsilon nan", "epsilon: "),
+        ("run -p n_boot 0", "n_boot: "),
+        ("run -p template T11", "Unknown template 'T11'"),
+        ("run -p device gpu", "device: "),
+        ("run -p backbones ,", "at least one"),
+        ("run -p backbones missing.csv", "no file missing.csv"),
+        ("run -p backbones synthetic:idael", "Did you mean 'ideal'"),
+        ("run -p study missing.yaml", "Cannot read missing.yaml"),
+        ("run 02 -p scene 3", "belongs to 09_scene_inspector"),
+        ("run confirmaton", "Did you mean '02_confirmation'"),
+        ("run --out /dev/null/results", "Cannot write"),
+        ("run --repeat missing.json", "Cannot read"),
+        ("score -p batch_size 0", "batch_size: "),
+        ("score --ship -p backbones synthetic:ideal", "only presets"),
+        ("export out -p precision half", "precision: "),
+    ],
+)
 def test_a_mistake_exits_2_with_a_short_message_and_writes_nothing(cvu, arguments, message):
     status, printed = cvu(*arguments.split())
     assert status == 2
@@ -155,7 +158,8 @@ def test_every_notebook_runs_on_one_invalid_file_with_an_awkward_name(cvu, small
 @pytest.mark.slow
 def test_the_papers_notebooks_run_on_four_attributes(cvu):
     Path("four.yaml").write_text(
-        "scenes_per_regime: 6\nattributes: {outline: [solid, dashed], color: [red, blue], size: [small, large], shape: [star, heart]}"
+        "scenes_per_regime: 6\n"
+        "attributes: {outline: [solid, dashed], color: [red, blue], size: [small, large], shape: [star, heart]}"
     )
     status, printed = cvu(
         "run", *range(8), 11, "-p", "study", "four.yaml", "-p", "backbones", "synthetic:ideal", "-p", "n_boot", 50

@@ -98,10 +98,13 @@ def test_an_open_clip_model_gives_its_own_logits(tiny_open_clip, stimuli):
     )
 
 
-@pytest.mark.parametrize(("backbone", "repository", "quick_gelu"), [
-    ("openclip", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", False),
-    ("open_clip:ViT-B-32/openai", "timm/vit_base_patch32_clip_224.openai", True),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("backbone", "repository", "quick_gelu"),
+    [
+        ("openclip", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", False),
+        ("open_clip:ViT-B-32/openai", "timm/vit_base_patch32_clip_224.openai", True),
+    ],
+)
 def test_open_clip_by_name_pins_a_commit_and_then_runs_offline(
     tiny_open_clip, stimuli, monkeypatch, backbone, repository, quick_gelu
 ):
@@ -142,17 +145,24 @@ def remove(pattern):
     return lambda folder: [path.unlink() for path in folder.glob(pattern)]
 
 
-@pytest.mark.parametrize(("kind", "spoil", "message"), [
-    ("hf", drop_a_weight, "missing or misshapen weights.*text_projection"),
-    ("hf", remove("*.safetensors"), "Cannot load.*safetensors"),
-    ("hf", remove("tokenizer*"), "missing or wrong tokenizer"),
-    ("hf", remove("config.json"), "no config.json"),
-    ("hf", lambda folder: (folder / "config.json").write_text(json.dumps({"model_type": "bert"})), "bert model, not a CLIP-like"),
-    ("hf", lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot load"),
-    ("open_clip", drop_a_weight, "Missing key.*text_projection"),
-    ("open_clip", remove("*.safetensors"), "has no weights"),
-    ("open_clip", remove("*.json"), "no open_clip_config.json"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("kind", "spoil", "message"),
+    [
+        ("hf", drop_a_weight, "missing or misshapen weights.*text_projection"),
+        ("hf", remove("*.safetensors"), "Cannot load.*safetensors"),
+        ("hf", remove("tokenizer*"), "missing or wrong tokenizer"),
+        ("hf", remove("config.json"), "no config.json"),
+        (
+            "hf",
+            lambda folder: (folder / "config.json").write_text(json.dumps({"model_type": "bert"})),
+            "bert model, not a CLIP-like",
+        ),
+        ("hf", lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot load"),
+        ("open_clip", drop_a_weight, "Missing key.*text_projection"),
+        ("open_clip", remove("*.safetensors"), "has no weights"),
+        ("open_clip", remove("*.json"), "no open_clip_config.json"),
+    ],
+)
 def test_a_broken_checkpoint_is_refused_and_nothing_is_stored(tiny_clip, tiny_open_clip, stimuli, kind, spoil, message):
     spoil(shutil.copytree(tiny_clip if kind == "hf" else tiny_open_clip, Path("model")))
     with pytest.raises(InputError, match=message):

@@ -67,9 +67,15 @@ def test_a_picture_is_made_upright_and_square_without_being_cut():
     assert np.allclose(pixels[[2, 37, 20], [20, 20, 2]], [(255, 0, 0), (0, 0, 255), (255, 255, 255)], atol=5)
 
 
-@pytest.mark.parametrize(("mode", "value", "expected"), [
-    ("L", 100, (100, 100, 100)), ("I;16", 100 * 256, (100, 100, 100)), ("RGBA", (9, 9, 9, 0), (0, 128, 0)), ("LA", (9, 0), (0, 128, 0)),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("mode", "value", "expected"),
+    [
+        ("L", 100, (100, 100, 100)),
+        ("I;16", 100 * 256, (100, 100, 100)),
+        ("RGBA", (9, 9, 9, 0), (0, 128, 0)),
+        ("LA", (9, 0), (0, 128, 0)),
+    ],
+)
 def test_grey_deep_and_transparent_pictures(mode, value, expected):
     Image.new(mode, (4, 4), value).save("a.png")
     assert load_picture(Path("a.png"), "green").getpixel((0, 0)) == expected
@@ -91,14 +97,17 @@ def test_a_messy_list_gives_the_same_stimuli(listing):
     assert stimuli_of(messy, "utf-16", sep=";").crop_table().equals(clean)
 
 
-@pytest.mark.parametrize(("spoil", "message"), [
-    (lambda t: t[1:], "lacks a picture for 1 combinations.*'size': 'small'"),
-    (lambda t: t[:0], "lacks a picture for 26"),
-    (lambda t: t.replace("c03", "c04"), "repeated"),
-    (lambda t: t.replace("a.png", "gone.png"), "26 files do not exist"),
-    (lambda t: t.replace("wood", "oak"), "values of material"),
-    (lambda t: t.drop(columns="size"), "no column size"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: t[1:], "lacks a picture for 1 combinations.*'size': 'small'"),
+        (lambda t: t[:0], "lacks a picture for 26"),
+        (lambda t: t.replace("c03", "c04"), "repeated"),
+        (lambda t: t.replace("a.png", "gone.png"), "26 files do not exist"),
+        (lambda t: t.replace("wood", "oak"), "values of material"),
+        (lambda t: t.drop(columns="size"), "no column size"),
+    ],
+)
 def test_a_wrong_list_is_refused(listing, spoil, message):
     with pytest.raises(InputError, match=message):
         stimuli_of(spoil(listing))

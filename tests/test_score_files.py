@@ -53,16 +53,19 @@ def test_parquet_with_an_index(load, frame):
     assert np.array_equal(load("mine.parquet").scores["mine"].logit, load("siglip").scores["siglip"].logit)
 
 
-@pytest.mark.parametrize(("spoil", "message"), [
-    (lambda f: f.drop([0, 1]), "missing 2 pairs .*the red striped circle"),
-    (lambda f: f.assign(logit=f.logit.mask(f.index < 3)), "3 logits that are empty, NaN.*line 2"),
-    (lambda f: f.assign(logit=f.logit.mask(f.index == 5, np.inf)), "1 logits .*line 7"),
-    (lambda f: pd.concat([f, f[:2].assign(logit=1.0)]), "2 duplicates that conflict"),
-    (lambda f: pd.concat([f, f[:1].assign(crop="mystery")]), "1 unknown crops .mystery"),
-    (lambda f: f.rename(columns={"logit": "score"}), "no column logit"),
-    (lambda f: f[:0], "no scores"),
-    (lambda f: f.assign(query="please " + f["query"]), "none of the study's wordings"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda f: f.drop([0, 1]), "missing 2 pairs .*the red striped circle"),
+        (lambda f: f.assign(logit=f.logit.mask(f.index < 3)), "3 logits that are empty, NaN.*line 2"),
+        (lambda f: f.assign(logit=f.logit.mask(f.index == 5, np.inf)), "1 logits .*line 7"),
+        (lambda f: pd.concat([f, f[:2].assign(logit=1.0)]), "2 duplicates that conflict"),
+        (lambda f: pd.concat([f, f[:1].assign(crop="mystery")]), "1 unknown crops .mystery"),
+        (lambda f: f.rename(columns={"logit": "score"}), "no column logit"),
+        (lambda f: f[:0], "no scores"),
+        (lambda f: f.assign(query="please " + f["query"]), "none of the study's wordings"),
+    ],
+)
 def test_a_wrong_file_is_refused_with_a_count_and_examples(load, frame, spoil, message):
     spoil(frame).to_csv("mine.csv", index=False)
     with pytest.raises(InputError, match=message):
@@ -100,12 +103,15 @@ def test_further_designs_run_only_where_the_file_covers_them(load, frame):
     assert run.vary(designs.photographs).not_run == ("mine has no scores for these pictures under T1.",)
 
 
-@pytest.mark.parametrize(("distort", "looks", "option"), [
-    (lambda x: x / 100, "like cosines", "scale=100"),
-    (expit, "like probabilities", "logit"),
-    (lambda x: np.exp(x) / 1e4, "like probabilities", "log"),
-    (lambda x: x / 8, "suspiciously flat", "scale=8"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("distort", "looks", "option"),
+    [
+        (lambda x: x / 100, "like cosines", "scale=100"),
+        (expit, "like probabilities", "logit"),
+        (lambda x: np.exp(x) / 1e4, "like probabilities", "log"),
+        (lambda x: x / 8, "suspiciously flat", "scale=8"),
+    ],
+)
 def test_scores_that_are_not_logits_are_noticed_and_can_be_corrected(load, frame, distort, looks, option):
     frame.assign(logit=distort(frame.logit)).to_csv("mine.csv")
     (caution,) = load("mine.csv").scores["mine"].cautions
@@ -119,7 +125,7 @@ def test_scores_that_are_not_logits_are_noticed_and_can_be_corrected(load, frame
 @pytest.mark.parametrize("option", ["log", "scale=0", "scale=nan", "sqrt"])
 def test_an_impossible_transform_is_refused(load, frame, option):
     frame.to_csv("mine.csv")
-    with pytest.raises(InputError, match="mine.csv@"):
+    with pytest.raises(InputError, match=r"mine\.csv@"):
         load(f"mine.csv@{option}")
 
 

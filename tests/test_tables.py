@@ -58,10 +58,17 @@ def test_latex_compiles_alone_and_as_input(document):
     assert (b"REACHED" in compiled.stdout) == (document == "paper.tex")
 
 
-@pytest.mark.parametrize(("low", "high", "expected"), [
-    ([1, 1], [2, 2], "the interval is above zero in both conditions"),
-    ([-1, -1, -1], [1, 1, 1], "the interval includes zero in all 3 conditions"),
-    ([1, -2, -1], [2, -1, 1], "the interval is above zero in 1 of the 3 conditions and below zero in 1 of the 3 conditions"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        ([1, 1], [2, 2], "the interval is above zero in both conditions"),
+        ([-1, -1, -1], [1, 1, 1], "the interval includes zero in all 3 conditions"),
+        (
+            [1, -2, -1],
+            [2, -1, 1],
+            "the interval is above zero in 1 of the 3 conditions and below zero in 1 of the 3 conditions",
+        ),
+    ],
+)
 def test_a_sentence_follows_its_result(low, high, expected):
     assert prose.sides(pd.DataFrame({"low": low, "high": high})) == expected

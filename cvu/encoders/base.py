@@ -121,9 +121,6 @@ def set_precision(device: torch.device, precision: str) -> None:
     if precision == "bfloat16" and device.type == "cuda" and not torch.cuda.is_bf16_supported():
         raise InputError("precision: this GPU has no bfloat16. Use float16 or float32.")
     if precision.endswith("16") and device.type == "cpu":
-        log.warning(
-            "On a CPU without %s instructions, this precision is several times slower than float32.",
-            precision,
-        )
+        log.warning("On a CPU without %s instructions, this precision is several times slower than float32.", precision)
     # cuDNN allows TF32 by default, and a patch embedding is a convolution.
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"

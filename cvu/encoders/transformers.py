@@ -34,11 +34,7 @@ class TransformersEncoder(Encoder):
         if not (hasattr(config, "text_config") and hasattr(config, "vision_config")):
             raise not_clip
         self.model, loading = transformers.AutoModel.from_pretrained(
-            folder,
-            dtype=torch.float32,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,
-            trust_remote_code=False,
+            folder, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True, trust_remote_code=False
         )
         if not (hasattr(self.model, "get_image_features") and hasattr(self.model, "get_text_features")):
             raise not_clip
