@@ -140,7 +140,10 @@ def restyled(study: Study, name: str) -> Study:
     if study.crops:
         raise NotApplicable("The study uses its own pictures, which cannot be redrawn.")
     change = STYLES[name].model_dump(exclude_defaults=True) | {"palette": study.style.palette | STYLES[name].palette}
-    return _derive(study, templates=study.templates[:1], style=study.style.model_dump() | change)
+    redrawn = _derive(study, templates=study.templates[:1], style=study.style.model_dump() | change)
+    if redrawn.style == study.style or min(STYLES[name].variants, study.style.variants) > 1:
+        raise NotApplicable("The study is already drawn in this way.")
+    return redrawn
 
 
 def for_training(study: Study) -> Study:

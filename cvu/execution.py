@@ -33,7 +33,7 @@ def select(wanted: Iterable[str]) -> list[Path]:
         matches = [
             path for path in known if text == "all" or stem.zfill(2) in (path.stem, path.stem[:2], path.stem[3:])
         ]
-        if text.endswith(".ipynb") and Path(text).is_file():
+        if text.endswith(".ipynb") and (Path(text).is_file() or Path(text).name != text):
             matches = [Path(text)]
         if not matches:
             raise unknown("notebook", text, [path.stem for path in known] + ["all"])

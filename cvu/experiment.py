@@ -98,6 +98,10 @@ class Experiment:
             (name, mode): measure(scores, scenes, mode, template) for name, scores in covering.items() for mode in MODES
         }
 
+    def under_t1(self) -> "Experiment":
+        """For comparison with designs that are scored under T1 alone. Unchanged if some backbone lacks T1."""
+        return replace(self, template="T1") if all(each.covers("T1") for each in self.scores.values()) else self
+
     def with_scores(self, scores: dict[str, Scores]) -> "Experiment":
         return replace(self, scores=scores, sources=())
 

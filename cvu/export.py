@@ -31,7 +31,9 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
     sources = [Source(backbone, parameters, refresh=True) for backbone in parse_all(parameters.backbones)]
     if "backbones" not in parameters.model_fields_set:  # handing out pictures must not need a model
         sources = [source for source in sources if all(map(source.shipped, [stimuli, *further.values()]))]
-    with outputs.staging(folder) as stage:
+    inputs = [Path(source.backbone.source) for source in sources if source.backbone.kind == "file"]
+    inputs += [study.crops, *stimuli.crops["file"]] if study.crops else []
+    with outputs.staging(folder, inputs) as stage:
         splits = {split: generate(study, split) for split in ("confirmation", "semantic")}
         candidates = {split: candidate_table(study, scenes) for split, scenes in splits.items()}
         counts = {

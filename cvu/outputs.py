@@ -2,16 +2,17 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cvu.errors import InputError
 from cvu.files import WRITE_ERRORS, cannot_write
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """An empty folder to fill. Its files move into `folder` only when the block succeeds."""
+def staging(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """An empty folder to fill. Its files move into `folder` only when the block succeeds, and never over `inputs`."""
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -20,7 +21,10 @@ def staging(folder: Path) -> Iterator[Path]:
         raise cannot_write(folder, error) from None
     try:
         yield stage
-        move(stage, folder, listing(stage))
+        names = listing(stage)
+        if clash := {(folder / name).resolve() for name in names} & {path.expanduser().resolve() for path in inputs}:
+            raise InputError(f"Writing to {folder} would replace {min(clash)}, which is an input. Use another folder.")
+        move(stage, folder, names)
     except OSError as error:
         if error.errno not in WRITE_ERRORS:
             raise

@@ -43,7 +43,9 @@ def read(path: Path) -> dict[str, Any]:
         if not is_newer:
             inputs(record), record["notebooks"], record["files"], record["notebook_parameters"]
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is not the {FILE_NAME} of a cvu run.") from None
+        raise InputError(
+            f"{path} is not the {FILE_NAME} of a cvu run. Use another folder, or move that file."
+        ) from None
     if is_newer:
         raise InputError(f"{path} has format {record['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
     return record
@@ -51,7 +53,8 @@ def read(path: Path) -> dict[str, Any]:
 
 def parameters_of(record: dict[str, Any], path: Path) -> dict[str, Any]:
     """The parameters that repeat a run. The record itself serves as the study file."""
-    backbones = [f"{each['name']}={each['description']}" for each in record["backbones"]]
+    named = [(each["name"], each["description"]) for each in record["backbones"]]
+    backbones = [text if "=" in name else f"{name}={text}" for name, text in named]  # no label can hold a =
     return {**record["parameters"], **record["notebook_parameters"], "backbones": backbones, "study": str(path)}
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from cvu.analysis import validity
 from cvu.backbones import parse_all
 from cvu.errors import InputError, unknown
 from cvu.experiment import Experiment, checked_design
-from cvu.files import fingerprint, to_json, write_atomically
+from cvu.files import NOTEBOOKS, fingerprint, to_json, write_atomically
 from cvu.parameters import Parameters
 from cvu.sources import Source
 from cvu.stimuli import Stimuli
@@ -60,6 +59,7 @@ def score(parameters: Parameters, notebooks: Sequence[Path], *, fresh: bool = Fa
 
 def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: dict[str, Any] | None = None) -> None:
     parameters = common_parameters(given, notebooks)
+    earlier = provenance.read(out / provenance.FILE_NAME) if (out / provenance.FILE_NAME).exists() else None
     with outputs.staging(out) as stage:
         experiment = Experiment.load(parameters, refresh=True)
         if repeating:
@@ -80,42 +80,35 @@ def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: 
             write_atomically(stage / "notebooks" / path.name, (nbformat.writes(executed) + "\n").encode())
 
         record = provenance.describe(experiment) | {
-            "notebooks": [path.stem for path in notebooks],
+            "notebooks": [path.stem if path.parent == NOTEBOOKS else str(path.resolve()) for path in notebooks],
             "notebook_parameters": own,
             "files": outputs.listing(stage),
         }
-        record, stale = _reconcile(record, out)
+        record, stale = _reconcile(record, earlier, out) if earlier else (record, [])
         pages = [
             (stage if (stage / name).exists() else out) / name for name in record["files"] if name.endswith(".ipynb")
         ]
         write_atomically(stage / "report.html", report.build(pages).encode())
         write_atomically(stage / provenance.FILE_NAME, to_json(record))
         if stale:
-            aside = out / "earlier" / fingerprint((out / provenance.FILE_NAME).read_text("utf-8"))[:8]
+            aside = out / "earlier" / fingerprint(earlier)[:8]
             outputs.move(out, aside, stale)
             log.info("Results made with other settings are now in %s.", aside)
     log.info("Done. Open %s.", out / "report.html")
 
 
-def _reconcile(record: dict[str, Any], out: Path) -> tuple[dict[str, Any], list[str]]:
+def _reconcile(record: dict[str, Any], earlier: dict[str, Any], out: Path) -> tuple[dict[str, Any], list[str]]:
     """Join an earlier run on the same inputs; or list its files, which must not pass for this run's."""
-    with suppress(InputError):
-        earlier = provenance.read(out / provenance.FILE_NAME)
-        present = set(outputs.listing(out))
-        kept = [name for name in earlier["files"] if name in present]
-        if fingerprint(provenance.inputs(earlier)) != fingerprint(provenance.inputs(record)):
-            return record, [*kept, *({"report.html"} & present), provenance.FILE_NAME]
-        rerun = set().union(
-            *(
-                execution.declared_parameters(out / name)
-                for name in set(kept) & set(record["files"])
-                if name.endswith(".ipynb")
-            )
-        )
-        own = {name: value for name, value in earlier["notebook_parameters"].items() if name not in rerun}
-        return record | {
-            "notebooks": sorted({*earlier["notebooks"], *record["notebooks"]}),
-            "notebook_parameters": own | record["notebook_parameters"],
-            "files": sorted({*kept, *record["files"]}),
-        }, []
-    return record, []
+    present = set(outputs.listing(out))
+    kept = [name for name in earlier["files"] if name in present]
+    if fingerprint(provenance.inputs(earlier)) != fingerprint(provenance.inputs(record)):
+        return record, [*kept, *({"report.html", provenance.FILE_NAME} & present)]
+    rerun = execution.select(record["notebooks"])
+    superseded = set().union(*map(execution.declared_parameters, rerun))
+    own = {name: value for name, value in earlier["notebook_parameters"].items() if name not in superseded}
+    notebooks = {Path(name).stem: name for name in [*earlier["notebooks"], *record["notebooks"]]}
+    return record | {
+        "notebooks": [name for _, name in sorted(notebooks.items())],
+        "notebook_parameters": own | record["notebook_parameters"],
+        "files": sorted({*kept, *record["files"]}),
+    }, []

@@ -181,7 +181,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         ) from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} should hold settings such as `seed: 7`, one on each line.")
-    return {key: value for key, value in settings.items() if value or key not in ("style", "words", "probes")}
+    return {key: value for key, value in settings.items() if value or key not in ("style", "words", "probes", "crops")}
 
 
 @cache
@@ -221,3 +221,8 @@ def override(study: Study, given: dict[str, Any]) -> Study:
 def spelled_out(study: Study) -> dict[str, Any]:
     """Every setting, with the built-in regimes written in full."""
     return study.but(regimes=study.all_regimes).model_dump(mode="json", exclude_none=True)
+
+
+def is_frozen(study: Study) -> bool:
+    """Whether this is the study that the protocol froze, however its file spells it."""
+    return study.but(regimes=study.all_regimes) == paper_study().but(regimes=paper_study().all_regimes)

@@ -23,7 +23,7 @@ from cvu.analysis import validity
 from cvu.notebook import conclude, not_run, say, show, show_figure, start
 from cvu.prose import answer, how_many, span
 from cvu.scenes import count_table
-from cvu.study import paper_study
+from cvu.study import is_frozen
 
 run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
 
@@ -100,7 +100,7 @@ checks = protocol.verify(extensions=False)
 frozen = checks[checks["item"].str.contains("protocol/paper|claims")]
 show(frozen.assign(sha256=frozen.sha256.str[:12]), "freeze", "The frozen protocol.", fold=True)
 say(f"The hash matches for {how_many(frozen.status == 'ok', 'files')}.")
-if run.study != paper_study():
+if not is_frozen(run.study):
     say("This run uses another study file, which the freeze does not cover.")
 
 # %% [markdown]

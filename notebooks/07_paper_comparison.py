@@ -19,7 +19,7 @@ from cvu import plots
 from cvu.analysis import paper
 from cvu.notebook import caution, conclude, not_run, say, show, show_figure, start
 from cvu.prose import listed, span
-from cvu.study import paper_study
+from cvu.study import is_frozen
 from cvu.tables import beside_paper
 
 run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
@@ -30,7 +30,7 @@ for preset in [preset for preset, name in known.items() if name is None]:
     not_run(
         f"The paper's {preset} is not in this run, and no other model stands in for it. To run it: cvu run -p backbones openclip,siglip"
     )
-if run.study != paper_study() or (run.epsilon, run.template) != (0.05, "T1"):
+if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
     caution(
         "This run's study, margin or wording is not the frozen one, so it is a variation on the paper and not a replication."
     )

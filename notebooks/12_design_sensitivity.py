@@ -30,10 +30,11 @@ run = start(backbones, study, epsilon, template, n_boot, device, precision, batc
 # ## Drawings
 #
 # All the scenes share one small set of crops, so resampling scenes says nothing about the drawings. We
-# redraw the *same* scenes in other styles, and score them under T1. In the last style each object has one
-# of eight poses, which differ in position, size and rotation.
+# redraw the *same* scenes in other styles, and score them under T1, which this whole notebook uses. In
+# the last style each object has one of eight poses, which differ in position, size and rotation.
 
 # %%
+run = run.under_t1()
 styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for name in designs.STYLES}
 for name, styled in list(styles.items())[1:]:
     announce(styled, f"Style “{name}”")
@@ -79,14 +80,15 @@ show(
 # %% [markdown]
 # ## The generator
 #
-# The paper's description of its regimes allows several readings. These four all have the oracle labels
-# that it reports.
+# The paper's description of its regimes allows several readings. All four of these keep its split into
+# positive and negative scenes.
 #
 # - **Pairs free**, our main reading: in negative scenes, the counts of pairs of attributes are drawn
 #   independently, and may tie.
 # - **Pairs tied**: those counts are all equal.
 # - **Strictly concordant**: negative scenes have no ties at all, and keep their order.
-# - **Weaker positives**: the redundancy is partial, so that the reversals are smaller.
+# - **Weaker positives**: the pair counts of positive scenes are free too, so that the reversals are
+#   smaller. Any pair may then reverse, which departs from the paper's 0, 400 and 400.
 #
 # A *specification curve* shows Γ for every style under every reading, from lowest to highest.
 
@@ -94,6 +96,19 @@ show(
 readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
 for name, reading in readings.items():
     announce(reading, f"Reading “{name}”", validity_too=False)
+
+# %%
+if any(readings.values()):
+    predictions = stacked(
+        {name: validity.oracle_predictions(reading) for name, reading in readings.items() if reading}, "reading"
+    )
+    show(
+        predictions,
+        "reading_predictions",
+        "Scenes in which the oracle reverses each pair.",
+        across=["pair", "history"],
+        values="scenes",
+    )
 
 # %%
 if any(readings.values()):
@@ -173,13 +188,7 @@ if any(readings.values()):
         "The sign of Γ depends on the choices.",
         "Γ is not positive under any choice.",
     )
-    by = {
-        column: specifications.groupby(["backbone", "mode", column])
-        .gamma.mean()
-        .groupby(["backbone", "mode"])
-        .agg(lambda g: g.max() - g.min())
-        for column in ["reading", "style"]
-    }
+    by = {choice: sensitivity.mean_ranges(specifications, choice) for choice in ["reading", "style"]}
     conclude(
         lead,
         f"It is {span(specifications.gamma, 1, ' pp')}; {sides(specifications, 'cells')}. "
@@ -190,7 +199,7 @@ if any(readings.values()):
 if styles["varied poses"]:
     posed, still = by_style[by_style["style"] == "varied poses"], by_style[by_style["style"] != "varied poses"]
     lead = answer(
-        posed.high < still.low.min(),
+        sensitivity.lower_than_every_other(by_style, "varied poses"),
         "Γ is lower when identical objects stop being identical pictures.",
         "Varied poses lower Γ in some conditions.",
         "Varied poses do not clearly lower Γ.",

@@ -122,7 +122,7 @@ for kind in rules:
         "no benefit from the acquired scores was found.",
     )
     conclude(
-        f"In the {kind} scenes, {lead}",
+        f"In the {'study’s own' if kind == 'paper' else kind} scenes, {lead}",
         f"The selectors gain {span(over['commit-once'].gain, 2, ' nats')} over commit-once, and {span(over[selection.BLIND].gain, 3)} over the best blind rule; "
         f"for the latter, {sides(over[selection.BLIND], 'cells')}. Peeking is ahead by {span(-over['peeking'].gain, 2)}.",
     )

@@ -69,7 +69,9 @@ if photos and len(confusions := validity.confusion_matrices(photos)):
 
 # %%
 if photos:
-    both = stacked({"main study": contrast.confirmation(run), "composites": contrast.confirmation(photos)}, "pictures")
+    both = stacked(
+        {"main study": contrast.confirmation(run.under_t1()), "composites": contrast.confirmation(photos)}, "pictures"
+    )
     show(both, "photo_confirmation", "The reversal contrast.")
     show_figure(
         plots.intervals(both, "gamma", ["backbone", "mode"], hue="pictures"),

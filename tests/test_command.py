@@ -8,8 +8,11 @@ import pandas as pd
 import psutil
 import pytest
 
-from cvu import execution, weights
+from cvu import execution, provenance, weights
+from cvu.backbones import parse_all
 from cvu.outputs import listing
+from cvu.parameters import Parameters
+from cvu.study import is_frozen, load_study
 
 COLUMNS = {
     "table1": "backbone mode rr_positive rr_negative gamma low high balanced_accuracy",
@@ -96,6 +99,33 @@ def test_an_export_is_consistent_with_itself(cvu, small):
     )
     count = oracle.query("split == 'confirmation' and scene == 13 and state == 'color'")["count"].item()
     assert count == (scene.color == target.color.item()).sum()
+
+
+def test_an_export_never_replaces_its_own_input(cvu, small):
+    cvu("export", "out", "-p", "study", small, "-p", "backbones", "siglip")
+    before = contents("out")
+    Path("own.yaml").write_text(small.read_text() + "crops: out/crops.csv")
+    for options in [[small, "-p", "backbones", "out/scores/siglip.csv@scale=2"], ["own.yaml"]]:
+        status, printed = cvu("export", "out", "-p", "study", *options)
+        assert (status, "which is an input" in printed) == (2, True)
+    assert contents("out") == before
+
+
+def test_results_of_a_newer_release_are_left_alone(cvu):
+    Path("results").mkdir()
+    Path("results/provenance.json").write_text('{"format": 2}')
+    assert "Upgrade cvu" in cvu("run")[1]
+    assert contents("results") == {"provenance.json": b'{"format": 2}'}
+
+
+def test_provenance_gives_back_the_frozen_study_and_any_backbones_name(shipped_run):
+    record = provenance.describe(shipped_run) | {"notebook_parameters": {}}
+    record["backbones"] += [{"name": "lr=0.1", "description": "/runs/lr=0.1.csv"}]
+    Path("provenance.json").write_text(json.dumps(record))
+    parameters = Parameters.of(**provenance.parameters_of(record, Path("provenance.json")))
+    assert is_frozen(load_study(parameters.study))
+    assert not is_frozen(shipped_run.study.but(seed=1))
+    assert [backbone.name for backbone in parse_all(parameters.backbones)] == ["siglip", "siglip2", "lr=0.1"]
 
 
 def test_an_export_needs_no_model_for_pictures_that_were_never_scored(cvu):

@@ -88,3 +88,9 @@ def test_links_between_files_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.py")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_readmes_table_is_the_notebooks():
+    rows = re.findall(r"(?m)^\| (siglip.*) \|$", (ROOT / "README.md").read_text("utf-8"))
+    assert len(rows) == 4
+    assert all(row in (ROOT / "notebooks/02_confirmation.ipynb").read_text("utf-8") for row in rows)

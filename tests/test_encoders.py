@@ -65,8 +65,11 @@ def test_a_sample_of_every_shipped_table_is_what_the_encoder_gives(preset, paper
     if preset == "siglip":
         with pytest.raises(InputError, match="same tokens"):
             encoder.check_texts(["the red star", "the red star!"])
-        with pytest.raises(InputError, match="does not know"):
-            encoder.check_texts(["红色的星星"])
+
+
+def test_characters_that_the_tokenizer_lacks_are_refused(tiny_clip):
+    with pytest.raises(InputError, match="does not know"):
+        stored(f"hf:{tiny_clip}").encoder.check_texts(["the red star", "红色的星星"])
 
 
 def test_a_transformers_clip_gives_its_own_logits(tiny_clip, stimuli):

@@ -48,6 +48,11 @@ def test_a_crops_id_differs_between_styles_and_not_between_studies(paper):
     assert ids[0] < set(Stimuli(designs.more_attributes(paper)).crops["crop"])
 
 
+def test_a_style_that_the_study_already_has_is_not_counted_again(paper):
+    own = paper.but(style={"variants": 4, "background": "#181818", "ink": "#181818"})
+    assert set(designs.STYLES) - set(designs.with_new_pictures(own)) == {"dark background", "varied poses"}
+
+
 def test_an_object_keeps_its_pose_in_every_view(paper):
     study = designs.restyled(paper, "varied poses")
     stimuli, scenes = Stimuli(study), generate(study)

@@ -20,6 +20,7 @@ def test_a_worked_example():
     assert replanning.gain(WORKED, WORKED) == 1
     assert replanning.gain(WORKED, -WORKED) == -1
     assert (replanning.agreement(WORKED, WORKED), replanning.agreement(WORKED, -WORKED)) == (100, 0)
+    assert replanning.agreement(WORKED, 0 * WORKED) == 0  # an indifferent evaluator takes the earlier attribute
     assert replanning.random_gain(WORKED, WORKED) == 0.5
     assert replanning.last_attribute_gain(WORKED, WORKED) == 1
     assert replanning.switches(WORKED, 0.05)

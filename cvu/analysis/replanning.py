@@ -93,8 +93,7 @@ def _over_commit_once(source: np.ndarray, evaluator: np.ndarray, policy: np.ndar
 def agreement(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
     """100 where, after the source's first action, the evaluator would take the same second one."""
     rows, state = np.arange(len(source)), 1 << policies.first_action(source)
-    chosen = policies.greedy(source)[rows, state]
-    return 100.0 * (policies.best(lattice.deltas(evaluator)[rows, state], prefer=chosen) == chosen)
+    return 100.0 * (policies.greedy(source) == policies.greedy(evaluator))[rows, state]
 
 
 def table5(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:

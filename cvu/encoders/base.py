@@ -43,19 +43,19 @@ class Encoder(ABC):
     def _text_features(self, texts: Sequence[str]) -> torch.Tensor: ...
 
     @abstractmethod
-    def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int | None]:
-        """Each text's token ids, whether it would be cut, and the id of an unknown token."""
+    def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
+        """Each text's token ids, whether it would be cut, and the id of an unknown token. The first text is empty."""
 
     def check_texts(self, texts: Sequence[str]) -> None:
         """Refuse queries that the model would not read as they are written."""
-        tokens, is_cut, unknown_id = self._tokens(texts)
+        (empty, *tokens), (_, *is_cut), unknown_id = self._tokens(["", *texts])
+        # CLIP's unknown token also ends every text, so only a surplus counts.
+        unreadable = [text for text, ids in zip(texts, tokens) if ids.count(unknown_id) > empty.count(unknown_id)]
         first_with: dict[tuple[int, ...], str] = {}
         twins = [(first_with.setdefault(tuple(ids), text), text) for ids, text in zip(tokens, texts)]
         problems = {
             "are too long for its context, and would be cut": [text for text, cut in zip(texts, is_cut) if cut],
-            "contain characters that its tokenizer does not know": [
-                t for t, ids in zip(texts, tokens) if unknown_id in ids
-            ],
+            "contain characters that its tokenizer does not know": unreadable,
             "get the same tokens as another query": [f"'{a}' and '{b}'" for a, b in twins if a != b],
         }
         for problem, examples in problems.items():

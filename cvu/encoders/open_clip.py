@@ -72,13 +72,9 @@ class OpenClipEncoder(Encoder):
     def _text_features(self, texts: Sequence[str]) -> torch.Tensor:
         return self.model.encode_text(self.tokenizer(list(texts)).to(self.device))
 
-    def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int | None]:
+    def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
         # open_clip cuts silently. With room to spare, a text that fits leaves only padding there.
         context = self.tokenizer.context_length
-        empty, *tokens = self.tokenizer(["", *texts], context_length=context + 4).tolist()
-        unknown_id = getattr(self.inner_tokenizer, "unk_token_id", None)
-        return (
-            tokens,
-            [ids[context:] != empty[context:] for ids in tokens],
-            None if unknown_id in empty else unknown_id,
-        )
+        tokens = self.tokenizer(list(texts), context_length=context + 4).tolist()
+        is_cut = [ids[context:] != tokens[0][context:] for ids in tokens]
+        return tokens, is_cut, getattr(self.inner_tokenizer, "unk_token_id", -1)

@@ -96,8 +96,6 @@ class TransformersEncoder(Encoder):
     def _text_features(self, texts: Sequence[str]) -> torch.Tensor:
         return self.model.get_text_features(**self._text_inputs(texts)).pooler_output
 
-    def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int | None]:
+    def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
         tokens = self.tokenizer(self._as_trained(texts))["input_ids"]
-        unknown = self.tokenizer.unk_token_id
-        ends_every_text = unknown == self.tokenizer.eos_token_id  # as in CLIP, which reads any bytes
-        return tokens, [len(ids) > self.context for ids in tokens], None if ends_every_text else unknown
+        return tokens, [len(ids) > self.context for ids in tokens], self.tokenizer.unk_token_id
