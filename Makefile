@@ -30,8 +30,8 @@ notebooks: .venv/.lab  ## Regenerate notebooks/*.ipynb and figures/ from noteboo
 	rm -rf build/study
 	$(BIN)/cvu run all --out build/study
 	cp build/study/notebooks/*.ipynb notebooks/
-	rm -f figures/*.png figures/*.pdf
-	cp build/study/figures/* figures/
+	rm -rf figures
+	cp -R build/study/figures figures
 
 benchmark: .venv/.models .venv/.test  ## The ratios in docs/performance.md
 	$(BIN)/python tests/benchmark.py

@@ -3,6 +3,7 @@
 import ast
 import logging
 import os
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from cvu.errors import InputError, unknown
 from cvu.files import NOTEBOOKS, OUTPUT_VARIABLE, read_bytes
 
 LAST_OF_THE_PAPER = 7
+_LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
 
 
 class NotebookFailed(RuntimeError):
@@ -54,7 +56,7 @@ def declared_parameters(path: Path) -> set[str]:
     }
 
 
-def _kernel_manager(output: Path) -> type[AsyncKernelManager]:
+def _kernel_manager(output: Path, sockets: Path) -> type[AsyncKernelManager]:
     class ThisInterpreter(AsyncKernelManager):
         """Ignores installed kernelspecs, one of which could start another environment's Python."""
 
@@ -63,6 +65,9 @@ def _kernel_manager(output: Path) -> type[AsyncKernelManager]:
             return KernelSpecManager(kernel_dirs=[])
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            # Another process can take a free TCP port before the kernel binds it. Socket files have no such race.
+            if os.name == "posix" and len(os.fsencode(sockets)) <= _LONGEST_SOCKET_FOLDER:
+                self.transport, self.ip = "ipc", str(sockets / "k")
             await super().start_kernel(**options, env=os.environ | {OUTPUT_VARIABLE: str(output)})
 
     return ThisInterpreter
@@ -72,6 +77,7 @@ def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.No
     """Run a notebook in the current folder. It saves its tables and figures under `output`."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
     declared = declared_parameters(path)
+    sockets = tempfile.TemporaryDirectory(prefix="cvu-")
     try:
         notebook = papermill.execute_notebook(
             str(path),
@@ -81,7 +87,7 @@ def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.No
             language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
-            kernel_manager_class=_kernel_manager(output),
+            kernel_manager_class=_kernel_manager(output, Path(sockets.name)),
             shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
@@ -94,6 +100,8 @@ def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.No
     except KeyboardInterrupt:
         logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it would report the stopped cell as an error
         raise
+    finally:
+        sockets.cleanup()
     return tidy(notebook)
 
 

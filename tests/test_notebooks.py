@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import jupytext
@@ -75,3 +76,16 @@ def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
     assert papermill("-p", "epsilon", "0.1", "-p", "backbones", "siglip").returncode == 0
     assert "siglip, on 800 scenes of 25 candidates; wording T1, ε = 0.1." in Path("out.ipynb").read_text("utf-8")
     assert "InputError: epsilon" in papermill("-p", "epsilon", "-1").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("folder", "transport"), [(".", "ipc"), ("long" * 30, "tcp")], ids=["short", "long"])
+def test_a_kernel_uses_socket_files_where_their_path_fits(folder, transport, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        Path(root, folder).mkdir(exist_ok=True)
+        monkeypatch.setattr(tempfile, "tempdir", str(Path(root, folder)))
+        cell = nbformat.v4.new_code_cell("import ipykernel; ipykernel.get_connection_info(unpack=True)['transport']")
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "probe.ipynb")
+        executed = execution.execute(Path("probe.ipynb"), {}, Path())
+        assert executed.cells[-1].outputs[0].data["text/plain"] == repr(transport)
+        assert not list(Path(root, folder).glob("cvu-*"))
