@@ -21,7 +21,7 @@ from cvu import plots
 from cvu.analysis import comparison
 from cvu.experiment import stacked
 from cvu.notebook import conclude, not_run, show, show_figure, start
-from cvu.prose import how_many, span
+from cvu.prose import answer, how_many, span
 
 run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
 
@@ -108,9 +108,11 @@ if several:
 # ## Summary
 
 # %%
-for measure in ["Γ (pp)", "scale-free Γ (pp)"] if several else []:
-    rows = differences[differences.measure == measure]
+for measure, rows in differences.groupby("measure", sort=False) if several else []:
+    name, unit = measure.removesuffix(")").split(" (")
+    gap = span(rows.difference.abs(), 2, " nats") if unit == "nats" else span(rows.difference.abs(), 1, " pp")
+    clear = (rows.low > 0) | (rows.high < 0)
     conclude(
-        f"{measure}:",
-        f"the backbones differ by {span(rows.difference.abs())}. The paired interval excludes zero in {how_many((rows.low > 0) | (rows.high < 0), 'comparisons')}.",
+        f"Do they differ in {name}? {answer(clear, no='Not clearly.')}",
+        f"The gap is {gap}, and the paired interval excludes zero in {how_many(clear, 'comparisons')}.",
     )

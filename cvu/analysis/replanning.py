@@ -148,7 +148,7 @@ def prevalence(run: Experiment) -> pd.DataFrame:
 
 def gain_by_sign(run: Experiment, cells: Transfers | None = None) -> pd.DataFrame:
     gains, positive = measure(cells or transfers(run), gain), run.scenes.positive
-    table = interval(run.replanning_boot.contrast(gains, positive), "gain_difference")
+    table = interval(run.replanning_boot.contrast(gains, positive), "gain_contrast")
     table.insert(len(TRANSFER), "gain_positive", gains[positive].mean().to_numpy())
     table.insert(len(TRANSFER) + 1, "gain_negative", gains[~positive].mean().to_numpy())
     return table

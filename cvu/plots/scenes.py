@@ -65,8 +65,7 @@ def views(stimuli: Stimuli, shown: Mapping[str, View], most: int = 4) -> Figure:
     lines = max(len(wrap(title).splitlines()) for title in shown)
     side = 2.0 if len(shown) > 2 else 2.8
     figure = Figure(
-        (side * min(most, len(shown)), (side + 0.15 + 0.17 * lines) * math.ceil(len(shown) / most)),
-        layout="constrained",
+        (side * min(most, len(shown)), (side + 0.15 + 0.17 * lines) * math.ceil(len(shown) / most)), layout="compressed"
     )
     _draw_views(figure, stimuli, shown, most)
     return figure
