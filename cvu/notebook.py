@@ -39,9 +39,9 @@ def start(*values: Any) -> Experiment:
             role="run-caution",
         )
     say(
-        f"{listed(run.scores)}, on {len(run.scenes):,} scenes of {run.study.candidates} candidates; "
-        f"wording {run.template}, "
-        f"ε = {run.epsilon:g}. Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of the scenes.",
+        f"{listed(run.scores)}; wording {run.template}; margin ε = {run.epsilon:g}. "
+        f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects. "
+        f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes.",
         lead="This run:",
     )
     return run

@@ -56,7 +56,7 @@ def beside_paper(comparison: pd.DataFrame) -> pd.DataFrame:
     def cells(column: str) -> list[str]:
         rows = comparison[[column, f"{column}_low", f"{column}_high", "unit"]].itertuples(index=False)
         return [
-            "not run" if pd.isna(value) else with_interval(value, low, high, {"count": 0, "%": 1, "nats": 3}[unit])
+            "not run" if pd.isna(value) else with_interval(value, low, high, {"count": 0, "%": 1, "pp": 1}.get(unit, 3))
             for value, low, high, unit in rows
         ]
 

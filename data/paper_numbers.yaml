@@ -65,7 +65,7 @@
   values: {openclip additive: 8.2, openclip direct: 15.5, siglip additive: 22.5, siglip direct: 23.2}
 - source: Table 1
   quantity: "Γ"
-  unit: "%"
+  unit: "pp"
   table: table1
   column: gamma
   values: {openclip additive: [76.0, 71.5, 80.2], openclip direct: [81.0, 77.0, 85.0], siglip additive: [73.5, 69.0, 78.0], siglip direct: [72.7, 68.0, 77.2]}
@@ -119,7 +119,7 @@
   values: {openclip additive: 50.25, openclip direct: 52.63, siglip additive: 48.88, siglip direct: 51.0}
 - source: App. B
   quantity: "Deranged Γ"
-  unit: "%"
+  unit: "pp"
   table: derangement
   column: gamma
   where: queries == 'deranged'
@@ -144,7 +144,7 @@
   values: {all: 61.44}
 - source: Table 4
   quantity: "Improvement over baseline"
-  unit: "%"
+  unit: "pp"
   table: table4
   column: improvement
   values: {openclip additive: [30.62, 29.97, 31.28], openclip direct: [31.31, 30.65, 31.97], siglip additive: [33.3, 32.66, 33.95], siglip direct: [33.4, 32.78, 34.01]}
@@ -178,13 +178,13 @@
   values: {all: 87.1}
 - source: App. D
   quantity: "Adaptive advantage"
-  unit: "nats"
+  unit: "nats × steps"
   table: adaptive_advantage
   column: advantage
   values: {openclip additive: [0.562, 0.504, 0.621], openclip direct: [0.447, 0.394, 0.501], siglip additive: [0.441, 0.4, 0.482], siglip direct: [0.447, 0.401, 0.491]}
 - source: App. D
   quantity: "Regime interaction"
-  unit: "nats"
+  unit: "nats × steps"
   table: adaptive_advantage
   column: interaction
   values: {openclip additive: -0.075, openclip direct: -0.072, siglip additive: 0.003, siglip direct: -0.002}

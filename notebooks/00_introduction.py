@@ -8,6 +8,8 @@
 # Utility* argues that no single answer can be right, because **what a cue is worth depends on the cues
 # you already have**, and that frozen vision-language encoders show this. These notebooks repeat their
 # study and then test it further. You do not need to have read the paper.
+#
+# Every notebook opens with its settings. You can pass over them for now.
 
 # %% tags=["parameters"]
 backbones = None  # default: those with shipped scores
@@ -108,8 +110,12 @@ show(pd.DataFrame(worth, columns=["state", "shape", "texture"]), "toy_deltas", "
 # - **additive**: add up the logits of the isolated views;
 # - **direct**: draw the cues together, and score that picture.
 #
-# We call an encoder a **backbone**, and a backbone in one mode a **condition**. Figure 1 shows the
-# study's first scene in which the oracle has a reversal. It was not chosen for how any model does on it.
+# We call an encoder a **backbone**, and a backbone in one mode a **condition**. The default backbones are
+# SigLIP (`google/siglip-base-patch16-224`, as in the paper) and SigLIP 2
+# (`google/siglip2-base-patch16-224`).
+#
+# The states, joined by steps of one cue, form a **lattice**. Figure 1 draws it for the study's first scene
+# in which the oracle has a reversal. That scene was not chosen for how any model does on it.
 
 # %%
 scene = inspection.first_reversal(run)
@@ -120,10 +126,11 @@ first_two = dict(list(utilities.items())[:2])
 # %%
 figure = plots.overview(run.stimuli, inspection.isolated_views(scene, run.names), first_two, pair)
 query = run.stimuli.query_text(scene, run.template)[0]
+figure.suptitle(f"Query: “{query}”", wrap=True)
 show_figure(
     figure,
     "figure1",
-    f"Figure 1. The search for “{query}”. Below: U in each state and Δ on each edge, in nats. The pair reverses if the cue that leads at the start trails later.",
+    "Figure 1. Above: a scene and its isolated views. Below: U in each state and Δ on each edge, in nats. The pair reverses if the cue that leads at the start trails later.",
 )
 
 # %%
@@ -133,6 +140,7 @@ show(
     "U (nats) in that scene.",
     across="state",
     values="utility",
+    fold=True,
 )
 show(
     inspection.delta_table(utilities, run.names),

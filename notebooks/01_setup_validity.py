@@ -82,7 +82,8 @@ show(counts, "regime_examples", "Candidates that match the target in each state 
 
 # %% [markdown]
 # The oracle needs only these counts. For each pair of cues and each history, in how many scenes does it
-# reverse the pair? (The paper has 0, 400 and 400.)
+# reverse the pair? In the paper it never reverses colour and shape, and reverses each pair with texture in
+# 400 scenes.
 
 # %%
 show(validity.oracle_predictions(run), "oracle_predictions", "The oracle's reversals.")
@@ -91,9 +92,10 @@ say(f"{run.scenes.positive.sum():,} of the {len(run.scenes):,} scenes are oracle
 # %% [markdown]
 # ## The freeze
 #
-# The scenes, the oracle's counts, the queries, the derangement and the rule for every verdict were
-# committed, with their SHA-256 hashes, before any encoder saw them. We check that those files are intact
-# and that the code still generates them. `cvu verify` does the same from a shell.
+# The scenes, the oracle's counts, the queries, the wrong queries of notebook 5 and the rules by which
+# notebook 7 judges the paper's claims were committed, with their SHA-256 hashes, before any encoder saw
+# them. We check that those files are intact and that the code still generates them. `cvu verify` does the
+# same from a shell.
 
 # %%
 checks = protocol.verify(extensions=False)
@@ -125,10 +127,11 @@ if len(selectivity):
     show_figure(figure, "selectivity", "The diagonal should be high, and the rest at chance.")
 
 # %% [markdown]
-# The intervals are narrow, but the diagonal rests on very few distinct pictures: a single misread picture
-# is a whole row of a confusion matrix. Drawn crops cannot leak, since a hidden attribute is simply not
-# drawn, so for them the flag stays down by construction. It matters for pictures of your own that were
-# made from real objects.
+# Do not lean on these intervals. They resample scenes, and the diagonal rests on very few distinct
+# pictures: a single misread picture is a whole row of a confusion matrix.
+#
+# Drawn crops cannot leak, since a hidden attribute is simply not drawn, so for them the flag stays down by
+# construction. It matters for pictures of your own that were made from real objects.
 
 # %%
 confusions = validity.confusion_matrices(run)
@@ -167,7 +170,7 @@ if len(own):
     conclude(
         lead,
         f"The check is passed by {how_many(own.passes, 'views')}, with balanced accuracies of {span(own.accuracy, 1, '%')}. "
-        f"Leakage is flagged in {how_many(~hidden.passes, 'cells')}.",
+        f"Leakage is flagged in {how_many(~hidden.passes, 'tests')}.",
     )
 else:
     not_run("The validity check needs scores for the probes.")

@@ -56,6 +56,9 @@ show_figure(figure, "figure2", "Figure 2. Reversal rates in oracle-positive and 
 show(by_sign, "figure2", "The rates (%) in Figure 2.", across="scenes", values="rate")
 
 # %% [markdown]
+# Where every scene gives the same answer, every resample does too, and the interval has no width. That is
+# a limit of the bootstrap: 400 out of 400 is compatible with a true rate of 99.1%.
+#
 # ## Regime by regime
 #
 # A contrast between two pools could be carried by a single regime, so we look at each.
@@ -134,6 +137,6 @@ with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
 conclude(
     "Margin, wording and mode.",
     f"Γ is {span(with_margin.gamma)} at the positive margins, and {span(without.gamma)} with none. "
-    f"Over the wordings it is {span(wordings.gamma)}; {sides(wordings, 'cells')}. "
+    f"Over the wordings it is {span(wordings.gamma)}; {sides(wordings, 'cases')}. "
     f"The modes give the same label to {span(agreement.same_label, 1, '%')} of scenes.",
 )

@@ -79,14 +79,14 @@ show(opportunity, "opportunity", "Opportunity gains and on-policy switches (expl
 
 # %% [markdown]
 # The stricter test lets one condition choose and another judge: the other mode, the other wordings, or
-# another backbone. *Agreement* is how often the evaluator would have made the same second choice.
+# another backbone. We call each such pairing a *transfer*, and the tables call its evaluator the *target*
+# condition. *Agreement* is how often the evaluator would have made the same second choice. Tables and
+# figures keep the numbers that they have in the paper.
 
 # %%
 cells = replanning.transfers(run)
 table5 = replanning.table5(run, cells, gain)
-show(
-    table5, "table5", "Table 5. Replan minus commit-once, chosen by the source and scored by the target (exploratory)."
-)
+show(table5, "table5", "Table 5. Replan minus commit-once, for each transfer (exploratory).")
 show(replanning.table2(table5), "table2", "Table 2. The ranges of Table 5 (exploratory).")
 
 # %%
@@ -121,12 +121,12 @@ crossed, signed = table5[table5.transfer != "same"], by_sign[by_sign.transfer !=
 lead = answer(
     crossed.low > 0,
     "replanning beats commit-once.",
-    "replanning beats commit-once in some cells.",
+    "replanning beats commit-once in some transfers.",
     "replanning does not beat commit-once.",
 )
 conclude(
     f"Exploratory: {lead}",
-    f"Judged by another condition, it gains {span(crossed.gain, 2, ' nats')}; {sides(crossed, 'cells')}. "
+    f"Judged by another condition, it gains {span(crossed.gain, 2, ' nats')}; {sides(crossed, 'transfers')}. "
     f"The gain is {span(signed.gain_positive, 2)} in positive scenes and {span(signed.gain_negative, 2)} in negative ones.",
 )
 

@@ -38,17 +38,20 @@ if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
 # %% [markdown]
 # ## The claims
 #
-# Each claim has a rule, written down and hashed before any scoring. A claim *holds* for a backbone when
-# its rule is true in every row of the table that it names. Where the paper gives no threshold, the
-# threshold is ours.
-
-# %%
-show(paper.claims(), "claims", "The frozen rules.", fold=True)
+# Each claim has a rule, written down and hashed before any scoring. Most ask that a 95% interval lie above
+# zero. Where the paper gives no threshold, the threshold is ours.
 
 # %%
 results = paper.tables(run)  # everything from notebooks 1 to 6
 verdicts = paper.verdicts(run, results)
 show(verdicts, "verdicts", "The verdict on each claim.", across="backbone", values="verdict")
+
+# %% [markdown]
+# Here are the rules as they are run. Each names a table of an earlier notebook, and must be true in all of
+# a backbone's rows there. `low` and `high` are the ends of an interval.
+
+# %%
+show(paper.claims(), "claims", "The frozen rules.", fold=True)
 
 # %%
 between = results["table5"].query("transfer == 'backbone'")
@@ -74,7 +77,7 @@ comparison = paper.comparison(run, results)
 show_figure(
     plots.against_paper(comparison),
     "against_paper",
-    "Each number against the paper's, with both intervals where they exist. Hollow points pool the backbones. The dotted line is equality.",
+    "Our number minus the paper's. Where the paper gives an interval, the bar combines it with ours, as for independent samples.",
 )
 
 # %%
@@ -85,16 +88,18 @@ show(comparison, "paper_comparison", "Every number that the paper reports.", tex
 # %% [markdown]
 # ## Why the numbers differ
 #
-# They should differ. This is the paper's *method* on other stimuli, and nothing here was tuned towards
-# its results.
+# They should differ. This is the paper's *method* on other stimuli, none of which changed after it was
+# scored.
 #
 # - **Drawings and words.** The paper gives neither. Its encoders read isolated texture at 74.86%, which
 #   is about what misreading one texture in four would give; [notebook 1](01_setup_validity.ipynb) has
-#   ours. Errors of perception feed into R− and into which fixed order is best.
+#   ours. Errors of perception feed into R− and into which fixed order is best. Our regimes treat colour
+#   and shape alike, so which of the two is better taken first is a close call.
 # - **Regimes.** The paper names its regimes without giving their counts. Ours were inferred from those
-#   names, from its oracle counts and from its opportunity gain, and were tried beforehand in a prototype.
-#   So a similar opportunity gain is **not** an independent confirmation. [Notebook
-#   12](12_design_sensitivity.ipynb) shows how far other readings move Γ.
+#   names, from its oracle counts and from its opportunity gain. They were tried beforehand on both SigLIPs,
+#   in a prototype with other drawings. So similar numbers are **not** an independent confirmation. The
+#   counts also set how much a good first cue is worth in each regime, and with that the interaction of
+#   notebook 6. [Notebook 12](12_design_sensitivity.ipynb) shows how far other readings move Γ.
 # - **Sampling.** Our scenes are other random draws. The intervals cover this, and only this.
 # - **Bookkeeping.** The lattice has 12 edges, which makes 192,000 transition rows for a backbone in the
 #   paper's design. The paper reports twice as many without saying why.

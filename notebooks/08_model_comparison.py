@@ -21,7 +21,7 @@ from cvu import plots
 from cvu.analysis import comparison
 from cvu.experiment import stacked
 from cvu.notebook import conclude, not_run, show, show_figure, start
-from cvu.prose import answer, how_many, span
+from cvu.prose import answer, sides, span
 
 run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
 
@@ -110,9 +110,11 @@ if several:
 # %%
 for measure, rows in differences.groupby("measure", sort=False) if several else []:
     name, unit = measure.removesuffix(")").split(" (")
-    gap = span(rows.difference.abs(), 2, " nats") if unit == "nats" else span(rows.difference.abs(), 1, " pp")
-    clear = (rows.low > 0) | (rows.high < 0)
+    gap = span(rows.difference, 2, " nats") if unit == "nats" else span(rows.difference, 1, " pp")
+    subject = (
+        f"{rows.backbone.iat[0]} minus {first}" if len(run.scores) == 2 else "A later backbone minus an earlier one"
+    )
     conclude(
-        f"Do they differ in {name}? {answer(clear, no='Not clearly.')}",
-        f"The gap is {gap}, and the paired interval excludes zero in {how_many(clear, 'comparisons')}.",
+        f"Do they differ in {name}? {answer((rows.low > 0) | (rows.high < 0), no='Not clearly.')}",
+        f"{subject} is {gap}; {sides(rows, 'comparisons')}.",
     )

@@ -93,7 +93,8 @@ show(sweep, "noise_sweep", "The noisy detector.", values=["gamma", "gain"], fold
 # 2. **Independent detection**: Δ if the model scored each attribute separately and added up. We estimate
 #    that in two ways and use both: the additive mode, and the best additive fit to the direct-mode
 #    logits.
-# 3. What is **left over** is the most that can be put down to attributes interacting inside the picture.
+# 3. What is **left over** is explained by neither, and is where attributes interacting inside the picture
+#    would show. An interaction that merely mimics the earlier stages is credited to them.
 
 # %%
 explained = decomposition.explained_variance(run)
@@ -121,7 +122,7 @@ show(mobius, "mobius", "Mean Möbius interactions.", fold=True)
 # ## Baselines for the replanning gain
 #
 # [Notebook 6](06_replanning.ipynb) compares replanning with commit-once, in scenes built to make
-# commit-once wrong. Here three other things face commit-once in the same cells: a random second cue; a
+# commit-once wrong. Here three other things face commit-once in the same transfers: a random second cue; a
 # fixed rule that never looks at the state; and replanning itself under deranged queries. The *paired
 # difference* is what real replanning adds to each.
 
@@ -166,7 +167,7 @@ lead = answer(
 conclude(
     lead,
     f"An ideal detector with no notion of state gets Γ = {span(ideal.gamma)}, and the backbones {span(ours.gamma)}. Of the variance of their Δ, "
-    f"the scene's counts explain {part['the oracle']}, independent detection a further {part['independent detection']}, and {part['left over']} is left.",
+    f"perfect detection (the oracle) explains {part['the oracle']}, their own reading of single attributes a further {part['independent detection']}, and {part['left over']} is left.",
 )
 
 # %%
@@ -184,7 +185,21 @@ for rule, rows in crossed.groupby("rule", sort=False):
     conclude(
         f"Against “{rule}”:",
         f"that baseline gains {span(rows.baseline_gain, 2, ' nats')} over commit-once, where replanning gains {span(rows.gain, 2)}. "
-        f"Replanning's paired advantage is {span(rows.gain_difference, 2)}; {sides(rows, 'cells')}.",
+        f"Replanning's paired advantage is {span(rows.gain_difference, 2)}; {sides(rows, 'transfers')}.",
+    )
+
+# %%
+deranged = crossed[crossed.rule == "deranged queries"]
+if len(deranged):
+    lead = answer(
+        deranged.baseline_gain_low > 0,
+        "A wrong query passes the paper's transfer test too.",
+        "A wrong query passes the paper's transfer test in part.",
+        "A wrong query fails the paper's transfer test.",
+    )
+    conclude(
+        lead,
+        f"That test asks only for a gain above zero. With deranged queries, {sides(deranged, 'transfers', 'baseline_gain_')}.",
     )
 
 # %%

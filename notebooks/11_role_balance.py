@@ -101,7 +101,7 @@ if balanced:
         "The effect holds for only some roles.",
         "There is no effect in any role.",
     )
-    conclude(lead, f"Over the six assignments Γ is {span(table.gamma, 1, ' pp')}; {sides(table, 'cells')}.")
+    conclude(lead, f"Over the six assignments Γ is {span(table.gamma, 1, ' pp')}; {sides(table, 'cases')}.")
 
 # %%
 if balanced:

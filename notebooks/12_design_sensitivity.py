@@ -57,9 +57,9 @@ show(by_style, "style_gamma", "Γ (pp) in each style.", across=["backbone", "mod
 
 # %% [markdown]
 # Varied poses differ from the other styles in kind. Elsewhere, two objects with the same visible values
-# are the same picture and get exactly the same logit, so the oracle's ties survive in the model. With
-# poses they do not. If that is what moves Γ, it should show in R−, and a wider margin should undo it. (We
-# added this check after seeing the table above.)
+# are the same picture and get exactly the same logit. Poses add noise to each object's logit, which can
+# flip any small lead. That would show in R−, and a wider margin would filter some of it out. (We added
+# this check after seeing the table above.)
 
 # %%
 if styles["varied poses"]:
@@ -69,10 +69,12 @@ if styles["varied poses"]:
 # %% [markdown]
 # Now we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
 # does. The other also resamples styles, treating ours as a sample of those that someone might have drawn.
-# They are few and were chosen by us, so even that interval is a lower bound on the doubt.
+# They are few and were chosen by us, so even that interval is a lower bound on the doubt. Since one unusual
+# style can dominate it, we also leave varied poses out (again after seeing the table above).
 
 # %%
-pooled = sensitivity.over_styles(run, reverses)
+sets = {"all styles": reverses, "one pose only": reverses.drop(columns="varied poses", level="style", errors="ignore")}
+pooled = stacked({name: sensitivity.over_styles(run, chosen) for name, chosen in sets.items()}, "set")
 show(
     pooled, "style_intervals", "Mean Γ (pp) over the styles, by what is resampled.", across="resampled", values="gamma"
 )
@@ -164,9 +166,9 @@ show(natural, "undesigned", "Scenes with a reversal, and what replanning gains w
 # %% [markdown]
 # ## Dose and response
 #
-# Random scenes also cover every size of reversal. The oracle's *margin* for a pair is the smaller of its
-# two leads: positive if the pair reverses, and negative if it keeps its order. A model that tracks the
-# counts should reverse more often as the margin grows.
+# Random scenes also cover every size of reversal. The *oracle's margin* for a pair (not the fixed ε) is
+# the smaller of its two leads: positive if the pair reverses, and negative if it keeps its order. Does a
+# model reverse more often as it grows?
 
 # %%
 dose = sensitivity.dose_response(wild)
@@ -184,15 +186,16 @@ show(dose, "dose_response", "Reversal rate by the oracle's margin.", fold=True)
 if any(readings.values()):
     lead = answer(
         specifications.low > 0,
-        "The sign of Γ survives every choice.",
-        "The sign of Γ depends on the choices.",
-        "Γ is not positive under any choice.",
+        "Γ is positive under every style and reading.",
+        "The sign of Γ depends on the style and reading.",
+        "Γ is not positive under any style and reading.",
     )
-    by = {choice: sensitivity.mean_ranges(specifications, choice) for choice in ["reading", "style"]}
+    one_pose = specifications[specifications["style"] != "varied poses"]
+    by = {choice: sensitivity.mean_ranges(one_pose, choice) for choice in ["reading", "style"]}
     conclude(
         lead,
-        f"It is {span(specifications.gamma, 1, ' pp')}; {sides(specifications, 'cells')}. "
-        f"On average the reading of the regimes moves it by {span(by['reading'], 0, ' pp')}, and the style by {span(by['style'], 0, ' pp')}.",
+        f"It is {span(specifications.gamma, 1, ' pp')}; {sides(specifications, 'cases')}. "
+        f"Varied poses aside, the readings span {span(by['reading'], 0, ' pp')} and the styles {span(by['style'], 0, ' pp')}.",
     )
 
 # %%
@@ -206,19 +209,19 @@ if styles["varied poses"]:
     )
     conclude(
         lead,
-        f"With varied poses it is {span(posed.gamma, 1, ' pp')}, against {span(still.gamma)} in the other styles. R− is {span(posed.rr_negative, 0, '%')} against {span(still.rr_negative, 0, '%')}.",
+        f"With varied poses it is {span(posed.gamma, 1, ' pp')}, against {span(still.gamma)} in the other styles. R− is {span(posed.rr_negative, 0, '%')} against {span(still.rr_negative, 0, '%')}. "
+        f"At ε = 0.5, Γ is {span(margins[margins.epsilon == 0.5].gamma)}.",
     )
 
 # %%
 if len(pooled):
     width = pooled.assign(width=pooled.high - pooled.low).pivot(
-        index=["backbone", "mode"], columns="resampled", values="width"
+        index=["set", "backbone", "mode"], columns="resampled", values="width"
     )
+    wider = width["styles and scenes"] / width["scenes"]
     conclude(
-        "Drawings add uncertainty that scenes do not show."
-        if (width["styles and scenes"] > width["scenes"]).all()
-        else "Drawings and intervals.",
-        f"Resampling styles as well makes the interval {span(width['styles and scenes'] / width['scenes'], 1)} times as wide.",
+        "Drawings add uncertainty that scenes do not show." if (wider > 1).all() else "Drawings and intervals.",
+        f"Resampling styles as well makes the interval {span(wider['all styles'], 1)} times as wide, or {span(wider.get('one pose only', []), 1)} times without varied poses.",
     )
 
 # %%
@@ -240,4 +243,12 @@ conclude(
     lead,
     f"The oracle reverses in {span(random.oracle, 0, '%')} of them and the models in {span(random.rate, 0, '%')}. "
     f"Replanning gains {span(random.gain, 2, ' nats')} there, against {span(designed.gain, 2)} in the designed scenes.",
+)
+
+# %%
+predicted = dose.margin.isin(sensitivity.REVERSING_BINS)
+conclude(
+    "Dose and response.",
+    f"Where the oracle ties or keeps its order, the models reverse {span(dose[~predicted].rate, 0, '%')} of pairs. "
+    f"Where it reverses, by however little, they reverse {span(dose[predicted].rate, 0, '%')}.",
 )

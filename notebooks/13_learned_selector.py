@@ -49,8 +49,9 @@ run = start(backbones, study, epsilon, template, n_boot, device, precision, batc
 # - **best lookup**: the best second cue for each first cue;
 # - **query only**: the linear predictor, given the query and no scores.
 #
-# Of the last three, the one that does best on the training scenes is the **best blind rule**. Only a gain
-# over that rule shows that the *state* was used. **Peeking**, the paper's replanning, is the upper bound.
+# Of the last three, the one that does best on the training scenes is the **best score-free rule**. Only a
+# gain over that rule shows that the *acquired scores* were used. **Peeking**, the paper's replanning, is
+# the upper bound.
 #
 # Everything is fitted on scenes from another seed, with hyperparameters that were not tuned.
 
@@ -88,10 +89,21 @@ show(
 # ## The comparison that counts
 
 # %%
-decisive = gains[gains.baseline == selection.BLIND].drop(columns="baseline")
-show(decisive, "selector_over_blind_rule", "Gain (nats) over the best blind rule.", across="policy", values="gain")
+decisive = gains[gains.baseline == selection.SCORE_FREE].drop(columns="baseline")
+show(
+    decisive,
+    "selector_over_score_free_rule",
+    "Gain (nats) over the best score-free rule.",
+    across="policy",
+    values="gain",
+)
 figure = plots.intervals(
-    decisive, "gain", ["backbone", "mode"], hue="policy", panel="scenes", xlabel="gain over the best blind rule (nats)"
+    decisive,
+    "gain",
+    ["backbone", "mode"],
+    hue="policy",
+    panel="scenes",
+    xlabel="gain over the best score-free rule (nats)",
 )
 show_figure(figure, "learned_selector", "What reading the acquired scores adds.")
 
@@ -99,11 +111,11 @@ show_figure(figure, "learned_selector", "What reading the acquired scores adds."
 # ## Does it transfer?
 #
 # We keep the fitted rules, and run them on the scores of the other mode, the other wordings or another
-# backbone. The comparison is again with the best blind rule, fitted in the same place.
+# backbone. The comparison is again with the best score-free rule, fitted in the same place.
 
 # %%
 moved = stacked({kind: selection.transferred_gains(kinds[kind], fitted) for kind, fitted in rules.items()}, "scenes")
-show(selection.ranges(moved), "selector_transfer_ranges", "Gain over the best blind rule after transfer.")
+show(selection.ranges(moved), "selector_transfer_ranges", "Gain over the best score-free rule after transfer.")
 show(moved, "selector_transfer", "Every transfer (nats).", across="policy", values="gain", fold=True)
 if len(run.scores) < 2:
     not_run("Transfer between backbones needs a second backbone.")
@@ -116,15 +128,15 @@ for kind in rules:
     rows = gains[gains.scenes == kind]
     over = dict(list(rows.groupby("baseline")))
     lead = answer(
-        over[selection.BLIND].low > 0,
+        over[selection.SCORE_FREE].low > 0,
         "the acquired scores help.",
-        "the acquired scores help in some cells.",
+        "the acquired scores help in some cases.",
         "no benefit from the acquired scores was found.",
     )
     conclude(
         f"In the {'study’s own' if kind == 'paper' else kind} scenes, {lead}",
-        f"The selectors gain {span(over['commit-once'].gain, 2, ' nats')} over commit-once, and {span(over[selection.BLIND].gain, 3)} over the best blind rule; "
-        f"for the latter, {sides(over[selection.BLIND], 'cells')}. Peeking is ahead by {span(-over['peeking'].gain, 2)}.",
+        f"The selectors gain {span(over['commit-once'].gain, 2, ' nats')} over commit-once, and {span(over[selection.SCORE_FREE].gain, 3)} over the best score-free rule; "
+        f"for the latter, {sides(over[selection.SCORE_FREE], 'cases')}. Peeking is ahead by {span(-over['peeking'].gain, 2)}.",
     )
 
 # %% [markdown]

@@ -32,7 +32,7 @@ run = start(backbones, study, epsilon, template, n_boot, device, precision, batc
 # cost of the cues that it took. Costs are in nats, so a cost of 0.69 says that a cue must double the
 # target's probability to be worth it.
 #
-# Three policies **peek** at the true utilities, and so are bounds and not methods:
+# Three policies **peek** at the true utilities, and so could not be deployed. The first is the upper bound.
 #
 # - **Optimal** works backwards through the lattice. A state is worth the larger of stopping there and
 #   paying for the best next state.
@@ -96,6 +96,11 @@ lead = answer(
     "adapting was not found to beat a fixed set.",
 )
 conclude(
-    f"Without peeking, {lead}",
-    f"The learned policy nets {span(learned.over_fixed, 3, ' nats')} more; {sides(learned, prefix='over_fixed_')}. It is {span(learned.shortfall, 2)} short of the optimum.",
+    f"At these costs and without peeking, {lead}",
+    f"The learned policy nets {span(learned.over_fixed, 3, ' nats')} more; {sides(learned, prefix='over_fixed_')}. It is {span(learned.shortfall, 2)} short of the optimum. "
+    f"Over all the prices its advantage is {span(outcomes[outcomes.policy == 'learned'].over_fixed, 2)}.",
 )
+
+# %% [markdown]
+# These are the designed scenes, in which one cue can give the regime away. [Notebook
+# 13](13_learned_selector.ipynb) shows how far a learned policy depends on that.

@@ -132,9 +132,7 @@ if more:
         else ""
     )
     for row in selectivity[selectivity.intended & selectivity.passes & (selectivity.accuracy < 90)].itertuples():
-        doubt += (
-            f" {row.backbone} reads {row.view} at only {row.accuracy:.1f}%, where {(100 + row.chance) / 2:.1f}% passes."
-        )
+        doubt += f" {row.backbone} reads {row.view} at only {row.accuracy:.1f}%; the pass mark is {(100 + row.chance) / 2:.1f}%."
     conclude(
         f"{lead} with {len(more.names)} attributes.",
         f"Γ is {span(table.gamma, 1, ' pp')}, with R− at {span(table.rr_negative, 0, '%')}; {sides(table)}.{doubt}",
@@ -142,16 +140,26 @@ if more:
 
 # %%
 if more and len(late := depth.late_contrast(more)):
-    show(late, "late_contrast", "Reversals after two cues: late scenes minus oracle-negative scenes.")
+    caption = "Reversals after two cues: late scenes minus oracle-negative scenes (added after the scores were seen)."
+    show(late, "late_contrast", caption)
+    after_two = by_depth[by_depth.depth == 2]
+    expected, stray = after_two[after_two.oracle == 100], after_two[after_two.oracle == 0]
     conclude(
         answer(
             late.low > 0,
-            "Late reversals are picked up.",
-            "Late reversals are picked up in some conditions.",
-            "Late reversals are not picked up.",
+            "Late scenes stand out from negative ones.",
+            "Late scenes stand out from negative ones in some conditions.",
+            "Late scenes do not stand out from negative ones.",
         ),
-        f"After two cues, the late scenes reverse more often than the negative ones by {span(late.gamma, 1, ' pp')}; {sides(late)}.",
+        f"After two cues they reverse more often by {span(late.gamma, 1, ' pp')}; {sides(late)}.",
     )
+    if len(expected) and len(stray):
+        conclude(
+            "After two cues, reversals do not follow the oracle regime by regime."
+            if stray.rate.max() >= expected.rate.min()
+            else "After two cues, reversals follow the oracle regime by regime.",
+            f"The rate is {span(expected.rate, 0, '%')} where the oracle always reverses, and {span(stray.rate, 0, '%')} in the regimes where it never does.",
+        )
 
 # %%
 if more:

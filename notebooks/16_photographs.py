@@ -3,12 +3,13 @@
 #
 # *Beyond the paper.*
 #
-# Flat shapes with stripes are about the easiest thing an encoder could be shown. Here the textures are
-# photographs of brick, grass and gravel, tinted and cut to the silhouettes of everyday objects.
+# The paper's objects are flat shapes with drawn patterns. Here the textures are photographs of brick,
+# grass and gravel, tinted and cut to the silhouettes of everyday objects.
 #
 # **These are composites, not natural scenes.** There is still one object to a cell, on a white ground,
-# with no clutter, lighting or occlusion. They come in through the `crops` setting, as your own pictures
-# would.
+# with no clutter, lighting or occlusion, and objects with the same values are still the same picture. So
+# this tests new materials, and not the variation that [notebook 12](12_design_sensitivity.ipynb) adds.
+# The pictures come in through the `crops` setting, as your own would.
 #
 # The photographs are CC0, and come with scikit-image. The silhouettes are [Font Awesome
 # Free](https://fontawesome.com) icons by Fonticons, Inc. (icons CC BY 4.0, font SIL OFL 1.1), filled and
@@ -116,9 +117,10 @@ if photos:
 
 # %%
 if photos:
-    rule = baselines[baselines.rule.str.startswith("best first") & (baselines.transfer != "same")]
-    conclude(
-        "Replanning",
-        f"gains {span(rule.gain, 2, ' nats')} over commit-once when another condition judges, and {span(rule.gain_difference, 2)} over always taking the surface second; "
-        f"for the latter, {sides(rule, 'cells')}.",
-    )
+    crossed = baselines[baselines.transfer != "same"]
+    conclude("Replanning", f"gains {span(crossed.gain, 2, ' nats')} over commit-once when another condition judges.")
+    for rule, rows in crossed.groupby("rule", sort=False):
+        conclude(
+            f"Against “{rule}”:",
+            f"its paired advantage is {span(rows.gain_difference, 2, ' nats')}; {sides(rows, 'transfers')}.",
+        )

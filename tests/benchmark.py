@@ -9,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,18 +54,29 @@ def scoring():
     literal, study = Literal(), paper_study()  # this downloads the weights, off the clock
     with clock() as loading:
         stored = StoredEncoder(parse(SIGLIP), Parameters(device="cpu"))
-        size = stored.encoder.batch_size
-    with clock() as fast:
+        encoder = stored.encoder
+    model, spent = literal.model, Counter()
+    bare_passes = {
+        "pictures": (literal.pixels, lambda pixels: model.get_image_features(pixel_values=pixels)),
+        "texts": (literal.tokens, lambda tokens: model.get_text_features(input_ids=tokens)),
+    }
+
+    def with_bare_pass(kind, encode, batch):
+        """The two sides take turns, batch by batch, so that a drift in the machine's speed falls on both."""
+        prepare, forward = bare_passes[kind]
+        with clock() as aside:
+            inputs = prepare(batch)
+            with clock() as bare, torch.inference_mode():
+                forward(inputs)
+        spent.update({"aside": aside.seconds, "bare": bare.seconds, kind: len(batch)})
+        return encode(batch)
+
+    for kind in bare_passes:
+        setattr(encoder, f"encode_{kind}", partial(with_bare_pass, kind, getattr(encoder, f"encode_{kind}")))
+    with clock() as both:
         scores = stored.score(Stimuli(study))
     stimuli, scenes = scores.stimuli, generate(study)
-
-    pixels = literal.pixels([stimuli.picture(k) for k in range(len(stimuli.crops))])
-    tokens = literal.tokens(list(stimuli.queries["query"]))
-    with clock() as bare, torch.inference_mode():
-        for batch in pixels.split(size):
-            literal.model.get_image_features(pixel_values=batch)
-        for batch in tokens.split(size):
-            literal.model.get_text_features(input_ids=batch)
+    fast, bare = both.seconds - spent["aside"], spent["bare"]
 
     error = 0
     with clock() as sample:
@@ -72,7 +84,7 @@ def scoring():
             for state in range(1, 8):
                 expected = literal.view_logits(stimuli, scene, state, stimuli.query_text(scene, "T1"))[:, 0]
                 error = max(error, np.abs(scores.logits(scene, "direct", "T1")[0, state] - expected).max())
-    whole, ours = sample.seconds * len(scenes) / len(LITERAL_SCENES), loading.seconds + fast.seconds
+    whole, ours = sample.seconds * len(scenes) / len(LITERAL_SCENES), loading.seconds + fast
     report(
         f"Scoring from an empty store: {ours:.0f} s",
         f"The literal procedure: {whole / 3600:.1f} h",
@@ -81,11 +93,11 @@ def scoring():
         whole / ours >= 150 and error < 1e-3,
     )
     report(
-        f"The same without loading: {fast.seconds:.0f} s",
-        f"Bare forward passes: {bare.seconds:.0f} s",
-        f"{fast.seconds / bare.seconds:.2f}×",
+        f"The same without loading: {fast:.0f} s",
+        f"Bare forward passes: {bare:.0f} s",
+        f"{fast / bare:.2f}×",
         "1.1×",
-        fast.seconds <= 1.1 * bare.seconds,
+        fast <= 1.1 * bare,
     )
 
     Path("other.yaml").write_text("seed: 1\nscenes_per_regime: 50")
@@ -100,21 +112,14 @@ def scoring():
         not loaded,
     )
 
-    counts = {"pictures": 0, "texts": 0}
-    for kind in counts:
-
-        def counted(batch, kind=kind, encode=getattr(stored.encoder, f"encode_{kind}")):  # noqa: B008
-            counts[kind] += len(batch)
-            return encode(batch)
-
-        setattr(stored.encoder, f"encode_{kind}", counted)
+    spent.clear()
     stored.score(Stimuli(study.but(templates=[*study.templates, "{shape}, {texture}, {color}"])))
     report(
         "One more wording",
         "",
-        f"{counts['texts']} texts and {counts['pictures']} pictures encoded",
+        f"{spent['texts']} texts and {spent['pictures']} pictures encoded",
         "only its texts",
-        counts == {"pictures": 0, "texts": stimuli.n_conjunctions},
+        (spent["pictures"], spent["texts"]) == (0, stimuli.n_conjunctions),
     )
 
 

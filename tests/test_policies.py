@@ -111,4 +111,4 @@ def test_a_selector_learns_a_signal_that_only_the_scores_carry(shipped_run):
     U = np.zeros((800, 8))
     U[:, 1], U[:, 3], U[:, 5] = 1, crowded, ~crowded
     earned = selection.second_steps(selection.fit_rules(evidence, U), evidence, U)
-    assert earned["linear"].mean() > 0.99 > 0.7 > earned[selection.BLIND].mean()
+    assert earned["linear"].mean() > 0.99 > 0.7 > earned[selection.SCORE_FREE].mean()

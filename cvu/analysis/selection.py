@@ -12,8 +12,8 @@ from cvu.experiment import Condition, Experiment, per_scene
 from cvu.selector import Evidence, Selector, gather, training_rows
 
 LEARNED = ("linear", "non-linear")
-BLIND = "best blind rule"
-BASELINES = ("commit-once", "random", "best fixed order", "best lookup", "query only", BLIND, "peeking")
+SCORE_FREE = "best score-free rule"
+BASELINES = ("commit-once", "random", "best fixed order", "best lookup", "query only", SCORE_FREE, "peeking")
 
 Rule = Callable[[Evidence, np.ndarray], np.ndarray]  # makes a policy; a fair rule takes only its shape from U
 Rules = dict[str, Rule]
@@ -41,13 +41,13 @@ def fit_rules(evidence: Evidence, U: np.ndarray) -> Rules:
 
     order = max(policies.all_orders(U), key=lambda order: earned(policies.fixed(order, U)))
     mean_deltas = np.array([deltas[training_rows(first, state), state].mean(0) for state in range(U.shape[1])])
-    blind: Rules = {
+    score_free: Rules = {
         "best fixed order": lambda _, u: policies.fixed(order, u),
         "best lookup": lambda _, u: policies.by_priority(mean_deltas[None]).repeat(len(u), axis=0),
         "query only": learned("linear", Evidence.blinded),
     }
-    best = max(blind.values(), key=lambda rule: earned(rule(evidence, U)))
-    return blind | {BLIND: best} | {kind: learned(kind) for kind in LEARNED}
+    best = max(score_free.values(), key=lambda rule: earned(rule(evidence, U)))
+    return score_free | {SCORE_FREE: best} | {kind: learned(kind) for kind in LEARNED}
 
 
 def second_steps(rules: Rules, evidence: Evidence, U: np.ndarray) -> dict[str, np.ndarray]:
@@ -70,17 +70,17 @@ def gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
 
 
 def transferred_gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
-    """Rules fitted in one condition and run on another's scores: the gain over the best blind rule."""
+    """Rules fitted in one condition and run on another's scores: the gain over the best score-free rule."""
 
     def gain(key: tuple[str, ...]) -> np.ndarray:
         source, target = (key[1], key[2]), (key[3], key[4])
         others = [template for template in run.scores[key[3]].templates if template != run.template]
-        chosen = {name: rules[source][name] for name in (*LEARNED, BLIND)}
+        chosen = {name: rules[source][name] for name in (*LEARNED, SCORE_FREE)}
         earned = [
             second_steps(chosen, evidence_of(run, target, template), run.utilities(template=template)[target])
             for template in (others if key[0] == "wording" else [run.template])
         ]
-        return np.mean([np.column_stack([by[policy] - by[BLIND] for policy in LEARNED]) for by in earned], axis=0)
+        return np.mean([np.column_stack([by[policy] - by[SCORE_FREE] for policy in LEARNED]) for by in earned], axis=0)
 
     cells = {key: key for key in transfer_pairs(run) if key[0] != "same"}
     return interval(

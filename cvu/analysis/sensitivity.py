@@ -23,6 +23,7 @@ MARGIN_BINS = {
     "0.3 to 0.6": 0.6,
     "above 0.6": np.inf,
 }  # upper ends, in nats
+REVERSING_BINS = [name for name, end in MARGIN_BINS.items() if end > lattice.TIE]
 
 
 def role_rates(balanced: Experiment, sign: str) -> pd.DataFrame:

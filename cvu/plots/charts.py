@@ -26,14 +26,15 @@ def intervals(
     most: int = 4,
     joiner: str = ", ",
     bars: bool = False,
+    pitch: float | None = None,
 ) -> Figure:
     """A row for each `y`, with `x` and its interval. `beside` names a reference column, drawn as a black tick."""
-    table = table.assign(_row=label_of(table, y, joiner))
+    table = table.assign(_row=label_of(table, y, joiner)).reset_index(drop=True)
     parts, hues = groups(table, panel), list(groups(table, hue))
     rows = {title: list(part["_row"].unique()) for title, part in parts.items()}
     same_rows = len({tuple(labels) for labels in rows.values()}) == 1
     lines = max(wrap(label, 34).count("\n") + 1 for label in table["_row"])
-    pitch = max(0.16 * lines + 0.06, (0.17 if bars else 0.085) * len(hues) + 0.14)
+    pitch = pitch or max(0.16 * lines + 0.06, (0.17 if bars else 0.085) * len(hues) + 0.14)
     if same_rows:
         figure, axes = panels(
             len(parts), pitch * len(rows[next(iter(rows))]) + 0.4, most=most, sharex=not own_scales, sharey=True
@@ -44,9 +45,12 @@ def intervals(
         axes = list(figure.subplots(len(parts), sharex=not own_scales, height_ratios=heights))
     ends = interval_columns(list(table), x)
     for ax, (title, part) in zip(axes, parts.items()):
+        # Only the series that a row has share its height.
+        places = label_of(part, hue).map(hues.index).groupby(part["_row"])
+        part = part.assign(_shift=0.7 * ((places.rank(method="dense") - 0.5) / places.transform("nunique") - 0.5))
         for name, series in groups(part, hue).items():
             k = hues.index(name)
-            at = series["_row"].map(rows[title].index) + 0.7 * ((k + 0.5) / len(hues) - 0.5)
+            at = series["_row"].map(rows[title].index) + series["_shift"]
             if ends:
                 ax.hlines(at, series[ends[0]], series[ends[1]], color="black" if bars else look(k)["color"], lw=1.4)
             if bars:

@@ -56,23 +56,19 @@ def transfers(table: pd.DataFrame, x: str, *, xlabel: str, hue: Columns = ()) ->
 
 
 def against_paper(comparison: pd.DataFrame) -> Figure:
-    """Ours against the paper's, for percentages and for nats. Points on the diagonal agree."""
-    figure, axes = panels(2, 3.6)
-    both = comparison.dropna(subset="ours")
-    sources = list(both.loc[both["unit"] != "count", "source"].unique())
-    for ax, (unit, name) in zip(axes, {"%": "% or pp", "nats": "nats"}.items()):
-        for source, part in groups(both[both["unit"] == unit], "source").items():
-            style = look(sources.index(source))
-            ax.hlines(part["ours"], part["paper_low"], part["paper_high"], color=style["color"], lw=0.8)
-            ax.vlines(part["paper"], part["ours_low"], part["ours_high"], color=style["color"], lw=0.8)
-            pooled, own = part[part["backbone"] == "all"], part[part["backbone"] != "all"]
-            ax.plot(pooled["paper"], pooled["ours"], ls="", ms=7, mfc="none", mew=0.8, label=f" {source}", **style)
-            ax.plot(own["paper"], own["ours"], ls="", ms=4.5, label=f" {source}" if len(own) else "", **style)
-        ends = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
-        ax.axline((0, 0), slope=1, color=GREY, lw=0.8, ls=":", zorder=0)
-        ax.set(xlim=ends, ylim=ends, xlabel=f"the paper ({name})", ylabel=f"this run ({name})")
-    legend(figure)
-    return figure
+    """A row for each quantity: ours minus the paper's, with the two intervals' half-widths added in quadrature."""
+    both = comparison[comparison["ours"].notna() & (comparison["unit"] != "count")]
+    gap = both["ours"] - both["paper"]
+    reach = np.hypot(both["ours_high"] - both["ours_low"], both["paper_high"] - both["paper_low"]) / 2
+    table = both.assign(
+        gap=gap,
+        gap_low=gap - reach,
+        gap_high=gap + reach,
+        unit=both["unit"].replace({"%": "pp"}).map("in {}".format),
+        series=label_of(both, ["backbone", "mode"], " "),
+    )
+    label = "this run minus the paper"
+    return intervals(table, "gap", "quantity", hue="series", panel="unit", own_scales=True, xlabel=label, pitch=0.2)
 
 
 def specification_curve(table: pd.DataFrame, published: dict[str, float]) -> Figure:
