@@ -15,6 +15,7 @@ from cvu.backbones import parse_all
 from cvu.experiment import checked_design, stacked
 from cvu.files import safe_name, write_atomically
 from cvu.parameters import Parameters
+from cvu.prose import listed
 from cvu.runner import further_stimuli
 from cvu.scenes import Scenes, candidate_table, count_table, generate
 from cvu.scores import MODES, Scores, chunks
@@ -56,11 +57,11 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
             )
             _write_raw_rows(scores, splits["confirmation"], stage, name)
     log.info(
-        "Wrote %d crops, %d queries and the scores of %d backbones to %s.",
+        "Wrote %d crops and %d queries to %s. Scores included: %s.",
         len(stimuli.crops),
         len(stimuli.queries),
-        len(sources),
         folder,
+        listed(source.backbone.name for source in sources),
     )
 
 

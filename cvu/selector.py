@@ -26,6 +26,9 @@ class Evidence(NamedTuple):
     def seen_in(self, state: int) -> np.ndarray:
         return np.hstack([self.query, self.scores[:, state]]) if state else self.query
 
+    def of(self, scenes: slice) -> "Evidence":
+        return Evidence(self.query[scenes], self.scores[scenes])
+
     def blinded(self) -> "Evidence":
         return Evidence(self.query, self.scores[..., :0])
 

@@ -22,7 +22,7 @@ from cvu import designs, plots
 from cvu.analysis import contrast, paper, replanning, sensitivity, validity
 from cvu.experiment import stacked
 from cvu.notebook import announce, conclude, show, show_figure, start
-from cvu.prose import answer, sides, span
+from cvu.prose import answer, listed, sides, span
 
 run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
 
@@ -186,16 +186,20 @@ show(dose, "dose_response", "Reversal rate by the oracle's margin.", fold=True)
 if any(readings.values()):
     lead = answer(
         specifications.low > 0,
-        "Γ is positive under every style and reading.",
+        "Γ is positive under every style and reading that was run.",
         "The sign of Γ depends on the style and reading.",
         "Γ is not positive under any style and reading.",
     )
     one_pose = specifications[specifications["style"] != "varied poses"]
-    by = {choice: sensitivity.mean_ranges(one_pose, choice) for choice in ["reading", "style"]}
+    ranges = [
+        f"the {choice}s span {span(sensitivity.mean_ranges(one_pose, choice), 0, ' pp')}"
+        for choice in ["reading", "style"]
+        if one_pose[choice].nunique() > 1
+    ]
     conclude(
         lead,
         f"It is {span(specifications.gamma, 1, ' pp')}; {sides(specifications, 'cases')}. "
-        f"Varied poses aside, the readings span {span(by['reading'], 0, ' pp')} and the styles {span(by['style'], 0, ' pp')}.",
+        + (f"Varied poses aside, {listed(ranges)}." if ranges else ""),
     )
 
 # %%

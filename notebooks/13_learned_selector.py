@@ -47,11 +47,13 @@ run = start(backbones, study, epsilon, template, n_boot, device, precision, batc
 # - **random**: any remaining cue;
 # - **best fixed order**: one order for all scenes;
 # - **best lookup**: the best second cue for each first cue;
-# - **query only**: the linear predictor, given the query and no scores.
+# - **query only**: either predictor, given the query and no scores. Training and test scenes share their
+#   crops, so the non-linear one can memorise the quirks of a score table. (We added it after seeing a
+#   selector “gain” on pure noise in that way.)
 #
-# Of the last three, the one that does best on the training scenes is the **best score-free rule**. Only a
-# gain over that rule shows that the *acquired scores* were used. **Peeking**, the paper's replanning, is
-# the upper bound.
+# Of all but the first, the one that does best on held-out training scenes is the **best score-free rule**.
+# Only a gain over that rule shows that the *acquired scores* were used. **Peeking**, the paper's
+# replanning, is the upper bound.
 #
 # Everything is fitted on scenes from another seed, with hyperparameters that were not tuned.
 

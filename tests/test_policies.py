@@ -8,6 +8,8 @@ from test_lattice import utilities
 
 from cvu import InputError, lattice, observers, policies
 from cvu.analysis import costs, replanning, selection
+from cvu.experiment import Experiment
+from cvu.parameters import Parameters
 from cvu.selector import gather
 
 #            none  c   s   cs   t   ct   st  all
@@ -112,3 +114,10 @@ def test_a_selector_learns_a_signal_that_only_the_scores_carry(shipped_run):
     U[:, 1], U[:, 3], U[:, 5] = 1, crowded, ~crowded
     earned = selection.second_steps(selection.fit_rules(evidence, U), evidence, U)
     assert earned["linear"].mean() > 0.99 > 0.7 > earned[selection.SCORE_FREE].mean()
+
+
+def test_memorising_a_table_of_noise_is_not_credited_to_the_acquired_scores():
+    run = Experiment.load(Parameters.of(backbones="synthetic:noise", n_boot=500))
+    gains = selection.gains(run, selection.train(run)).query("policy == 'non-linear'")
+    assert (gains[gains.baseline == "query only, linear"].low > 0).all()
+    assert (gains[gains.baseline == selection.SCORE_FREE].gain < 0).all()

@@ -13,7 +13,15 @@ from cvu.selector import Evidence, Selector, gather, training_rows
 
 LEARNED = ("linear", "non-linear")
 SCORE_FREE = "best score-free rule"
-BASELINES = ("commit-once", "random", "best fixed order", "best lookup", "query only", SCORE_FREE, "peeking")
+BASELINES = (
+    "commit-once",
+    "random",
+    "best fixed order",
+    "best lookup",
+    *(f"query only, {kind}" for kind in LEARNED),
+    SCORE_FREE,
+    "peeking",
+)
 
 Rule = Callable[[Evidence, np.ndarray], np.ndarray]  # makes a policy; a fair rule takes only its shape from U
 Rules = dict[str, Rule]
@@ -30,24 +38,34 @@ def train(run: Experiment) -> dict[Condition, Rules]:
 
 
 def fit_rules(evidence: Evidence, U: np.ndarray) -> Rules:
+    score_free = _score_free_rules(evidence, U)
+    # Judged on the scenes that it was fitted on, the most flexible rule would always win.
+    fitted, held_out = slice(0, None, 2), slice(1, None, 2)
+    trial = _score_free_rules(evidence.of(fitted), U[fitted])
+    best = max(trial, key=lambda name: _earned(trial[name](evidence.of(held_out), U[held_out]), U[held_out]))
+    return score_free | {SCORE_FREE: score_free[best]} | {kind: _learned(kind, evidence, U) for kind in LEARNED}
+
+
+def _score_free_rules(evidence: Evidence, U: np.ndarray) -> Rules:
     first, deltas = policies.first_action(U), lattice.deltas(U)
-
-    def earned(policy: np.ndarray) -> float:
-        return round(float(policies.second_step(first, policy, U).mean()), 9)
-
-    def learned(kind: str, see: Callable[[Evidence], Evidence] = lambda seen: seen) -> Rule:
-        selector = Selector(kind, see(evidence), U, first)
-        return lambda seen, _: policies.by_priority(selector.predict(see(seen)))
-
-    order = max(policies.all_orders(U), key=lambda order: earned(policies.fixed(order, U)))
+    order = max(policies.all_orders(U), key=lambda order: _earned(policies.fixed(order, U), U))
     mean_deltas = np.array([deltas[training_rows(first, state), state].mean(0) for state in range(U.shape[1])])
-    score_free: Rules = {
+    return {
         "best fixed order": lambda _, u: policies.fixed(order, u),
         "best lookup": lambda _, u: policies.by_priority(mean_deltas[None]).repeat(len(u), axis=0),
-        "query only": learned("linear", Evidence.blinded),
+        **{f"query only, {kind}": _learned(kind, evidence, U, Evidence.blinded) for kind in LEARNED},
     }
-    best = max(score_free.values(), key=lambda rule: earned(rule(evidence, U)))
-    return score_free | {SCORE_FREE: best} | {kind: learned(kind) for kind in LEARNED}
+
+
+def _learned(
+    kind: str, evidence: Evidence, U: np.ndarray, see: Callable[[Evidence], Evidence] = lambda seen: seen
+) -> Rule:
+    selector = Selector(kind, see(evidence), U, policies.first_action(U))
+    return lambda seen, _: policies.by_priority(selector.predict(see(seen)))
+
+
+def _earned(policy: np.ndarray, U: np.ndarray) -> float:
+    return round(float(policies.second_step(policies.first_action(U), policy, U).mean()), 9)
 
 
 def second_steps(rules: Rules, evidence: Evidence, U: np.ndarray) -> dict[str, np.ndarray]:

@@ -43,6 +43,8 @@ def intervals(
         heights = [len(labels) + 0.3 for labels in rows.values()]
         figure = Figure((6.4, pitch * sum(heights) + 0.35 * len(parts) + 0.6), layout="constrained")
         axes = list(figure.subplots(len(parts), sharex=not own_scales, height_ratios=heights))
+        for ax in axes:
+            ax.tick_params(labelbottom=True)
     ends = interval_columns(list(table), x)
     for ax, (title, part) in zip(axes, parts.items()):
         # Only the series that a row has share its height.
