@@ -175,7 +175,7 @@ def heatmaps(
         ax.invert_yaxis()
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
-        ax.set_title(wrap(title))
+        ax.set_title(wrap(title, 22))
     figure.colorbar(mesh, ax=axes, label=heading(value), shrink=min(1, 2.4 / figure.get_figheight()), aspect=18)
     figure.supxlabel(heading(column))
     figure.supylabel(heading(row))

@@ -22,7 +22,7 @@ def reversal_plane(points: pd.DataFrame, epsilon: float) -> Figure:
             chosen = part[part["oracle_reverses"] == reverses]
             ax.plot(chosen["before"], chosen["after"], marker, ms=2.4, mew=0, alpha=0.5, color=color, rasterized=True)
             ax.plot([], [], marker, color=color, label=f" the oracle {name} this pair")
-        ax.set(xlim=(-reach, reach), ylim=(-reach, reach), title=wrap(title))
+        ax.set(xlim=(-reach, reach), ylim=(-reach, reach), title=wrap(title, 22))
     figure.supxlabel("d(∅): lead of one attribute over the other at the start (nats)")
     figure.supylabel("d(H): the lead after H (nats)")
     legend(figure)
