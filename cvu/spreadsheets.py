@@ -102,7 +102,8 @@ def _is_comment(row: list[str]) -> bool:
 
 def numbers(column: pd.Series) -> pd.Series:
     """Text as floats, with a decimal point or comma and any spelling of minus. NaN where it is no number."""
-    text = column.str.replace(r"[\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
+    # Not a raw string: pandas 3.0 hands the pattern to RE2, which has no \u escape.
+    text = column.str.replace("[\\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
     text = text.str.replace(",", ".")
     is_number = text.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
     return text.where(is_number).astype("float64")
