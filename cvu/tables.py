@@ -9,6 +9,7 @@ from pandas.api.types import is_bool_dtype, is_float_dtype, is_integer_dtype
 from cvu.columns import decimals, heading, interval_columns, number
 
 FOLD_ABOVE = 26  # rows
+_UNIT_DECIMALS = {"count": 0, "%": 1, "pp": 1, "nats": 3, "nats × steps": 3}
 
 
 def readable(table: pd.DataFrame, across: str | Sequence[str] = (), values: str | Sequence[str] = ()) -> pd.DataFrame:
@@ -56,7 +57,7 @@ def beside_paper(comparison: pd.DataFrame) -> pd.DataFrame:
     def cells(column: str) -> list[str]:
         rows = comparison[[column, f"{column}_low", f"{column}_high", "unit"]].itertuples(index=False)
         return [
-            "not run" if pd.isna(value) else with_interval(value, low, high, {"count": 0, "%": 1, "pp": 1}.get(unit, 3))
+            "not run" if pd.isna(value) else with_interval(value, low, high, _UNIT_DECIMALS[unit])
             for value, low, high, unit in rows
         ]
 

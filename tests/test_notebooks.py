@@ -74,7 +74,8 @@ def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
         return subprocess.run(command, capture_output=True, text=True)
 
     assert papermill("-p", "epsilon", "0.1", "-p", "backbones", "siglip").returncode == 0
-    assert "siglip; wording T1; margin ε = 0.1." in Path("out.ipynb").read_text("utf-8")
+    banner = "siglip; wording T1; margin ε = 0.1. The main study has 800 scenes of 25 objects."
+    assert banner in Path("out.ipynb").read_text("utf-8")
     assert "InputError: epsilon" in papermill("-p", "epsilon", "-1").stderr
 
 

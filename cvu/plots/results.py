@@ -38,18 +38,20 @@ def transfers(table: pd.DataFrame, x: str, *, xlabel: str, hue: Columns = ()) ->
         "backbone": "judged by another backbone",
         "same": "judged by itself",
     }
-    source = label_of(table, ["source_backbone", "source_mode"])
-    target = table["target_backbone"].where(table["transfer"] == "backbone", table["target_mode"])
-    rows = source.where(table["transfer"].isin(["wording", "same"]), source + " → " + target)
-    if len(backbones) > 3:
+    crowded = len(backbones) > 3
+    if crowded:
         with_first = (table[["source_backbone", "target_backbone"]] == backbones[0]).any(axis=1)
         table = table[(table["transfer"] != "backbone") | with_first]
         titles["backbone"] = f"to and from {backbones[0]}"
-        if not hue:  # colour is free to show the source's mode, which halves the rows
-            pairs = label_of(table, ["source_backbone", "target_backbone"], " → ")
-            rows, hue = pairs.where(table["transfer"] == "backbone", table["source_backbone"]), "source_mode"
+    if crowded and not hue:  # colour is free to show the source's mode, which halves the rows
+        pairs = label_of(table, ["source_backbone", "target_backbone"], " → ")
+        rows, hue = pairs.where(table["transfer"] == "backbone", table["source_backbone"]), "source_mode"
+    else:
+        source = label_of(table, ["source_backbone", "source_mode"])
+        target = table["target_backbone"].where(table["transfer"] == "backbone", table["target_mode"])
+        rows = source.where(table["transfer"].isin(["wording", "same"]), source + " → " + target)
     return intervals(
-        table.assign(_cell=rows.loc[table.index], _title=table["transfer"].map(titles)),
+        table.assign(_cell=rows, _title=table["transfer"].map(titles)),
         x,
         "_cell",
         hue=hue,
