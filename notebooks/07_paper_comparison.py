@@ -38,7 +38,7 @@ if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
 # %% [markdown]
 # ## The claims
 #
-# Each claim has a rule, written down and hashed before any scoring. Most ask that a 95% interval lie above
+# Each claim has a rule, written down and hashed before any scoring. Many ask that a 95% interval lie above
 # zero. Where the paper gives no threshold, the threshold is ours.
 
 # %%
@@ -93,8 +93,8 @@ show(comparison, "paper_comparison", "Every number that the paper reports.", tex
 #
 # - **Drawings and words.** The paper gives neither. Its encoders read isolated texture at 74.86%, which
 #   is about what misreading one texture in four would give; [notebook 1](01_setup_validity.ipynb) has
-#   ours. Errors of perception feed into R− and into which fixed order is best. Our regimes treat colour
-#   and shape alike, so which of the two is better taken first is a close call.
+#   ours. Errors of perception feed into R− and into which fixed order is best. The built-in regimes treat
+#   colour and shape alike, so the design does not say which of the two is better taken first.
 # - **Regimes.** The paper names its regimes without giving their counts. Ours were inferred from those
 #   names, from its oracle counts and from its opportunity gain. They were tried beforehand on both SigLIPs,
 #   in a prototype with other drawings. So similar numbers are **not** an independent confirmation. The

@@ -232,7 +232,7 @@ if len(pooled):
 usual = grid[grid.epsilon == 0.05]
 conclude(
     "Temperature.",
-    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere from {span(usual.gamma, 0, ' pp')}. Compare models on the scale-free Γ, which is {span(fair[fair.logits == 'scale-free'].gamma)} here.",
+    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere from {span(usual.gamma, 0, ' pp')}. Compare models on the scale-free Γ, which is {span(fair[fair.logits == 'scale-free'].gamma)} at ε = {run.epsilon:g}.",
 )
 
 # %%
@@ -254,5 +254,5 @@ predicted = dose.margin.isin(sensitivity.REVERSING_BINS)
 conclude(
     "Dose and response.",
     f"Where the oracle ties or keeps its order, the models reverse {span(dose[~predicted].rate, 0, '%')} of pairs. "
-    f"Where it reverses, by however little, they reverse {span(dose[predicted].rate, 0, '%')}.",
+    f"Where it reverses, they reverse {span(dose[predicted].rate, 0, '%')}.",
 )

@@ -154,10 +154,14 @@ if more and len(late := depth.late_contrast(more)):
         f"After two cues they reverse more often by {span(late.gamma, 1, ' pp')}; {sides(late)}.",
     )
     if len(expected) and len(stray):
+        condition = ["backbone", "mode"]
         conclude(
-            "After two cues, reversals do not follow the oracle regime by regime."
-            if stray.rate.max() >= expected.rate.min()
-            else "After two cues, reversals follow the oracle regime by regime.",
+            answer(
+                expected.groupby(condition).rate.min() > stray.groupby(condition).rate.max(),
+                "After two cues, reversals follow the oracle regime by regime.",
+                "After two cues, reversals follow the oracle regime by regime in some conditions.",
+                "After two cues, reversals do not follow the oracle regime by regime.",
+            ),
             f"The rate is {span(expected.rate, 0, '%')} where the oracle always reverses, and {span(stray.rate, 0, '%')} in the regimes where it never does.",
         )
 
