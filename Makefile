@@ -25,8 +25,8 @@ lint: .venv/.models .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-notebooks: .venv/.lab  ## Regenerate notebooks/*.ipynb and figures/ from notebooks/*.py
-	$(BIN)/jupytext --quiet --update --to ipynb notebooks/*.py
+notebooks: .venv/.analysis  ## Regenerate notebooks/*.ipynb and figures/ from notebooks/*.py
+	$(BIN)/jupytext --quiet --update --to ipynb notebooks/[0-9]*.py
 	rm -rf build/study
 	$(BIN)/cvu run all --out build/study
 	cp build/study/notebooks/*.ipynb notebooks/

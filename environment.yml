@@ -10,6 +10,7 @@ dependencies:
   - filelock
   - ipykernel
   - jinja2
+  - jupytext>=1.17
   - markdown-it-py
   - matplotlib-base>=3.10
   - numpy>=2
@@ -35,7 +36,6 @@ dependencies:
   - hatchling
   - hypothesis
   - jupyterlab
-  - jupytext
   - mypy
   - nbval
   - pytest

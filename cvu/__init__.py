@@ -1,27 +1,64 @@
-"""Conditional visual evidence utility.
+"""Conditional visual evidence utility: what a notebook's author needs.
 
-The public Python interface is `analyse` and `InputError`. The submodules serve the notebooks, and may change.
+    run = start(backbones=…)                      a study with its scores, as an `Experiment`
+    U = run.utilities()                           {(backbone, mode): U[scene, state]}
+    values = per_scene(U, measure)                with `lattice` and `policies`
+    table = interval(run.boot.mean(values), …)    estimates with their intervals
+    show(table, …), show_figure(plots.intervals(table, …), …), conclude(…)
+
+`analyse` gives all of the paper's tables in one call.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from cvu.errors import InputError
+from cvu import _compat
+from cvu._io.errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from pandas import DataFrame
     from PIL.Image import Image
 
-__all__ = ["InputError", "analyse"]
+    from cvu import lattice, plots, policies
+    from cvu.bootstrap import Bootstrap, interval
+    from cvu.experiment import Experiment, per_scene
+    from cvu.notebook import conclude, parameters_in, say, show, show_figure, start
+
+__all__ = [
+    "Bootstrap", "Experiment", "InputError", "analyse", "conclude", "interval", "lattice", "parameters_in",
+    "per_scene", "plots", "policies", "say", "show", "show_figure", "start",
+]  # fmt: skip
+
+# Imported on first use, so that the command starts quickly.
+_LAZY = {
+    **{name: f"cvu.{name}" for name in ("lattice", "plots", "policies")},
+    **{name: f"cvu.bootstrap:{name}" for name in ("Bootstrap", "interval")},
+    **{name: f"cvu.experiment:{name}" for name in ("Experiment", "per_scene")},
+    **{name: f"cvu.notebook:{name}" for name in ("conclude", "parameters_in", "say", "show", "show_figure", "start")},
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return resolve_name(_LAZY[name])
+    if f"cvu.{name}" in _compat.MOVED:
+        return import_module(f"cvu.{name}")
+    raise AttributeError(f"module 'cvu' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def analyse(
     score: Callable[[Sequence["Image"], Sequence[str]], "ArrayLike"],
     *,
     name: str = "mine",
-    study: str | Path | None = None,
+    study: str | Path | Mapping[str, Any] | None = None,
     epsilon: float = 0.05,
     template: str = "T1",
     n_boot: int = 10_000,
@@ -30,8 +67,15 @@ def analyse(
 
     `score(pictures, texts)` is called once, with every distinct crop and query. It returns their logits, with
     a row for each picture and a column for each text. Doubts about validity or scale are raised as warnings.
+
+    >>> def indifferent(pictures, texts):
+    ...     return [[0.0] * len(texts)] * len(pictures)
+    >>> analyse(indifferent, study={"scenes_per_regime": 5}, n_boot=100)["table1"].gamma.tolist()
+    [0.0, 0.0]
     """
-    from cvu.functions import tables_for  # imported late, so that the command starts quickly
+    from cvu.analysis import paper
+    from cvu.experiment import Experiment
     from cvu.parameters import Parameters
 
-    return tables_for(score, name, Parameters.of(study=study, epsilon=epsilon, template=template, n_boot=n_boot))
+    parameters = Parameters.of(backbones={name: score}, study=study, epsilon=epsilon, template=template, n_boot=n_boot)
+    return paper.tables_and_verdicts(Experiment.load(parameters))

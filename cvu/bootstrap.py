@@ -18,6 +18,14 @@ _KEEP = 100_000_000  # a weight matrix up to this size is kept for the next tabl
 
 @dataclass(frozen=True)
 class Bootstrap:
+    """`n_boot` resamples of the scenes. The same seed gives the same resamples, so differences of draws are paired.
+
+    >>> values = pd.DataFrame({"a": [1.0, 2.0, 6.0], "b": [0.0, 1.0, 5.0]})
+    >>> draws = Bootstrap(n_boot=100, seed=0).mean(values)
+    >>> set((draws["a"] - draws["b"]).round(9))
+    {1.0}
+    """
+
     n_boot: int
     seed: int
     strata: np.ndarray | None = None
@@ -49,11 +57,22 @@ class Bootstrap:
             )
 
     def mean(self, values: pd.DataFrame, among: np.ndarray | None = None) -> pd.DataFrame:
+        """`values[scene, column]` → draws `[1 + n_boot, column]` of the mean, over the scenes where `among[scene]`.
+
+        >>> draws = Bootstrap(n_boot=100, seed=0).mean(pd.DataFrame({"gain": [1.0, 2.0, 6.0]}))
+        >>> draws.shape, float(draws["gain"][0])
+        ((101, 1), 3.0)
+        """
         among = np.ones(len(values)) if among is None else among
         return self.ratio(values * among[:, None], among)
 
     def contrast(self, values: pd.DataFrame, positive: np.ndarray) -> pd.DataFrame:
-        """The mean over positive scenes minus the mean over the others."""
+        """Draws `[1 + n_boot, column]` of the mean where `positive[scene]`, minus the mean over the other scenes.
+
+        >>> reverses = pd.DataFrame({"model": [100, 100, 100, 0]})
+        >>> float(Bootstrap(n_boot=100, seed=0).contrast(reverses, np.array([True, True, False, False]))["model"][0])
+        50.0
+        """
         stratified = self.within(positive)
         return stratified.mean(values, positive) - stratified.mean(values, ~positive)
 
@@ -85,7 +104,13 @@ def _kept_weights(seed: int, stratum: int, n: int, n_boot: int) -> list[np.ndarr
 
 
 def interval(draws: pd.DataFrame, name: str, *, level: float = 95, prefix: str = "") -> pd.DataFrame:
-    """A tidy table: the draws' column labels, the estimate as `name`, and its percentile interval."""
+    """`draws[1 + n_boot, column]` → a row for each column: its labels, the estimate as `name`, `low` and `high`.
+
+    >>> values = pd.DataFrame({"mine": [0.0, 1.0] * 50}).rename_axis(columns="policy")
+    >>> interval(Bootstrap(n_boot=1000, seed=0).mean(values), "gain").round(1)
+      policy  gain  low  high
+    0   mine   0.5  0.4   0.6
+    """
     values = draws.to_numpy()
     ends = np.full((2, values.shape[1]), np.nan)
     defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean

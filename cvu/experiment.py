@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvu import designs, observers
-from cvu.backbones import parse_all
+from cvu._io.errors import InputError, unknown
+from cvu.backbones import Scorer, observers, open_all, score_all
 from cvu.bootstrap import Bootstrap
-from cvu.errors import InputError, unknown
 from cvu.parameters import Parameters
-from cvu.scenes import Scenes, generate
 from cvu.scores import MODES, Scores
-from cvu.sources import Source
-from cvu.stimuli import Stimuli
-from cvu.study import Study, load_study
+from cvu.study.designs import NotApplicable
+from cvu.study.scenes import Scenes, generate
+from cvu.study.settings import Study
+from cvu.study.stimuli import Stimuli
 
 Condition = tuple[str, str]  # backbone and mode
 CONDITION = ["backbone", "mode"]
@@ -27,13 +26,21 @@ _SCENE_SETTINGS = {"seed", "scenes_per_regime", "semantic_scenes_per_regime", "r
 
 @dataclass(frozen=True)
 class Experiment:
-    """It is false when no backbone has scores for it; `not_run` then says why."""
+    """The `run` of a notebook, as `start` returns it. It is false when no backbone has scores; `not_run` says why.
+
+    `names` are the cues in the order of their bits, `epsilon` is the margin, and `boot` resamples the scenes.
+    `scenes` has `regime[scene]`, `positive[scene]`, and the oracle's `counts[scene, state]` and utilities, `oracle`.
+
+    >>> run = Experiment.load(Parameters())
+    >>> run.names, run.scenes.oracle.shape, int(run.scenes.positive.sum())
+    (('color', 'shape', 'texture'), (800, 8), 400)
+    """
 
     parameters: Parameters
     study: Study
     scores: dict[str, Scores]
     template: str
-    sources: tuple[Source, ...] = ()
+    sources: tuple[Scorer, ...] = ()  # where the scores came from, and where those of other pictures can
     not_run: tuple[str, ...] = ()
     _utilities: dict[str, dict[Condition, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
@@ -41,15 +48,11 @@ class Experiment:
     def load(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
         """Check everything that can be checked, and then score what is missing."""
         study, stimuli = checked_design(parameters)
-        sources = tuple(Source(backbone, parameters, refresh=refresh) for backbone in parse_all(parameters.backbones))
-        if not sources:
+        if not (sources := open_all(parameters, refresh=refresh)):
             raise InputError("backbones: give at least one.")
-        scores = {}
-        for source in sorted(sources, key=lambda source: source.backbone.is_encoder):  # slow work last
-            scores[source] = source.scores(stimuli)
-            source.release()
-        named = {source.backbone.name: scores[source] for source in sources}
-        return cls(parameters, study, named, primary_template(parameters, named), sources)
+        found = score_all(sources, [stimuli], parameters.wordings_with(parameters.template))
+        scores = {name: table for name, (table,) in found.items()}
+        return cls(parameters, study, scores, primary_template(parameters, scores), sources)
 
     def __bool__(self) -> bool:
         return bool(self.scores)
@@ -64,6 +67,8 @@ class Experiment:
 
     @property
     def stimuli(self) -> Stimuli:
+        if not self:
+            raise InputError(f"This design was not run. {' '.join(self.not_run) or 'It has no backbones.'}")
         return next(iter(self.scores.values())).stimuli
 
     @cached_property
@@ -79,7 +84,14 @@ class Experiment:
         return Bootstrap(self.parameters.n_boot, self.study.replanning_seed)
 
     def utilities(self, scenes: Scenes | None = None, template: str | None = None) -> dict[Condition, np.ndarray]:
-        """`U[scene, state]` for each backbone that has the wording, in each mode."""
+        """`{(backbone, mode): U[scene, state]}`, in nats, for the run's scenes and wording unless others are given.
+
+        A backbone that has none of another wording is left out. Any other missing score raises.
+
+        >>> U = Experiment.load(Parameters()).utilities()["siglip", "direct"]
+        >>> U.shape, round(float(np.exp(U[0, 0b000])), 2)  # with no evidence, one chance in 25
+        ((800, 8), 0.04)
+        """
         template = template or self.template
         if scenes is not None:
             return self._each(Scores.utilities, scenes, template)
@@ -93,41 +105,52 @@ class Experiment:
         return {condition: 100 * hit for condition, hit in hits.items()}
 
     def _each(self, measure: Callable[..., np.ndarray], scenes: Scenes, template: str) -> dict[Condition, np.ndarray]:
-        covering = {name: scores for name, scores in self.scores.items() if scores.covers(template)}
-        return {
-            (name, mode): measure(scores, scenes, mode, template) for name, scores in covering.items() for mode in MODES
+        if template not in (self.template, *self.study.template_names):
+            raise unknown("template", template, self.study.template_names)
+        used = {
+            name: each for name, each in self.scores.items() if template == self.template or not each.lacks(template)
         }
+        return {(name, mode): measure(each, scenes, mode, template) for name, each in used.items() for mode in MODES}
 
     def under_t1(self) -> "Experiment":
         """For comparison with designs that are scored under T1 alone. Unchanged if some backbone lacks T1."""
         return replace(self, template="T1") if all(each.covers("T1") for each in self.scores.values()) else self
 
     def with_scores(self, scores: dict[str, Scores]) -> "Experiment":
-        return replace(self, scores=scores, sources=())
+        """Other tables in place of the backbones'. Those that are unchanged keep their source."""
+        kept = {name for name, table in scores.items() if table is self.scores.get(name)}
+        return replace(self, scores=scores, sources=tuple(each for each in self.sources if each.backbone.name in kept))
 
     def vary(self, design: Callable[..., Study], *arguments: Any) -> "Experiment":
-        """The same backbones on `design(study, *arguments)`. Those that have no scores for it drop out."""
+        """The same backbones on the study `design(study, *arguments)`. New pictures or texts are scored, under T1.
+
+        A backbone that cannot score them drops out, and `not_run` says why.
+
+        >>> run = Experiment.load(Parameters())
+        >>> len(run.vary(lambda study: study.but(seed=7, scenes_per_regime=10)).scenes)
+        40
+        """
         try:
             study = design(self.study, *arguments)
-        except designs.NotApplicable as reason:
+        except NotApplicable as reason:
             return replace(self, scores={}, not_run=(str(reason),))
         if study.model_dump_json(exclude=_SCENE_SETTINGS) == self.study.model_dump_json(exclude=_SCENE_SETTINGS):
             return replace(self, study=study)
-        stimuli, scores, not_run = Stimuli(study), {}, []
-        for source in self.sources:
-            found = source.scores(stimuli, further=True)
-            source.release()
-            if found.covers("T1"):
-                scores[source.backbone.name] = found
-            else:
-                not_run.append(f"{source.backbone.name} has no scores for these pictures under T1.")
+        found = score_all(self.sources, [Stimuli(study)], self.parameters.wordings_with("T1"))
+        scores = {name: table for name, (table,) in found.items() if table.covers("T1")}
+        not_run = [f"{name} has no scores for these pictures under T1." for name in found if name not in scores]
+        not_run += [
+            f"{name} is a finished table, which cannot score other pictures. Call vary before with_scores."
+            for name in self.scores
+            if name not in found
+        ]
         return replace(self, study=study, scores=scores, template="T1", not_run=tuple(not_run))
 
     def observed_by(
         self, design: Callable[[Study], Study], makers: dict[str, Callable[[Stimuli], Scores]]
     ) -> "Experiment":
         """A design with synthetic observers in place of the backbones."""
-        bare = replace(self, sources=()).vary(design)
+        bare = self.with_scores({}).vary(design)
         if bare.not_run:
             return bare
         stimuli = Stimuli(bare.study)
@@ -135,9 +158,11 @@ class Experiment:
 
 
 def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:
-    study = load_study(parameters.study)
+    study = parameters.load_study()
     if parameters.template not in study.template_names:
         raise unknown("template", parameters.template, study.template_names)
+    for wording in set(parameters.wordings or ()) - set(study.template_names):
+        raise unknown("wording", wording, [*study.template_names, "all"])
     if len(set(generate(study).positive)) < 2:
         raise InputError("regimes: Γ needs both oracle-positive and oracle-negative scenes, and these give one kind.")
     return study, Stimuli(study)
@@ -165,7 +190,18 @@ def per_scene(
     columns: pd.Index | None = None,
     levels: list[str] = CONDITION,
 ) -> pd.DataFrame:
-    """A row for each scene and a column for each condition; or several, if `measure` returns `columns`."""
+    """Measure every condition, as a table `[scene, condition]` for the bootstrap.
+
+    `measure(U)` returns `[scene]`, or `[scene, column]` with the labels of its `columns` in a named index.
+
+    >>> U = {("mine", "direct"): np.array([[-2.0, -1.0], [-2.0, 0.0]])}
+    >>> per_scene(U, lambda u: u[:, 1] - u[:, 0])["mine", "direct"].tolist()
+    [1.0, 2.0]
+    >>> per_scene(U, lambda u: u, pd.Index(["none", "color"], name="state")).columns.names
+    FrozenList(['backbone', 'mode', 'state'])
+    """
+    if not conditions:
+        raise InputError("No backbone has scores for this design and wording, so there is nothing to measure.")
     blocks = [np.asarray(measure(value), float) for value in conditions.values()]
     inner = [()] if columns is None else [label if isinstance(label, tuple) else (label,) for label in columns]
     names = levels + ([] if columns is None else list(columns.names))

@@ -1,7 +1,11 @@
 """The subset lattice of evidence.
 
-A state is a bit mask of the attributes acquired so far. Every function takes utilities whose last axis is
-the state, `U[..., state]`, and so serves encoders and the oracle alike.
+A state is a bit mask of the attributes acquired so far: with color, shape and texture, 0b101 is color+texture.
+Every function takes utilities whose last axis is the state, `U[..., state]`, and so serves encoders and the oracle
+alike. The examples use nine objects, of which this many match the target in each state:
+
+    none  color  shape  color+shape  texture  color+texture  shape+texture  all
+    9     2      4      2            5        1              1              1
 """
 
 from collections.abc import Sequence
@@ -10,6 +14,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+
+from cvu._io.errors import InputError
 
 TIE = 1e-9  # smaller differences are rounding error
 
@@ -26,6 +32,15 @@ def n_attributes(U: np.ndarray) -> int:
     return int(U.shape[-1]).bit_length() - 1
 
 
+def _checked(U: np.ndarray) -> int:
+    """The number of attributes, if `U` is whole. A NaN would otherwise pass for a tie or for a cue already taken."""
+    if U.shape[-1].bit_count() != 1:
+        raise InputError(f"U needs a state for every subset of the cues on its last axis, and has shape {U.shape}.")
+    if missing := np.isnan(U).sum():
+        raise InputError(f"U has {missing:,} NaN values. Every state needs a utility.")
+    return n_attributes(U)
+
+
 def members(state: int) -> list[int]:
     return [k for k in range(state.bit_length()) if state >> k & 1]
 
@@ -35,6 +50,11 @@ def states_by_size(n: int) -> list[int]:
 
 
 def state_name(state: int, names: Sequence[str]) -> str:
+    """A state in words.
+
+    >>> state_name(0b101, ["color", "shape", "texture"])
+    'color+texture'
+    """
     return "+".join(names[k] for k in members(state)) or "none"
 
 
@@ -45,7 +65,11 @@ def edges(n: int) -> list[tuple[int, int]]:
 
 @cache
 def comparisons(n: int) -> tuple[Comparison, ...]:
-    """Each pair with each non-empty history that excludes it: 3 for three attributes, 18 for four."""
+    """Each pair with each non-empty history that excludes it: 3 for three attributes, 18 for four.
+
+    >>> comparisons(3)[2]  # shape against texture, after color
+    Comparison(i=1, j=2, history=1)
+    """
     return tuple(
         Comparison(i, j, history)
         for i, j in combinations(range(n), 2)
@@ -55,20 +79,25 @@ def comparisons(n: int) -> tuple[Comparison, ...]:
 
 
 def deltas(U: np.ndarray) -> np.ndarray:
-    """Eq. 1: `Δ[..., state, k] = U(state ∪ k) − U(state)`, NaN where `k` is already acquired."""
-    state, bit = np.arange(U.shape[-1])[:, None], 1 << np.arange(n_attributes(U))
+    """Eq. 1: `Δ[..., state, k] = U(state ∪ k) − U(state)`, NaN where `k` is already acquired.
+
+    >>> U = -np.log([9, 2, 4, 2, 5, 1, 1, 1])
+    >>> deltas(U)[[0b000, 0b001]].round(2).tolist()  # at the start, and after color
+    [[1.5, 0.81, 0.59], [nan, 0.0, 0.69]]
+    """
+    state, bit = np.arange(U.shape[-1])[:, None], 1 << np.arange(_checked(U))
     return np.where(state & bit, np.nan, U[..., state | bit] - U[..., state])
 
 
 def edge_deltas(U: np.ndarray) -> np.ndarray:
     """`Δ[..., edge]`, in the order of `edges`."""
-    state, k = np.transpose(edges(n_attributes(U)))
+    state, k = np.transpose(edges(_checked(U)))
     return U[..., state | 1 << k] - U[..., state]
 
 
 def differences(U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`d(∅)` and `d(H)`, each `[..., comparison]`, where `d(S) = Δ_i(S) − Δ_j(S)`."""
-    i, j, history = np.transpose(comparisons(n_attributes(U)))
+    i, j, history = np.transpose(comparisons(_checked(U)))
     return U[..., 1 << i] - U[..., 1 << j], U[..., history | 1 << i] - U[..., history | 1 << j]
 
 
@@ -79,7 +108,12 @@ def margins(U: np.ndarray) -> np.ndarray:
 
 
 def reversals(U: np.ndarray, epsilon: float) -> np.ndarray:
-    """Eq. 2, `[..., comparison]`: the order flips, by more than `epsilon` on both sides."""
+    """Eq. 2, `[..., comparison]` in the order of `comparisons`: the lead flips, and exceeds `epsilon` both times.
+
+    >>> U = -np.log([9, 2, 4, 2, 5, 1, 1, 1])
+    >>> reversals(U, epsilon=0.05).tolist()
+    [False, True, True]
+    """
     return margins(U) > max(epsilon, TIE)
 
 
@@ -90,7 +124,7 @@ def oracle_reversals(counts: np.ndarray) -> np.ndarray:
 
 def interactions(U: np.ndarray) -> np.ndarray:
     """Pairwise Möbius interactions `U(ij) − U(i) − U(j) + U(∅)`, as `[..., pair]`."""
-    i, j = 1 << np.transpose(list(combinations(range(n_attributes(U)), 2)))
+    i, j = 1 << np.transpose(list(combinations(range(_checked(U)), 2)))
     return U[..., i | j] - U[..., i] - U[..., j] + U[..., :1]
 
 

@@ -7,29 +7,51 @@ import base64
 import html
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cvu import tables
+from cvu._io.files import OUTPUT_VARIABLE, write_atomically
+from cvu._io.spreadsheets import to_csv
 from cvu.analysis import validity
+from cvu.display import tables
+from cvu.display.latex import to_latex
+from cvu.display.prose import listed
 from cvu.experiment import Experiment
-from cvu.files import OUTPUT_VARIABLE, write_atomically
-from cvu.latex import to_latex
 from cvu.parameters import Parameters
-from cvu.prose import listed
-from cvu.spreadsheets import to_csv
+from cvu.study import Study
 
 DPI = 150
 
 
-def start(*values: Any) -> Experiment:
-    """Load the experiment from the parameter cell's values, in order, and put its cautions before any result."""
-    parameters = Parameters.of(**dict(zip(Parameters.model_fields, values)))
+def start(
+    backbones: Any = None,
+    study: str | Path | Mapping[str, Any] | Study | None = None,
+    epsilon: float | None = None,
+    template: str | None = None,
+    n_boot: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    batch_size: int | None = None,
+    *,
+    seed: int | None = None,
+    wordings: str | Sequence[str] | None = None,
+) -> Experiment:
+    """Score what is missing, and put any cautions before the first result. None means a parameter's default.
+
+    `backbones` is one backbone, a list, or a mapping from labels to backbones. Each is a name, as for `cvu run`, or
+    a function `score(pictures, texts)` → `logit[picture, text]`. `study` is a study file, or a mapping of its keys.
+
+    >>> run = start(backbones="siglip", study={"scenes_per_regime": 10}, seed=7)
+    This run: siglip; wording T1; margin ε = 0.05. The main study has 40 scenes of 25 objects, from seed 7. ...
+    """
+    parameters = Parameters.of(**parameters_in(locals()))
     run = Experiment.load(parameters)
     for text in validity.cautions(run):
         caution(text, role="run-caution")
@@ -38,13 +60,24 @@ def start(*values: Any) -> Experiment:
             f"Not every backbone covers {parameters.template}, so {run.template} is the primary wording.",
             role="run-caution",
         )
+    seeded = "" if parameters.seed is None else f", from seed {parameters.seed}"
     say(
         f"{listed(run.scores)}; wording {run.template}; margin ε = {run.epsilon:g}. "
-        f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects. "
+        f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}. "
         f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes.",
         lead="This run:",
     )
     return run
+
+
+def parameters_in(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """The variables that are keywords of `start`. A notebook passes on its parameter cell with
+    `start(**parameters_in(globals()))`.
+
+    >>> parameters_in({"epsilon": 0.1, "my_own": 3})
+    {'epsilon': 0.1}
+    """
+    return {name: variables[name] for name in Parameters.model_fields if name in variables}
 
 
 def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None:
@@ -59,16 +92,22 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
 
 
 def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:
-    """A sentence, as plain text whatever names it quotes."""
+    """Show a computed sentence, as plain text whatever names it quotes.
+
+    >>> say(f"There are {4 * 200} scenes.")
+    There are 800 scenes.
+    """
     bold = f"<b>{html.escape(lead)}</b> " if lead else ""
     markup = tables.plain_html(f'<p style="{style}">{bold}{html.escape(text)}</p>')
-    display(
-        {"text/html": markup, "text/plain": f"{lead} {text}".strip()}, metadata={"cvu": role} if role else {}, raw=True
-    )
+    _display({"text/html": markup, "text/plain": f"{lead} {text}".strip()}, {"cvu": role} if role else {})
 
 
 def conclude(lead: str, text: str) -> None:
-    """A finding. The report's summary collects these."""
+    """Show a finding, led by a few words in bold. The report's summary collects these.
+
+    >>> conclude("It pays.", "My policy gains 0.5 nats.")
+    It pays. My policy gains 0.5 nats.
+    """
     say(text, lead=lead, role="finding")
 
 
@@ -90,22 +129,37 @@ def show(
     fold: bool = False,
     text: pd.DataFrame | None = None,
 ) -> None:
-    """Show a table rounded, or as `text` if that is given. The saved CSV is tidy and unrounded."""
+    """Show a tidy table rounded, or as `text` if that is given. `cvu run` saves it whole, as tables/NAME.csv and .tex.
+
+    `low` and `high` are joined to the column before them. `values` chooses among the measures, `across` spreads the
+    levels of a column sideways, and `fold` starts the table closed.
+
+    >>> table = pd.DataFrame({"policy": ["mine"], "gain": [0.5123], "low": [0.4], "high": [0.6]})
+    >>> show(table, "my_gain", "Gain over commit-once.")
+    Gain over commit-once.
+    policy | gain (nats)
+    mine | 0.512 [0.400, 0.600]
+    """
+    table = tables.flat(table)
     if table.empty:
         return
     text = tables.readable(table, across, values) if text is None else text
-    display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, raw=True)
+    _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
     if folder := os.environ.get(OUTPUT_VARIABLE):
         write_atomically(Path(folder, "tables", f"{name}.csv"), to_csv(table))
         write_atomically(Path(folder, "tables", f"{name}.tex"), to_latex(text, caption).encode())
 
 
 def show_figure(figure: Figure, name: str, caption: str) -> None:
+    """Show any matplotlib figure above its caption. `cvu run` saves it as figures/NAME.png and .pdf.
+
+    >>> show_figure(Figure(), "empty", "An empty figure.")
+    An empty figure.
+    ...
+    """
     png = _render(figure, "png", {"Software": None})
     size = {"width": round(figure.get_figwidth() * 96)}
-    display(
-        {"image/png": base64.b64encode(png).decode(), "text/plain": caption}, metadata={"image/png": size}, raw=True
-    )
+    _display({"image/png": base64.b64encode(png).decode(), "text/plain": caption}, {"image/png": size})
     say(caption, style="font-style:italic")
     if folder := os.environ.get(OUTPUT_VARIABLE):
         figure.set_layout_engine("none")  # already laid out
@@ -113,7 +167,15 @@ def show_figure(figure: Figure, name: str, caption: str) -> None:
         write_atomically(Path(folder, "figures", f"{name}.pdf"), _render(figure, "pdf", {"CreationDate": None}))
 
 
+def _display(forms: dict[str, str], metadata: dict[str, Any]) -> None:
+    if get_ipython():
+        display(forms, metadata=metadata, raw=True)
+    else:  # a script
+        print(forms["text/plain"])
+
+
 def _render(figure: Figure, kind: str, metadata: dict[str, None]) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+        figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
     return buffer.getvalue()

@@ -1,7 +1,7 @@
 """Policies, and the one rollout that scores them all.
 
 A policy is `action[scene, state]`: the attribute to acquire next, or STOP. It can be made from one set of
-utilities and scored under another.
+utilities and scored under another. The examples use the nine objects of `lattice`, as one scene.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,13 @@ def best(values: np.ndarray, prefer: np.ndarray | None = None) -> np.ndarray:
 
 
 def by_priority(priority: np.ndarray, costs: np.ndarray | None = None, prefer: np.ndarray | None = None) -> np.ndarray:
-    """Take the remaining attribute of highest `priority[scene, state, k]`; with costs, only while it pays."""
+    """Take the remaining attribute of highest `priority[scene, state, k]`; with costs, only while it pays.
+
+    A priority that is the same in all states can have length 1 on that axis. NaN means never.
+
+    >>> by_priority(np.array([[[1, 3, 2]]])).tolist()  # shape, then texture, then color
+    [[1, 1, 2, 2, 1, 1, 0, -1]]
+    """
     n = priority.shape[-1]
     acquired = np.arange(1 << n)[:, None] >> np.arange(n) & 1
     priority = np.where(acquired, np.nan, priority)
@@ -37,17 +43,33 @@ def by_priority(priority: np.ndarray, costs: np.ndarray | None = None, prefer: n
 
 
 def commit_once(U: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
-    """Rank the evidence at the start, and never look again."""
+    """Rank the evidence at the start, and never look again: `U[scene, state]` → `action[scene, state]`.
+
+    >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
+    >>> int(commit_once(U)[0, 0b001])  # after color it takes shape, which is now worth nothing
+    1
+    """
     return by_priority(lattice.deltas(U)[:, :1], costs)
 
 
 def greedy(U: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
-    """Rerank in every state. On a tie it keeps commit-once's choice, so that only real changes count."""
+    """Rerank in every state: `U[scene, state]` → `action[scene, state]`.
+
+    On a tie it keeps commit-once's choice, so that only real changes count.
+
+    >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
+    >>> int(greedy(U)[0, 0b001])  # after color it takes texture
+    2
+    """
     return by_priority(lattice.deltas(U), costs, prefer=commit_once(U))
 
 
 def fixed(order: Sequence[int], U: np.ndarray) -> np.ndarray:
-    """The same order in every scene of `U`. It stops at the end of `order`."""
+    """The same order in every scene, as `action[scene, state]` in the shape of `U`. It stops at the end of `order`.
+
+    >>> fixed([2, 0], np.zeros((1, 8))).tolist()
+    [[2, 2, 2, 2, 0, -1, 0, -1]]
+    """
     priority = np.full(lattice.n_attributes(U), np.nan)
     priority[list(order)] = -np.arange(len(order))
     return by_priority(priority[None, None]).repeat(len(U), axis=0)
@@ -70,7 +92,12 @@ def optimal(U: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 
 def first_action(U: np.ndarray) -> np.ndarray:
-    """Eq. 4."""
+    """Eq. 4, `[scene]`: the cue that is worth most at the start. Policies are compared after this same first step.
+
+    >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
+    >>> first_action(U).tolist()
+    [0]
+    """
     return best(lattice.deltas(U)[:, 0])
 
 
@@ -93,11 +120,23 @@ def along(policy: np.ndarray, U: np.ndarray) -> np.ndarray:
 
 
 def auc(policy: np.ndarray, U: np.ndarray) -> np.ndarray:
+    """`[scene]`: the area under the utility curve of a policy, from no evidence to all of it.
+
+    >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
+    >>> auc(greedy(U), U).round(2).tolist()
+    [-1.79]
+    """
     return np.trapezoid(along(policy, U), axis=1)
 
 
 def second_step(first: np.ndarray, policy: np.ndarray, U: np.ndarray) -> np.ndarray:
-    """The utility after a given first action and the policy's second."""
+    """`[scene]`: the utility after the given `first[scene]` and the policy's second action.
+
+    >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
+    >>> first = first_action(U)
+    >>> (second_step(first, greedy(U), U) - second_step(first, commit_once(U), U)).round(2).tolist()
+    [0.69]
+    """
     return along(starting_with(first, policy), U)[:, 2]
 
 

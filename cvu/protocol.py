@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 import yaml
 
-from cvu import designs, shipped
-from cvu.derangement import donors
-from cvu.files import DATA, file_sha256, safe_name, sha256, to_json, write_atomically
-from cvu.scenes import Scenes, count_table, generate
-from cvu.spreadsheets import to_csv
-from cvu.stimuli import Stimuli
-from cvu.study import Study, paper_study, spelled_out
+from cvu._io.files import DATA, file_sha256, safe_name, sha256, to_json, write_atomically
+from cvu._io.spreadsheets import to_csv
+from cvu.backbones import shipped
+from cvu.study import designs
+from cvu.study.derangement import donors
+from cvu.study.scenes import Scenes, count_table, generate
+from cvu.study.settings import Study, paper_study, spelled_out
+from cvu.study.stimuli import Stimuli
 
 MANIFEST = "protocol/manifest.json"
 NOT_GENERATED = ("study.yaml", "protocol/claims.yaml", "protocol/extensions.md", "photographs/crops.csv")
@@ -27,7 +29,9 @@ def _scene_list(scenes: Scenes) -> bytes:
 
 
 def _settings(study: Study) -> bytes:
-    settings = spelled_out(study) | ({"crops": "../../photographs/crops.csv"} if study.crops else {})
+    """As a study file in protocol/designs, with its paths relative to there."""
+    paths = {key: path for key, path in study if isinstance(path, Path)}
+    settings = spelled_out(study) | {key: f"../../{path.relative_to(DATA).as_posix()}" for key, path in paths.items()}
     return yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, width=110).encode()
 
 

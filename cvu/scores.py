@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from cvu import lattice
-from cvu.scenes import Scenes
-from cvu.stimuli import PROBE, Stimuli
+from cvu._io.errors import InputError
+from cvu.study.scenes import Scenes
+from cvu.study.stimuli import PROBE, Stimuli
 
 MODES = ("additive", "direct")
 STANDARD_SPREAD = 5.0
@@ -17,15 +18,37 @@ _CHUNK = 2_000_000  # logits held at once
 
 @dataclass(frozen=True)
 class Scores:
-    """`logit[crop, query]`. A file of scores may leave whole wordings, or the probes, as NaN."""
+    """`logit[crop, query]`, with NaN for the pairs that were not scored. Using one of those raises."""
 
     stimuli: Stimuli
     logit: np.ndarray
     cautions: tuple[str, ...] = ()
 
+    @classmethod
+    def of_queries(cls, stimuli: Stimuli, queries: np.ndarray, logit: np.ndarray) -> "Scores":
+        """From `logit[crop, k]` for the queries at positions `queries[k]`. The others stay unscored."""
+        whole = np.full((len(stimuli.crops), len(stimuli.queries)), np.nan)
+        whole[:, queries] = logit
+        return cls(stimuli, whole)
+
+    def at(self, crop: np.ndarray, query: np.ndarray) -> np.ndarray:
+        """`logit[crop, query]`, for arrays of positions that broadcast together."""
+        logit = self.logit[crop, query]
+        if not (scored := np.isfinite(logit)).all():
+            pairs = np.unique([side[~scored] for side in np.broadcast_arrays(crop, query)], axis=1)
+            raise InputError(
+                f"{pairs.shape[1]:,} pairs are used but have no score ({self.stimuli.name_pairs(*pairs)})."
+            )
+        return logit
+
     def covers(self, template: str) -> bool:
-        columns = (self.stimuli.queries["template"] == template).to_numpy()
-        return bool(np.isfinite(self.logit[:, columns]).any())
+        """Whether every pair of this wording has a score."""
+        logit = self.logit[self.stimuli.pairs_of(template)]
+        return bool(logit.size and np.isfinite(logit).all())
+
+    def lacks(self, template: str) -> bool:
+        """Whether none has."""
+        return bool(np.isnan(self.logit[self.stimuli.pairs_of(template)]).all())
 
     @property
     def templates(self) -> list[str]:
@@ -39,7 +62,7 @@ class Scores:
         for state in range(1, 1 << n_attributes):
             lowest = state & -state
             if mode == "direct" or state == lowest:
-                logits[:, state] = self.logit[self.stimuli.crop_index(scenes, state), query]
+                logits[:, state] = self.at(self.stimuli.crop_index(scenes, state), query)
             else:
                 logits[:, state] = logits[:, state - lowest] + logits[:, lowest]
         return logits
@@ -64,8 +87,8 @@ class Scores:
 
     def spreads(self, template: str) -> np.ndarray:
         """For each query of a wording, the SD of its logits over the fully visible crops."""
-        full = (self.stimuli.shown >= 0).all(1)
-        return self.logit[np.ix_(full, self.stimuli.queries["template"] == template)].std(0)
+        full = np.flatnonzero((self.stimuli.shown >= 0).all(1))
+        return self.at(full[:, None], self.stimuli.queries_of([template])).std(0)
 
     def scaled(self, factor: float) -> "Scores":
         return replace(self, logit=self.logit * factor)
@@ -89,6 +112,10 @@ class Scores:
     @property
     def has_probes(self) -> bool:
         return self.covers(PROBE)
+
+
+def other_mode(mode: str) -> str:
+    return "direct" if mode == "additive" else "additive"
 
 
 def chunks(scenes: Scenes) -> list[Scenes]:

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 0. The question
 #
@@ -12,12 +20,15 @@
 # Every notebook opens with its settings. You can pass over them for now.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
@@ -25,15 +36,14 @@ batch_size = None
 import numpy as np
 import pandas as pd
 
-from cvu import plots
+from cvu import parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import inspection
-from cvu.notebook import say, show, show_figure, start
-from cvu.prose import how_many
-from cvu.scenes import Scenes, count_table
-from cvu.stimuli import Stimuli
+from cvu.display.prose import how_many
 from cvu.study import paper_study
+from cvu.study.scenes import Scenes, count_table
+from cvu.study.stimuli import Stimuli
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## A scene small enough to work by hand

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 1. Setup and validity
 #
@@ -8,24 +16,27 @@
 # its scenes. Those below are this project's, or those of your study file.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import plots, protocol
+from cvu import conclude, parameters_in, plots, protocol, say, show, show_figure, start
 from cvu.analysis import validity
-from cvu.notebook import conclude, not_run, say, show, show_figure, start
-from cvu.prose import answer, how_many, span
-from cvu.scenes import count_table
+from cvu.display.prose import answer, how_many, span
+from cvu.notebook import not_run
 from cvu.study import is_frozen
+from cvu.study.scenes import count_table
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## The vocabulary
@@ -103,7 +114,7 @@ frozen = checks[checks["item"].str.contains("protocol/paper|claims")]
 show(frozen.assign(sha256=frozen.sha256.str[:12]), "freeze", "The frozen protocol.", fold=True)
 say(f"The hash matches for {how_many(frozen.status == 'ok', 'files')}.")
 if not is_frozen(run.study):
-    say("This run uses another study file, which the freeze does not cover.")
+    say("This run uses another study or seed, which the freeze does not cover.")
 
 # %% [markdown]
 # ## Can the encoders see the evidence?

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 2. Do reversals happen where they should?
 #
@@ -6,23 +14,24 @@
 # This is its main result.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import lattice, plots
+from cvu import conclude, lattice, parameters_in, per_scene, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.experiment import per_scene
-from cvu.notebook import conclude, show, show_figure, start
-from cvu.prose import answer, sides, span
+from cvu.display.prose import answer, sides, span
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## From utilities to one number
@@ -99,11 +108,11 @@ show_figure(
 # The wordings say the same thing in different ways. [Notebook 1](01_setup_validity.ipynb) lists them.
 
 # %%
-wordings = contrast.wordings(run)
+by_wording = contrast.wordings(run)
 show_figure(
-    plots.intervals(wordings, "gamma", "template", hue="backbone", panel="mode"), "wordings", "Γ under each wording."
+    plots.intervals(by_wording, "gamma", "template", hue="backbone", panel="mode"), "wordings", "Γ under each wording."
 )
-show(wordings, "wordings", "Γ (pp) under each wording.", across=["backbone", "mode"], values="gamma", fold=True)
+show(by_wording, "wordings", "Γ (pp) under each wording.", across=["backbone", "mode"], values="gamma", fold=True)
 
 # %% [markdown]
 # ## Does the mode matter?
@@ -137,6 +146,6 @@ with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
 conclude(
     "Margin, wording and mode.",
     f"Γ is {span(with_margin.gamma)} at the positive margins, and {span(without.gamma)} with none. "
-    f"Over the wordings it is {span(wordings.gamma)}; {sides(wordings, 'cases')}. "
+    f"Over the wordings it is {span(by_wording.gamma)}; {sides(by_wording, 'cases')}. "
     f"The modes give the same label to {span(agreement.same_label, 1, '%')} of scenes.",
 )

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 4. Does the best cue depend on what is sought?
 #
@@ -8,23 +16,25 @@
 # As in the paper, this uses a separate set of scenes, with seeds of its own.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import plots
+from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import inspection, semantic
-from cvu.notebook import conclude, say, show, show_figure, start
-from cvu.prose import answer, sides, span
-from cvu.scenes import generate
+from cvu.display.prose import answer, sides, span
+from cvu.study.scenes import generate
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## One scene, two targets

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 5. Does the effect need the right query?
 #
@@ -8,25 +16,28 @@
 # If Γ measures a search for the query, it should now fall to zero.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
 import pandas as pd
 
-from cvu import plots
+from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.derangement import deranged
-from cvu.notebook import conclude, not_run, say, show, show_figure, start
-from cvu.prose import answer, how_many, span
+from cvu.display.prose import answer, how_many, span
+from cvu.notebook import not_run
+from cvu.study.derangement import deranged
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## Swapping the queries

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 6. Does it pay to rerank?
 #
@@ -10,23 +18,25 @@
 # 13](13_learned_selector.ipynb) stops peeking.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import plots, policies
+from cvu import conclude, interval, parameters_in, plots, policies, show, show_figure, start
 from cvu.analysis import replanning
-from cvu.bootstrap import interval
-from cvu.notebook import conclude, not_run, show, show_figure, start
-from cvu.prose import answer, sides, span
+from cvu.display.prose import answer, sides, span
+from cvu.notebook import not_run
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## Planned: an adaptive order against the best fixed one
@@ -74,7 +84,7 @@ def gain(source, evaluator):
 # *switch* is a robust reversal on the path that the policy really takes.
 
 # %%
-opportunity = replanning.opportunity(run)
+opportunity = replanning.opportunity(run, gain)
 show(opportunity, "opportunity", "Opportunity gains and on-policy switches (exploratory).")
 
 # %% [markdown]
@@ -103,7 +113,7 @@ show_figure(figure, "figure3", "Figure 3. The value of replanning (exploratory).
 # If the gain comes from the designed reversals, it should sit in the oracle-positive scenes.
 
 # %%
-by_sign = replanning.gain_by_sign(run, cells)
+by_sign = replanning.gain_by_sign(run, cells, gain)
 show(by_sign, "gain_by_sign", "The gain in oracle-positive and oracle-negative scenes (exploratory).")
 
 # %% [markdown]

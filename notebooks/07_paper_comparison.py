@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 7. Beside the paper
 #
@@ -5,24 +13,27 @@
 # and SigLIP. Its figures below are quoted from it; all the others are computed in this run.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import plots
+from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import paper
-from cvu.notebook import caution, conclude, not_run, say, show, show_figure, start
-from cvu.prose import listed, span
+from cvu.display.prose import listed, span
+from cvu.display.tables import beside_paper
+from cvu.notebook import caution, not_run
 from cvu.study import is_frozen
-from cvu.tables import beside_paper
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %%
 known = paper.paper_backbones(run)
@@ -52,13 +63,14 @@ show(verdicts, "verdicts", "The verdict on each claim.", across="backbone", valu
 
 # %%
 show(paper.claims(), "claims", "The frozen rules.", fold=True)
+show(results["design"], "design", "The size of the study, for each backbone.", fold=True)
 
 # %%
 between = results["table5"].query("transfer == 'backbone'")
 if len(between) and not all(known.values()):
     family = (
         " SigLIP and SigLIP 2 are one family of models."
-        if {"siglip", "siglip2"} <= {s.backbone.preset for s in run.sources}
+        if {"siglip", "siglip2"} <= {scorer.backbone.preset for scorer in run.sources}
         else ""
     )
     say(

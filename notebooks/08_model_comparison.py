@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 8. How do the backbones differ?
 #
@@ -7,23 +15,26 @@
 # compare them scene by scene, which cancels the luck of the draw.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import plots
+from cvu import conclude, interval, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison
+from cvu.display.prose import answer, sides, span
 from cvu.experiment import stacked
-from cvu.notebook import conclude, not_run, show, show_figure, start
-from cvu.prose import answer, sides, span
+from cvu.notebook import not_run
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## Four measures
@@ -43,6 +54,25 @@ show_figure(
     "model_measures",
     "The four measures.",
 )
+
+# %% [markdown]
+# ## Along a sweep
+#
+# Backbones whose names differ only in a number, such as `checkpoint-500` and `checkpoint-1000`, are points on
+# a curve. Any other backbone in the run is a level to read that curve against.
+
+# %%
+form, numbers = comparison.numbered(run.scores)
+if numbers:
+    gammas = interval(draws["Γ (pp)"], "gamma")
+    gammas.insert(1, "number", gammas.backbone.map(numbers))
+    curve, others = gammas.dropna(subset="number").sort_values("number", kind="stable"), gammas[gammas.number.isna()]
+    xlabel = "the backbone's label" if form == "#" else f"the number in “{form}”"
+    figure = plots.curves(curve, "number", "gamma", panel="mode", levels=others, xlabel=xlabel)
+    show_figure(figure, "gamma_by_label", "Γ along the sweep.")
+    show(curve, "gamma_by_label", "Γ (pp) along the sweep.", across="mode", values="gamma")
+else:
+    say("These backbones are no such series, so there is no curve to draw.")
 
 # %% [markdown]
 # ## Paired differences

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 9. One scene, close up
 #
@@ -7,24 +15,26 @@
 # policy's decision. Choose it with the `scene` parameter, as in `cvu run 09 -p scene 417`.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 scene = 0  # the number of the scene to inspect
 
 # %%
-from cvu import lattice, plots
+from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import inspection
-from cvu.notebook import conclude, say, show, show_figure, start
-from cvu.prose import how_many
-from cvu.scenes import count_table
+from cvu.display.prose import how_many
+from cvu.study.scenes import count_table
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## What is shown

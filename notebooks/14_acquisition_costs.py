@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 14. When should one stop?
 #
@@ -7,23 +15,25 @@
 # cost, the real decision is whether the next cue is worth having at all.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 costs = 0.5  # nats for each cue: one number, one for each attribute, or "color=0.2,shape=0.5,texture=1"
 
 # %%
-from cvu import plots
+from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import costs as costing
-from cvu.notebook import conclude, say, show, show_figure, start
-from cvu.prose import answer, listed, sides, span
+from cvu.display.prose import answer, listed, sides, span
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## Five policies

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # 16. Does it hold on photographed surfaces?
 #
@@ -16,23 +24,27 @@
 # recoloured.
 
 # %% tags=["parameters"]
-backbones = None  # default: those with shipped scores
-study = None  # a study file; default: the paper's
-epsilon = 0.05  # reversal margin, in nats
-template = "T1"  # primary wording
-n_boot = 10_000  # bootstrap resamples
-device = "auto"  # device, precision and batch size matter only when an encoder has to run
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
 precision = "float32"
 batch_size = None
 
 # %%
-from cvu import designs, plots
+from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, replanning, validity
+from cvu.display.prose import answer, sides, span
 from cvu.experiment import stacked
-from cvu.notebook import announce, conclude, show, show_figure, start
-from cvu.prose import answer, sides, span
+from cvu.notebook import announce
+from cvu.study import designs
 
-run = start(backbones, study, epsilon, template, n_boot, device, precision, batch_size)
+run = start(**parameters_in(globals()))
 
 # %%
 photos = run.vary(designs.photographs)

@@ -20,17 +20,19 @@ import numpy as np
 import psutil
 from scipy import stats
 
-from cvu import bootstrap, execution, lattice
+from cvu import bootstrap, lattice
 from cvu.analysis import contrast, replanning
 from cvu.backbones import PRESETS, parse
+from cvu.backbones.model import StoredEncoder
 from cvu.bootstrap import interval
-from cvu.encoding import StoredEncoder
+from cvu.cli import kernel
+from cvu.cli.notebooks import select
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.scenes import generate
 from cvu.scores import MODES
-from cvu.stimuli import Stimuli
 from cvu.study import paper_study
+from cvu.study.scenes import generate
+from cvu.study.stimuli import Stimuli
 
 SIGLIP = PRESETS["siglip"]  # by its hub name, so that the shipped scores are not used
 LITERAL_SCENES = [0, 799]
@@ -172,10 +174,10 @@ def cvu_run(scenes_per_regime):
 def notebooks():
     cell = "import pandas as pd, seaborn as sns\nsns.lineplot(pd.DataFrame({'y': [1, 3, 2]}));"
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)]), "plain.ipynb")
-    count = len(execution.select([]))
+    count = len(select([]))
     with clock() as plain:
         for _ in range(count):
-            execution.execute(Path("plain.ipynb"), {}, Path())
+            kernel.execute(Path("plain.ipynb"), {}, Path())
     seconds, memory, figures = cvu_run(200)
     report(
         f"`cvu run`: {seconds:.0f} s, {memory:.2f} GB, {figures} figures",

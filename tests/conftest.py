@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
@@ -32,6 +33,12 @@ def empty_store_and_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def shipped_run():
     return Experiment.load(Parameters())
+
+
+@pytest.fixture(scope="session")
+def run(shipped_run):
+    """The shipped run, with few resamples."""
+    return replace(shipped_run, parameters=shipped_run.parameters.model_copy(update={"n_boot": 300}))
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ import torch
 import transformers
 
 from cvu.backbones import parse
-from cvu.stimuli import grid_shape
-from cvu.weights import download, identify
+from cvu.backbones.weights import download, identify
+from cvu.study.stimuli import grid_shape
 
 
 def folder_of(preset):

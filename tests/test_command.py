@@ -8,9 +8,10 @@ import pandas as pd
 import psutil
 import pytest
 
-from cvu import execution, provenance, weights
-from cvu.backbones import parse_all
-from cvu.outputs import listing
+from cvu.backbones import parse_all, weights
+from cvu.cli import provenance
+from cvu.cli.notebooks import select
+from cvu.cli.outputs import listing
 from cvu.parameters import Parameters
 from cvu.study import is_frozen, load_study
 
@@ -36,6 +37,14 @@ def contents(folder):
         ("run -p epsilon nan", "epsilon: "),
         ("run -p n_boot 0", "n_boot: "),
         ("run -p template T11", "Unknown template 'T11'"),
+        ("run -p seed -1", "seed: "),
+        ("run -p wordings T1,T11", "Unknown wording 'T11'"),
+        ("run -p study {sede:7}", "Did you mean 'seed'"),
+        ("run -p backbones hf:./checkpoints/*", "nothing matches hf:./checkpoints/*"),
+        ("run -f missing.yaml", "Cannot read missing.yaml"),
+        ("run mine.py", "Cannot read mine.py"),
+        ("run a/mine.py b/mine.ipynb", "saved under one name"),
+        ("collect all missing", "missing has no provenance.json"),
         ("run -p device gpu", "device: "),
         ("run -p backbones ,", "at least one"),
         ("run -p backbones missing.csv", "no file missing.csv"),
@@ -67,12 +76,8 @@ def test_a_missing_extra_is_named(cvu, monkeypatch):
 
 
 def test_notebooks_are_chosen_by_number_or_name_and_run_in_order():
-    assert [path.stem[:2] for path in execution.select(["replanning", "2", "04_semantic_target", "02"])] == [
-        "02",
-        "04",
-        "06",
-    ]
-    assert (len(execution.select([])), len(execution.select(["all"]))) == (8, 17)
+    assert [path.stem[:2] for path in select(["replanning", "2", "04_semantic_target", "02"])] == ["02", "04", "06"]
+    assert (len(select([])), len(select(["all"]))) == (8, 17)
 
 
 def test_an_export_is_consistent_with_itself(cvu, small):

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cvu import InputError, shipped, weights
-from cvu.backbones import parse
-from cvu.encoding import StoredEncoder
+from cvu import InputError
+from cvu.backbones import parse, shipped, weights
+from cvu.backbones.model import StoredEncoder
 from cvu.parameters import Parameters
-from cvu.scenes import generate
-from cvu.stimuli import Stimuli
 from cvu.study import load_study
+from cvu.study.scenes import generate
+from cvu.study.stimuli import Stimuli
 
 pytestmark = pytest.mark.slow
 
@@ -52,10 +52,10 @@ def test_the_fast_path_and_the_shipped_scores_match_the_literal_procedure_on_sig
 
 @pytest.mark.parametrize("preset", ["siglip", "siglip2"])
 def test_a_sample_of_every_shipped_table_is_what_the_encoder_gives(preset, paper):
-    from cvu.designs import with_new_pictures
+    from cvu.study.designs import to_score
 
     encoder = stored(preset).encoder
-    for study in [paper, *with_new_pictures(paper).values()]:
+    for study in [paper, *to_score(paper).values()]:
         scores = shipped.find(preset, Stimuli(study))
         crop, query = (np.random.RandomState(0).randint(size) for size in scores.logit.shape)
         # In capitals, which SigLIP 2's own tokenizer would pass on to a model that never saw any.
@@ -214,7 +214,7 @@ def test_the_frozen_model_assertions_can_fail(tiny_open_clip, thaw, message):
 def test_tf32_is_off_unless_asked_for_and_absent_hardware_is_named(tiny_clip):
     import torch
 
-    from cvu.encoders.base import set_precision
+    from cvu.backbones.adapters.base import set_precision
 
     set_precision(torch.device("cuda"), "tf32")
     assert torch.backends.cudnn.allow_tf32

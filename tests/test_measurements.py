@@ -7,16 +7,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from cvu import designs, lattice, observers
+from cvu import lattice
 from cvu.analysis import comparison, contrast, decomposition, depth, paper, replanning, semantic, sensitivity, validity
-from cvu.scenes import generate
+from cvu.backbones import observers
+from cvu.backbones.kinds import open_one, parse
 from cvu.scores import MODES, Scores
-from cvu.stimuli import Stimuli
-
-
-@pytest.fixture(scope="module")
-def run(shipped_run):
-    return replace(shipped_run, parameters=shipped_run.parameters.model_copy(update={"n_boot": 300}))
+from cvu.study import designs
+from cvu.study.scenes import generate
+from cvu.study.stimuli import Stimuli
 
 
 def observed(run, scores):
@@ -187,10 +185,7 @@ def test_openclips_column_is_filled_only_by_openclip(run):
     )
 
     # Once a run has those weights, under any label, the paper's cross-backbone cells are judged.
-    from cvu.backbones import parse
-    from cvu.sources import Source
-
-    stand_in = replace(run, sources=(run.sources[0], Source(parse("siglip2=siglip2"), run.parameters)))
-    stand_in.sources[1].backbone = replace(parse("openclip"), name="siglip2")
+    openclip = open_one(replace(parse("openclip"), name="siglip2"), run.parameters)
+    stand_in = replace(run, sources=(run.sources[0], openclip))
     assert paper.comparison(stand_in, results).ours.notna().all()
     assert "not run" not in set(paper.verdicts(stand_in, results).verdict)

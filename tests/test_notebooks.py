@@ -8,11 +8,12 @@ import jupytext
 import nbformat
 import pytest
 
-from cvu import execution
-from cvu.files import NOTEBOOKS
+from cvu._io.files import NOTEBOOKS
+from cvu.cli import kernel
+from cvu.cli.notebooks import select
 from cvu.parameters import Parameters
 
-ALL = execution.select(["all"])
+ALL = select(["all"])
 
 
 def cells(notebook):
@@ -20,7 +21,7 @@ def cells(notebook):
 
 
 def test_every_source_has_its_notebook():
-    assert [path.stem for path in sorted(NOTEBOOKS.glob("*.py"))] == [path.stem for path in ALL]
+    assert [path.stem for path in sorted(NOTEBOOKS.glob("*.py"))] == [*(path.stem for path in ALL), "template"]
 
 
 @pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
@@ -35,13 +36,15 @@ def test_a_notebook_matches_its_source_and_is_executed(path):
     assert path.stat().st_size < 1_100_000
 
 
-@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
-def test_a_notebook_declares_every_parameter_with_its_default(path):
-    (source,) = [source for _, source, tags in cells(nbformat.read(path, as_version=4)) if "parameters" in tags]
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.py")), ids=lambda path: path.stem)
+def test_a_notebook_declares_every_parameter_with_its_default_and_names_its_kernel(path):
+    notebook = jupytext.read(path)
+    (source,) = [source for _, source, tags in cells(notebook) if "parameters" in tags]
     declared = {}
     exec(source, declared)
     assert Parameters.of(**{name: declared[name] for name in Parameters.model_fields}) == Parameters()
-    assert f"start({', '.join(Parameters.model_fields)})" in path.with_suffix(".py").read_text("utf-8")
+    assert "start(**parameters_in(globals()))" in path.read_text("utf-8")
+    assert notebook.metadata.kernelspec.name == "python3"
 
 
 @pytest.mark.slow
@@ -76,6 +79,9 @@ def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
     assert papermill("-p", "epsilon", "0.1", "-p", "backbones", "siglip").returncode == 0
     banner = "siglip; wording T1; margin ε = 0.1. The main study has 800 scenes of 25 objects."
     assert banner in Path("out.ipynb").read_text("utf-8")
+    inline = papermill("-p", "seed", "7", "-y", "study: {scenes_per_regime: 5}", "-p", "n_boot", "50")
+    assert (inline.returncode, "unknown parameter" in inline.stderr) == (0, False)
+    assert "has 20 scenes of 25 objects, from seed 7." in Path("out.ipynb").read_text("utf-8")
     assert "InputError: epsilon" in papermill("-p", "epsilon", "-1").stderr
 
 
@@ -87,6 +93,6 @@ def test_a_kernel_uses_socket_files_where_their_path_fits(folder, transport, mon
         monkeypatch.setattr(tempfile, "tempdir", str(Path(root, folder)))
         cell = nbformat.v4.new_code_cell("import ipykernel; ipykernel.get_connection_info(unpack=True)['transport']")
         nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "probe.ipynb")
-        executed = execution.execute(Path("probe.ipynb"), {}, Path())
+        executed = kernel.execute(Path("probe.ipynb"), {}, Path())
         assert executed.cells[-1].outputs[0].data["text/plain"] == repr(transport)
         assert not list(Path(root, folder).glob("cvu-*"))

@@ -6,15 +6,16 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from cvu import InputError, designs, observers
+from cvu import InputError
 from cvu.analysis import validity
+from cvu.backbones import observers
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.pictures import load_picture
-from cvu.scenes import generate
 from cvu.scores import Scores
-from cvu.stimuli import Stimuli
-from cvu.study import load_study
+from cvu.study import designs, load_study
+from cvu.study.pictures.listed import load_picture
+from cvu.study.scenes import generate
+from cvu.study.stimuli import Stimuli
 
 ATTRIBUTES = {"material": ["wood", "steel"], "object": ["cup", "key"], "size": ["small", "big"]}
 
@@ -50,7 +51,7 @@ def test_a_crops_id_differs_between_styles_and_not_between_studies(paper):
 
 def test_a_style_that_the_study_already_has_is_not_counted_again(paper):
     own = paper.but(style={"variants": 4, "background": "#181818", "ink": "#181818"})
-    assert set(designs.STYLES) - set(designs.with_new_pictures(own)) == {"dark background", "varied poses"}
+    assert set(designs.STYLES) - set(designs.to_score(own)) == {"dark background", "varied poses"}
 
 
 def test_an_object_keeps_its_pose_in_every_view(paper):

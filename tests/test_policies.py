@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_lattice import utilities
 
-from cvu import InputError, lattice, observers, policies
+from cvu import InputError, lattice, policies
 from cvu.analysis import costs, replanning, selection
+from cvu.analysis.predictors import gather
+from cvu.backbones import observers
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.selector import gather
 
 #            none  c   s   cs   t   ct   st  all
 WORKED = np.array([[-3, -1, -2, -1, -2.5, 0, -0.5, 0]])

@@ -4,9 +4,11 @@ from pathlib import Path
 import PIL
 import pytest
 
-from cvu import InputError, designs, protocol, shipped
-from cvu.files import DATA
-from cvu.stimuli import Stimuli
+from cvu import InputError, protocol
+from cvu._io.files import DATA
+from cvu.backbones import shipped
+from cvu.study import designs
+from cvu.study.stimuli import Stimuli
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def test_an_altered_shipped_table_is_never_used(data, paper):
 
 def test_todays_drawings_are_the_ones_that_were_scored(paper):
     hashes = {}
-    for study in [paper, *designs.with_new_pictures(paper).values()]:
+    for study in [paper, *designs.to_score(paper).values()]:
         stimuli = Stimuli(study)
         hashes |= zip(stimuli.crops["crop"], stimuli.pixel_hashes)
     for record in shipped.records().values():

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cvu import designs, lattice
-from cvu.derangement import deranged, donors, misdirected
-from cvu.regimes import RegimeBook, feasible_counts
-from cvu.scenes import generate
-from cvu.study import paper_study
+from cvu import lattice
+from cvu.study import designs, paper_study
+from cvu.study.derangement import deranged, donors, misdirected
+from cvu.study.regimes import RegimeBook, feasible_counts
+from cvu.study.scenes import generate
 
 
 def test_the_papers_regimes_have_the_stated_numbers_of_count_tuples(paper):

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from cvu import InputError, analyse, designs
+from cvu import InputError, analyse
 from cvu.analysis import contrast, validity
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
+from cvu.study import designs
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cvu import InputError, store
-from cvu.backbones import parse
-from cvu.encoding import StoredEncoder
-from cvu.files import sha256
+from cvu import InputError
+from cvu._io.files import sha256
+from cvu.backbones import parse, store
+from cvu.backbones.model import StoredEncoder
+from cvu.backbones.store import Store
 from cvu.parameters import Parameters
-from cvu.stimuli import Stimuli
-from cvu.store import Store
 from cvu.study import load_study
+from cvu.study.stimuli import Stimuli
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format1"
 
@@ -28,7 +28,7 @@ def shards():
 @pytest.fixture
 def score(tiny_clip, monkeypatch):
     """Score a study, and return its logits with the numbers of pictures and texts encoded. None: no model loaded."""
-    from cvu.encoders.base import Encoder
+    from cvu.backbones.adapters.base import Encoder
 
     encoded, original = [], Encoder._encode
     monkeypatch.setattr(

@@ -7,9 +7,9 @@ from cvu import InputError
 from cvu.backbones import parse, parse_all
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.scenes import generate
-from cvu.stimuli import Stimuli
 from cvu.study import load_study
+from cvu.study.scenes import generate
+from cvu.study.stimuli import Stimuli
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format1"
 NEGATIVE = "  easy: {oracle: negative, counts: {color: 6, shape: 6, texture: 6}}\n"

@@ -1,5 +1,6 @@
 """Backbones against each other, on the same scenes."""
 
+from collections.abc import Iterable
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from cvu import lattice
 from cvu.analysis import replanning
 from cvu.analysis.contrast import reversed_scenes
+from cvu.backbones.patterns import split_numbers
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene, stacked
 
@@ -23,7 +25,7 @@ def headline_draws(run: Experiment) -> dict[str, pd.DataFrame]:
         "Γ (pp)": run.boot.contrast(reversed_scenes(U, run.epsilon), positive),
         "scale-free Γ (pp)": run.boot.contrast(reversed_scenes(scale_free(run).utilities(), run.epsilon), positive),
         "top-1 with all evidence (%)": run.boot.mean(per_scene(run.hits(), lambda hits: hits[:, -1])),
-        "opportunity gain (nats)": run.replanning_boot.mean(per_scene(U, lambda u: replanning.gain(u, u))),
+        "opportunity gain (nats)": replanning.opportunity_draws(run),
     }
 
 
@@ -34,12 +36,29 @@ def paired_differences(draws: pd.DataFrame) -> pd.DataFrame:
     return interval(pd.concat(differences, axis=1, names=["backbone", "minus"]), "difference")
 
 
+def numbered(names: Iterable[str]) -> tuple[str, dict[str, float]]:
+    """The most backbones whose names differ only in one number: what they share, and the number of each.
+
+    >>> numbered(["siglip2", "checkpoint-500", "checkpoint-1000"])
+    ('checkpoint-#', {'checkpoint-500': 500.0, 'checkpoint-1000': 1000.0})
+    """
+    series: dict[str, dict[str, float]] = {}
+    for name in names:
+        parts = split_numbers(name)
+        for place in range(1, len(parts), 2):
+            sign = -1 if place == 1 and parts[0] == "-" else 1  # elsewhere a hyphen only joins
+            form = "".join([*parts[:place], "#", *parts[place + 1 :]]).removeprefix("-")
+            series.setdefault(form, {})[name] = sign * float(parts[place])
+    form, numbers = max(series.items(), key=lambda item: len(item[1]), default=("", {}))
+    return (form, numbers) if len(set(numbers.values())) > 1 else ("", {})
+
+
 def accuracy_by_state(run: Experiment) -> pd.DataFrame:
     """Top-1 accuracy, beside the oracle's: one over the number of candidates that still match."""
     states = lattice.states_by_size(len(run.names))
     names = pd.Index([lattice.state_name(state, run.names) for state in states], name="state")
     table = interval(run.boot.mean(per_scene(run.hits(), lambda hits: hits[:, states], names)), "top1")
-    return table.assign(oracle=np.resize((100 / run.scenes.counts[:, states]).mean(0), len(table)))
+    return table.join(pd.Series((100 / run.scenes.counts[:, states]).mean(0), names, name="oracle"), on="state")
 
 
 def disagreements(run: Experiment, most: int = 6) -> pd.DataFrame:

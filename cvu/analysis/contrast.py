@@ -7,9 +7,9 @@ import pandas as pd
 
 from cvu import lattice, policies
 from cvu.bootstrap import Bootstrap, interval, labels
-from cvu.derangement import deranged
 from cvu.experiment import Condition, Experiment, per_scene, stacked
-from cvu.scenes import Scenes
+from cvu.study.derangement import deranged
+from cvu.study.scenes import Scenes
 
 Utilities = dict[Condition, np.ndarray]
 EPSILONS = (0, 0.05, 0.1, 0.25, 0.5)
@@ -114,7 +114,8 @@ def reversed_pairs(run: Experiment) -> pd.DataFrame:
 def pair_rates(run: Experiment) -> pd.DataFrame:
     """Table 3, beside the oracle's rate."""
     table = interval(run.boot.mean(reversed_pairs(run)), "rate")
-    return table.assign(oracle=np.resize(100 * lattice.oracle_reversals(run.scenes.counts).mean(0), len(table)))
+    oracle = pd.Series(100 * lattice.oracle_reversals(run.scenes.counts).mean(0), comparison_labels(run.names))
+    return table.join(oracle.rename("oracle"), on=["pair", "history"])
 
 
 def pair_level(run: Experiment) -> pd.DataFrame:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvu import designs, lattice, policies
+from cvu import lattice, policies
+from cvu._io.errors import InputError, unknown
 from cvu.analysis.contrast import side_by_side
+from cvu.analysis.predictors import Selector
 from cvu.analysis.selection import evidence_of
-from cvu.errors import InputError, unknown
 from cvu.experiment import CONDITION, Experiment, per_scene
 from cvu.parameters import as_list
-from cvu.selector import Selector
+from cvu.study import designs
 
 POLICIES = ("optimal (peeks)", "greedy (peeks)", "commit-once (peeks)", "fixed", "learned")
 

@@ -1,6 +1,5 @@
 """Where an encoder's Δ comes from: the scene's counts, independent detection, or the picture as a whole."""
 
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -17,11 +16,10 @@ PARTS = ["the oracle", "independent detection", "left over"]
 
 def main_effects(scores: Scores, template: str) -> Scores:
     """The nearest table in which, for each query, every attribute adds its own amount to a crop's logit."""
-    shown, columns = scores.stimuli.shown, (scores.stimuli.queries["template"] == template).to_numpy()
-    design = np.hstack([values[:, None] == np.unique(values) for values in shown.T]).astype(float)
-    fitted = np.full_like(scores.logit, np.nan)
-    fitted[:, columns] = design @ np.linalg.lstsq(design, scores.logit[:, columns], rcond=1e-9)[0]
-    return replace(scores, logit=fitted)
+    stimuli = scores.stimuli
+    design = np.hstack([values[:, None] == np.unique(values) for values in stimuli.shown.T]).astype(float)
+    fitted = design @ np.linalg.lstsq(design, scores.at(*stimuli.pairs_of(template)), rcond=1e-9)[0]
+    return Scores.of_queries(stimuli, stimuli.queries_of([template]), fitted)
 
 
 def explained_variance(run: Experiment) -> pd.DataFrame:

@@ -35,7 +35,8 @@ def kendall_distances(run: Experiment) -> pd.DataFrame:
         return np.column_stack([lattice.kendall_distance(U, epsilon, depth) for depth in _depths(run)])
 
     table = interval(run.boot.mean(per_scene(run.utilities(), distances, _depths(run))), "kendall")
-    return table.assign(oracle_kendall=np.resize(distances(-run.scenes.counts, 0).mean(0), len(table)))
+    oracle = pd.Series(distances(-run.scenes.counts, 0).mean(0), _depths(run), name="oracle_kendall")
+    return table.join(oracle, on="depth")
 
 
 def regrets(run: Experiment) -> pd.DataFrame:

@@ -8,16 +8,16 @@ import pandas as pd
 from scipy.special import softmax
 
 from cvu import lattice, policies
+from cvu._io.errors import InputError
 from cvu.analysis.contrast import comparison_labels
-from cvu.errors import InputError
 from cvu.experiment import Experiment
-from cvu.scenes import Scenes
 from cvu.scores import MODES
+from cvu.study.scenes import Scenes
 
 
 def pick(run: Experiment, scene: object) -> Scenes:
     if not str(scene).isdecimal() or int(str(scene)) >= len(run.scenes):
-        raise InputError(f"scene: should be a whole number from 0 to {len(run.scenes) - 1} (got {scene!r}).")
+        raise InputError(f"scene: should be a whole number from 0 to {len(run.scenes) - 1} (got '{scene}').")
     return run.scenes[[int(str(scene))]]
 
 

@@ -1,16 +1,17 @@
 """The paper's tables all at once, its numbers beside ours, and a verdict on each of its claims."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from cvu._io.files import DATA
 from cvu.analysis import contrast, replanning, semantic, validity
 from cvu.backbones import parse
-from cvu.columns import interval_columns
+from cvu.display.columns import interval_columns
 from cvu.experiment import Experiment
-from cvu.files import DATA
 from cvu.lattice import edges
 from cvu.scores import MODES
 
@@ -20,7 +21,7 @@ HOLDS, FAILS, NOT_RUN = "holds", "does not hold", "not run"
 
 
 def tables(run: Experiment) -> Tables:
-    """Every table of notebooks 01 to 06 that bears on a claim, under the name that it is saved by."""
+    """Every table that bears on a claim, under the name that the notebooks save it by."""
     cells = replanning.transfers(run)
     table5 = replanning.table5(run, cells)
     return {
@@ -43,6 +44,14 @@ def tables(run: Experiment) -> Tables:
     }
 
 
+def tables_and_verdicts(run: Experiment) -> Tables:
+    """What `cvu.analyse` returns. With no page to put cautions on, it raises them as warnings."""
+    for caution in validity.cautions(run):
+        warnings.warn(caution, stacklevel=3)
+    results = tables(run)
+    return results | {"verdicts": verdicts(run, results)}
+
+
 def design(run: Experiment) -> pd.DataFrame:
     scenes, n = len(run.scenes), len(run.names)
     views = scenes * len(run.study.templates) * len(MODES)
@@ -60,7 +69,7 @@ def design(run: Experiment) -> pd.DataFrame:
 
 def paper_backbones(run: Experiment) -> dict[str, str | None]:
     """What this run calls each of the paper's two models. They are known by their weights, never by a label."""
-    names = {source.backbone.source: source.backbone.name for source in reversed(run.sources)}
+    names = {each.backbone.source: each.backbone.name for each in reversed(run.sources) if each.backbone.is_encoder}
     return {preset: names.get(parse(preset).source) for preset in PAPER_BACKBONES}
 
 

@@ -1,7 +1,9 @@
 """What it is worth to rerank the evidence after the first acquisition."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,36 @@ import pandas as pd
 from cvu import lattice, policies
 from cvu.analysis.contrast import Utilities, confirmation, reversed_scenes, side_by_side
 from cvu.bootstrap import interval
-from cvu.derangement import deranged
-from cvu.experiment import Experiment, per_scene, stacked
-from cvu.scenes import Scenes
-from cvu.scores import MODES
+from cvu.experiment import Condition, Experiment, per_scene, stacked
+from cvu.scores import MODES, other_mode
+from cvu.study.derangement import deranged
+from cvu.study.scenes import Scenes
 
-TRANSFER = ["transfer", "source_backbone", "source_mode", "target_backbone", "target_mode"]
-Transfers = dict[tuple[str, ...], tuple[np.ndarray, list[np.ndarray]]]  # the source's U, and its evaluators'
+
+class Transfer(NamedTuple):
+    """One condition chooses, and another judges."""
+
+    transfer: str  # what differs between them: mode, wording or backbone; or they are the same
+    source_backbone: str
+    source_mode: str
+    target_backbone: str
+    target_mode: str
+
+    @property
+    def source(self) -> Condition:
+        return self.source_backbone, self.source_mode
+
+    @property
+    def target(self) -> Condition:
+        return self.target_backbone, self.target_mode
+
+    def target_wordings(self, run: Experiment) -> list[str]:
+        others = [template for template in run.scores[self.target_backbone].templates if template != run.template]
+        return others if self.transfer == "wording" else [run.template]
+
+
+TRANSFER = list(Transfer._fields)
+Transfers = dict[Transfer, tuple[np.ndarray, list[np.ndarray]]]  # the source's U, and its evaluators'
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (source, evaluator) → a number for each scene
 
 
@@ -42,42 +67,30 @@ def adaptive_advantage(run: Experiment) -> pd.DataFrame:
     )
 
 
-def transfer_pairs(run: Experiment) -> list[tuple[str, ...]]:
-    """Every (transfer, source backbone, source mode, target backbone, target mode)."""
+def transfer_pairs(run: Experiment) -> list[Transfer]:
     conditions = [(backbone, mode) for backbone in run.scores for mode in MODES]
+    reworded = [(backbone, mode) for backbone, mode in conditions if len(run.scores[backbone].templates) > 1]
     return [
-        *(
-            ("mode", backbone, mode, backbone, other)
-            for backbone, mode in conditions
-            for other in MODES
-            if other != mode
-        ),
-        *(
-            ("wording", *condition, *condition)
-            for condition in conditions
-            if len(run.scores[condition[0]].templates) > 1
-        ),
-        *(("backbone", source, mode, target, mode) for source, target in permutations(run.scores, 2) for mode in MODES),
-        *(("same", *condition, *condition) for condition in conditions),
+        *(Transfer("mode", backbone, mode, backbone, other_mode(mode)) for backbone, mode in conditions),
+        *(Transfer("wording", *condition, *condition) for condition in reworded),
+        *(Transfer("backbone", a, mode, b, mode) for a, b in permutations(run.scores, 2) for mode in MODES),
+        *(Transfer("same", *condition, *condition) for condition in conditions),
     ]
 
 
 def transfers(run: Experiment, scenes: Scenes | None = None) -> Transfers:
     """Pair each condition that chooses with the conditions that judge its choice."""
-    U = run.utilities(scenes)
-    reworded = [run.utilities(scenes, template) for template in run.study.template_names if template != run.template]
-    cells: Transfers = {}
-    for key in transfer_pairs(run):
-        source, target = (key[1], key[2]), (key[3], key[4])
-        cells[key] = U[source], [u[target] for u in reworded if target in u] if key[0] == "wording" else [U[target]]
-    return cells
+    U = cache(partial(run.utilities, scenes))  # by wording
+    return {
+        pair: (U(run.template)[pair.source], [U(wording)[pair.target] for wording in pair.target_wordings(run)])
+        for pair in transfer_pairs(run)
+    }
 
 
 def measure(cells: Transfers, of: Measure) -> pd.DataFrame:
     """A row for each scene. Several evaluators are averaged within the scene."""
-    return per_scene(
-        cells, lambda cell: np.mean([of(cell[0], evaluator) for evaluator in cell[1]], axis=0), levels=TRANSFER
-    )
+    means = {pair: np.mean([of(source, each) for each in judges], axis=0) for pair, (source, judges) in cells.items()}
+    return per_scene(means, np.asarray, levels=TRANSFER)
 
 
 def gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
@@ -120,18 +133,21 @@ def switches(U: np.ndarray, epsilon: float) -> np.ndarray:
     return (lattice.reversals(U, epsilon) & (history == 1 << policies.first_action(U)[:, None])).any(1)
 
 
-def opportunity(run: Experiment) -> pd.DataFrame:
-    """Gains when a condition judges its own choice: an upper bound."""
-    U, boot = run.utilities(), run.replanning_boot
-    table = interval(boot.mean(per_scene(U, lambda u: gain(u, u))), "gain")
-    switched = per_scene(U, lambda u: 100 * switches(u, run.epsilon))
-    return table.merge(interval(boot.mean(switched), "switch_rate", prefix="switch_rate_"))
+def opportunity_draws(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
+    """The opportunity gain: each condition judges its own choice, which makes it an upper bound."""
+    return run.replanning_boot.mean(per_scene(run.utilities(), lambda u: gain(u, u)))
+
+
+def opportunity(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
+    """The opportunity gain, and how often the policy meets a reversal."""
+    switched = run.replanning_boot.mean(per_scene(run.utilities(), lambda u: 100 * switches(u, run.epsilon)))
+    table = interval(opportunity_draws(run, gain), "gain")
+    return table.merge(interval(switched, "switch_rate", prefix="switch_rate_"))
 
 
 def with_opportunity(run: Experiment) -> pd.DataFrame:
     """Table 1, and the opportunity gain beside it."""
-    gains = run.replanning_boot.mean(per_scene(run.utilities(), lambda u: gain(u, u)))
-    return confirmation(run).merge(interval(gains, "gain", prefix="gain_"))
+    return confirmation(run).merge(interval(opportunity_draws(run), "gain", prefix="gain_"))
 
 
 def prevalence(run: Experiment) -> pd.DataFrame:
@@ -140,13 +156,11 @@ def prevalence(run: Experiment) -> pd.DataFrame:
     table = interval(run.boot.mean(reversed_scenes(U, run.epsilon)), "rate").assign(
         oracle=100 * run.scenes.positive.mean()
     )
-    judged = {(backbone, mode): (u, U[backbone, MODES[mode == MODES[0]]]) for (backbone, mode), u in U.items()}
-    return table.merge(
-        interval(run.replanning_boot.mean(per_scene(judged, lambda pair: gain(*pair))), "gain", prefix="gain_")
-    )
+    gains = {(backbone, mode): gain(u, U[backbone, other_mode(mode)]) for (backbone, mode), u in U.items()}
+    return table.merge(interval(run.replanning_boot.mean(per_scene(gains, np.asarray)), "gain", prefix="gain_"))
 
 
-def gain_by_sign(run: Experiment, cells: Transfers | None = None) -> pd.DataFrame:
+def gain_by_sign(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
     gains, positive = measure(cells or transfers(run), gain), run.scenes.positive
     table = interval(run.replanning_boot.contrast(gains, positive), "gain_contrast")
     table.insert(len(TRANSFER), "gain_positive", gains[positive].mean().to_numpy())

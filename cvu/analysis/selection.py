@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from cvu import designs, lattice, policies
-from cvu.analysis.replanning import TRANSFER, transfer_pairs
+from cvu import lattice, policies
+from cvu.analysis.predictors import Evidence, Selector, gather, training_rows
+from cvu.analysis.replanning import TRANSFER, Transfer, transfer_pairs
 from cvu.bootstrap import interval
 from cvu.experiment import Condition, Experiment, per_scene
-from cvu.selector import Evidence, Selector, gather, training_rows
+from cvu.study import designs
 
 LEARNED = ("linear", "non-linear")
 SCORE_FREE = "best score-free rule"
@@ -28,7 +29,8 @@ Rules = dict[str, Rule]
 
 
 def evidence_of(run: Experiment, condition: Condition, template: str | None = None) -> Evidence:
-    return gather(run.scores[condition[0]], run.scenes, condition[1], template or run.template)
+    backbone, mode = condition
+    return gather(run.scores[backbone], run.scenes, mode, template or run.template)
 
 
 def train(run: Experiment) -> dict[Condition, Rules]:
@@ -90,17 +92,15 @@ def gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
 def transferred_gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
     """Rules fitted in one condition and run on another's scores: the gain over the best score-free rule."""
 
-    def gain(key: tuple[str, ...]) -> np.ndarray:
-        source, target = (key[1], key[2]), (key[3], key[4])
-        others = [template for template in run.scores[key[3]].templates if template != run.template]
-        chosen = {name: rules[source][name] for name in (*LEARNED, SCORE_FREE)}
+    def gain(pair: Transfer) -> np.ndarray:
+        chosen = {name: rules[pair.source][name] for name in (*LEARNED, SCORE_FREE)}
         earned = [
-            second_steps(chosen, evidence_of(run, target, template), run.utilities(template=template)[target])
-            for template in (others if key[0] == "wording" else [run.template])
+            second_steps(chosen, evidence_of(run, pair.target, template), run.utilities(template=template)[pair.target])
+            for template in pair.target_wordings(run)
         ]
         return np.mean([np.column_stack([by[policy] - by[SCORE_FREE] for policy in LEARNED]) for by in earned], axis=0)
 
-    cells = {key: key for key in transfer_pairs(run) if key[0] != "same"}
+    cells = {pair: pair for pair in transfer_pairs(run) if pair.transfer != "same"}
     return interval(
         run.replanning_boot.mean(per_scene(cells, gain, pd.Index(LEARNED, name="policy"), TRANSFER)), "gain"
     )

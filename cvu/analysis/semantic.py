@@ -9,7 +9,7 @@ from cvu import lattice, policies
 from cvu.analysis.contrast import side_by_side
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene
-from cvu.scenes import Scenes, generate
+from cvu.study.scenes import Scenes, generate
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from cvu import designs, lattice
+from cvu import lattice
 from cvu.analysis.comparison import scale_free
 from cvu.analysis.contrast import confirmation, epsilon_sweep, gamma, reversed_scenes
 from cvu.bootstrap import interval, labels
 from cvu.experiment import CONDITION, Experiment, per_scene, stacked
-from cvu.scenes import Scenes
+from cvu.study import designs
+from cvu.study.scenes import Scenes
 
 ROLES = ["strongest", "redundant", "comparator"]
 MARGIN_BINS = {

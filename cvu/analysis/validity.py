@@ -7,8 +7,8 @@ from cvu import lattice
 from cvu.analysis.contrast import comparison_labels
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment
-from cvu.scenes import Scenes
 from cvu.scores import Scores
+from cvu.study.scenes import Scenes
 
 LEAK_MARGIN = 10  # points above chance
 UNIFORM_DRAWS = 8000
@@ -18,7 +18,8 @@ SELECTIVITY = ["backbone", "view", "probe", "intended", "accuracy", "low", "high
 def confusion(scores: Scores, scenes: Scenes, view: int, probe: int) -> np.ndarray:
     """`[scene, true, read]`: candidates of the isolated `view`, classified by the probes of attribute `probe`."""
     stimuli, n = scores.stimuli, scores.stimuli.study.n_values[probe]
-    read = scores.logit[:, stimuli.probe_index(probe)].argmax(1)[stimuli.crop_index(scenes, 1 << view)]
+    crops, place = np.unique(stimuli.crop_index(scenes, 1 << view), return_inverse=True)
+    read = scores.at(crops[:, None], stimuli.probe_index(probe)).argmax(1)[place]
     cell = (np.arange(len(scenes))[:, None] * n + scenes.values[..., probe]) * n + read
     return np.bincount(cell.ravel(), minlength=len(scenes) * n * n).reshape(-1, n, n)
 

@@ -1,6 +1,7 @@
 """Figures. Each function draws what it is given and returns the figure; none computes a statistic."""
 
 from cvu.plots.charts import curves, heatmaps, intervals, measures
+from cvu.plots.layout import style
 from cvu.plots.results import against_paper, reversal_plane, specification_curve, transfers
 from cvu.plots.scenes import gallery, lattices, overview, probability_grids, views
 
@@ -16,6 +17,7 @@ __all__ = [
     "probability_grids",
     "reversal_plane",
     "specification_curve",
+    "style",
     "transfers",
     "views",
 ]

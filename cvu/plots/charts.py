@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from cvu.columns import heading, interval_columns, number
-from cvu.plots.layout import GREY, Columns, groups, label_of, legend, look, panels, wrap
+from cvu.display.columns import heading, interval_columns, number
+from cvu.plots.layout import GREY, Columns, Figure, groups, label_of, legend, look, panels, style, wrap
 
 
+@style()
 def intervals(
     table: pd.DataFrame,
     x: str,
@@ -28,7 +28,14 @@ def intervals(
     bars: bool = False,
     pitch: float | None = None,
 ) -> Figure:
-    """A row for each `y`, with `x` and its interval. `beside` names a reference column, drawn as a black tick."""
+    """A row for each `y`, with `x` and its interval, from a tidy table.
+
+    `y`, `hue` and `panel` each name one column or several. `beside` names a reference column, drawn as a black tick.
+
+    >>> table = pd.DataFrame({"policy": ["mine", "random"], "gain": [0.5, 0.2], "low": [0.4, 0.1], "high": [0.6, 0.3]})
+    >>> intervals(table, "gain", "policy").axes[0].get_xlabel()
+    'gain (nats)'
+    """
     table = table.assign(_row=label_of(table, y, joiner)).reset_index(drop=True)
     parts, hues = groups(table, panel), list(groups(table, hue))
     rows = {title: list(part["_row"].unique()) for title, part in parts.items()}
@@ -106,6 +113,7 @@ def _label_x(figure: Figure, axes: list[Axes], label: str) -> None:
         figure.supxlabel(label)
 
 
+@style()
 def curves(
     table: pd.DataFrame,
     x: str,
@@ -115,18 +123,26 @@ def curves(
     panel: Columns = (),
     levels: pd.DataFrame | None = None,
     most: int = 4,
+    xlabel: str | None = None,
 ) -> Figure:
-    """`y` against `x` with intervals. Each row of `levels` adds a dashed horizontal line for its backbone."""
+    """`y` against `x` with its intervals, from a tidy table: a line for each `hue`, in axes for each `panel`.
+
+    Each row of `levels` adds a dashed horizontal line for its backbone.
+
+    >>> table = pd.DataFrame({"step": [500, 1000] * 2, "gamma": [40.0, 70, 35, 60], "mode": list("aabb")})
+    >>> len(curves(table, "step", "gamma", panel="mode").axes)
+    2
+    """
     parts, hues = groups(table, panel), list(groups(table, hue))
     figure, axes = panels(len(parts), 2.5, most=most, sharex=True, sharey=True)
     ends = interval_columns(list(table), y)
     for ax, (title, part) in zip(axes, parts.items()):
         for name, series in groups(part, hue).items():
-            style = look(hues.index(name))
-            ax.plot(series[x], series[y], ms=3.5, lw=1.1, label=f" {name}", **style)
+            marks = look(hues.index(name))
+            ax.plot(series[x], series[y], ms=3.5, lw=1.1, label=f" {name}", **marks)
             if ends:
-                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=style["color"], lw=1)
-        if levels is not None:
+                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=marks["color"], lw=1)
+        if levels is not None and len(levels):
             for k, (name, row) in enumerate(groups(groups(levels, panel)[title], "backbone").items(), start=len(hues)):
                 ax.axhline(row[y].iat[0], color=look(k)["color"], ls=(3 * k, (3, 3)), lw=1.2, label=f" {name}")
         if not pd.api.types.is_numeric_dtype(table[x]):
@@ -135,12 +151,13 @@ def curves(
                 tick.set(ha="right", rotation_mode="anchor")
         ax.set_title(wrap(title))
         ax.grid(color="#ececec", lw=0.6)
-    _label_x(figure, axes, heading(x))
+    _label_x(figure, axes, heading(x) if xlabel is None else xlabel)
     figure.supylabel(heading(y))
     legend(figure)
     return figure
 
 
+@style()
 def heatmaps(
     table: pd.DataFrame,
     value: str,
@@ -151,6 +168,12 @@ def heatmaps(
     limits: Sequence[float] = (0, 100),
     most: int = 4,
 ) -> Figure:
+    """`value` as a colour between `limits`, from a tidy table with one entry for each `row` and `column` of a `panel`.
+
+    >>> table = pd.DataFrame({"shown": list("aabb"), "read": list("abab"), "share": [90.0, 10, 0, 100]})
+    >>> [text.get_text() for text in heatmaps(table, "share", "shown", "read").axes[0].texts]
+    ['90', '10', '0', '100']
+    """
     parts = groups(table.assign(_row=label_of(table, row), _column=label_of(table, column)), panel)
     figure, axes = panels(len(parts), 0.23 * max(part["_row"].nunique() for part in parts.values()) + 1, most=most)
     for ax, (title, part) in zip(axes, parts.items()):

@@ -3,17 +3,19 @@
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.figure
 import pandas as pd
 import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
-from cvu.tables import as_columns
+from cvu.display.tables import as_columns
 
 Columns = str | Sequence[str]
 
@@ -23,18 +25,40 @@ MARKERS = "osD^vPX*"
 BLUE, ORANGE, GREY = COLORS[0], COLORS[1], "#777777"
 
 _OTHER_SCRIPTS = ["Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei"]
-sns.set_theme(context="paper", style="ticks", palette=COLORS, rc={"axes.spines.top": False, "axes.spines.right": False})
-mpl.rcParams.update(
-    {
-        "font.family": ["DejaVu Sans", *(font for font in _OTHER_SCRIPTS if font in font_manager.get_font_names())],
-        "text.parse_math": False,  # a user's dollar signs are text
-        "pdf.fonttype": 42,
-        "legend.frameon": False,
-        "figure.labelsize": "medium",
-        "axes.titlesize": 9,
-    }
-)
-warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+_SETTINGS = {
+    **sns.plotting_context("paper"),
+    **sns.axes_style("ticks"),
+    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "figure.labelsize": "medium",
+    "font.family": ["DejaVu Sans", *(font for font in _OTHER_SCRIPTS if font in font_manager.get_font_names())],
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # a user's dollar signs are text
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """The study's look, for figures of your own. Outside the block, matplotlib's settings are as you left them.
+
+    >>> with style():
+    ...     mpl.rcParams["axes.spines.top"]
+    False
+    """
+    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+        yield
+
+
+class Figure(matplotlib.figure.Figure):
+    """Keeps the style after it is returned: matplotlib makes ticks and reads some settings only when it draws."""
+
+    draw = style()(matplotlib.figure.Figure.draw)
+    savefig = style()(matplotlib.figure.Figure.savefig)
+    suptitle = style()(matplotlib.figure.Figure.suptitle)
 
 
 def panels(

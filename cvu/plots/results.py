@@ -2,12 +2,26 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from cvu.plots.charts import intervals
-from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Columns, groups, label_of, legend, look, panels, wrap
+from cvu.plots.layout import (
+    BLUE,
+    GREY,
+    ORANGE,
+    WIDTH,
+    Columns,
+    Figure,
+    groups,
+    label_of,
+    legend,
+    look,
+    panels,
+    style,
+    wrap,
+)
 
 
+@style()
 def reversal_plane(points: pd.DataFrame, epsilon: float) -> Figure:
     """d(∅) against d(H). A reversal is a point in one of the two shaded quadrants."""
     parts = groups(points, ["backbone", "mode"])
@@ -76,6 +90,7 @@ def against_paper(comparison: pd.DataFrame) -> Figure:
     return intervals(table, "gap", "quantity", hue="series", panel="unit", own_scales=True, xlabel=label, pitch=0.2)
 
 
+@style()
 def specification_curve(table: pd.DataFrame, published: dict[str, float]) -> Figure:
     """Γ for each style and reading, in ascending order of their mean, over a key to the choices."""
     table = table.assign(_choice=label_of(table, ["style", "reading"]))

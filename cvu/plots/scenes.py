@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
 from cvu import lattice
-from cvu.columns import number
-from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, groups, wrap
-from cvu.scenes import Scenes
-from cvu.stimuli import Stimuli, grid_shape
+from cvu.display.columns import number
+from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Figure, groups, style, wrap
+from cvu.study.scenes import Scenes
+from cvu.study.stimuli import Stimuli, grid_shape
 
 View = tuple[Scenes, int]  # one scene, and the state to show
 
@@ -29,6 +29,7 @@ def _mark_target(ax: Axes, target: int, candidates: int, color: str = "black") -
     ax.add_patch(Rectangle((column, row), 1, 1, fill=False, color=color, lw=1.5, clip_on=False, zorder=5))
 
 
+@style()
 def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 10) -> Figure:
     """Rows of (title, picture)."""
     lines = [
@@ -60,6 +61,7 @@ def _draw_views(figure: Figure | SubFigure, stimuli: Stimuli, shown: Mapping[str
         _frame(ax, wrap(title, 26 if len(shown) > 2 else 40))
 
 
+@style()
 def views(stimuli: Stimuli, shown: Mapping[str, View], most: int = 4) -> Figure:
     """Scenes by title, each with its target boxed."""
     lines = max(len(wrap(title).splitlines()) for title in shown)
@@ -148,6 +150,7 @@ def _draw_lattices(
         figure.legend(loc="outside lower center", ncols=2, fontsize=8)
 
 
+@style()
 def lattices(utilities: Mapping[str, np.ndarray], names: Sequence[str], marked: lattice.Comparison | None) -> Figure:
     """U on the nodes and Δ on the edges, in nats, with the four edges of one comparison in colour."""
     figure = Figure((WIDTH, _lattice_grid(len(utilities), len(names))[2] + 0.3), layout="constrained")
@@ -155,6 +158,7 @@ def lattices(utilities: Mapping[str, np.ndarray], names: Sequence[str], marked: 
     return figure
 
 
+@style()
 def overview(
     stimuli: Stimuli, shown: Mapping[str, View], utilities: Mapping[str, np.ndarray], marked: lattice.Comparison | None
 ) -> Figure:
@@ -167,6 +171,7 @@ def overview(
     return figure
 
 
+@style()
 def probability_grids(table: pd.DataFrame, target: int) -> Figure:
     """A row for each backbone and a column for each state, laid out as the scene is."""
     candidates, states = table["candidate"].nunique(), table["state"].nunique()

@@ -9,9 +9,9 @@ import pandas as pd
 import skimage.data
 from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
-from cvu.designs import photographs
-from cvu.drawing import PALETTE, Style, draw
 from cvu.study import paper_study
+from cvu.study.designs import photographs
+from cvu.study.drawing import PALETTE, Style, draw
 
 HERE = Path(__file__).parent
 SIDE = 224

@@ -1,0 +1,1 @@
+"""Plumbing: reading and writing files, checking settings, and wording errors."""

@@ -1,0 +1,39 @@
+"""The error for a user's mistake, and helpers that word its message."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """Something that the user can put right. The command prints it and exits 2.
+
+    >>> unknown("mode", "direkt", ["additive", "direct"])
+    InputError("Unknown mode 'direkt'. Did you mean 'direct'? Choices: additive, direct.")
+    """
+
+
+def first_few(items: Sequence[object], most: int = 3) -> str:
+    shown = "; ".join(str(item)[:120] for item in items[:most])
+    return shown + ("; …" if len(items) > most else "")
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"Unknown {kind} '{name}'.{hint} Choices: {', '.join(choices)}.")
+
+
+def explain(error: ValidationError) -> str:
+    """One line for each of pydantic's first complaints, led by the name of the setting."""
+    lines = []
+    for problem in error.errors()[:4]:
+        where = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "value_error":
+            what = str(problem["ctx"]["error"])
+        else:
+            what = f"{problem['msg']} (got {problem['input']!r:.60})"
+        lines.append(f"{where}: {what}" if where else what)
+    return "\n".join(lines)

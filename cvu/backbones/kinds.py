@@ -1,0 +1,113 @@
+"""From what the user wrote, `LABEL=PREFIX:TEXT`, to backbones and their scorers."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from cvu._io.errors import InputError, unknown
+from cvu._io.files import safe_name
+from cvu.backbones import patterns
+from cvu.backbones.file import FILE_NAME, ScoreFile
+from cvu.backbones.function import Function
+from cvu.backbones.model import StoredEncoder
+from cvu.backbones.names import PRESETS, Backbone
+from cvu.backbones.observers import Observer
+from cvu.backbones.scorer import Scorer
+from cvu.backbones.shipped import Preset
+from cvu.parameters import MAX_BACKBONES, NamedFunction, Parameters
+
+KINDS: dict[str, type[Scorer]] = {
+    "hf": StoredEncoder,
+    "open_clip": StoredEncoder,
+    "synthetic": Observer,
+    "file": ScoreFile,  # known by its suffix, so the prefix can be left out
+    "function": Function,
+}
+
+Given = str | NamedFunction
+
+
+def open_all(parameters: Parameters, *, refresh: bool = False, shipped: bool = True) -> tuple[Scorer, ...]:
+    return tuple(
+        open_one(backbone, parameters, refresh=refresh, shipped=shipped) for backbone in parse_all(parameters.backbones)
+    )
+
+
+def open_one(backbone: Backbone, parameters: Parameters, *, refresh: bool = False, shipped: bool = True) -> Scorer:
+    """Without `shipped`, a preset is scored as any other model is."""
+    if backbone.preset and shipped:
+        return Preset(backbone, parameters, KINDS[backbone.kind], refresh=refresh)
+    return KINDS[backbone.kind](backbone, parameters, refresh=refresh)
+
+
+def parse_all(texts: Iterable[Given]) -> list[Backbone]:
+    backbones = [parse(text) for text in expand(texts)]
+    file_names = [safe_name(backbone.name).lower() for backbone in backbones]
+    for backbone, file_name in zip(backbones, file_names):
+        if file_names.count(file_name) > 1:
+            example = "backbones={'other': function}" if backbone.function else f"other={backbone.description}"
+            raise InputError(f"backbones: two are called '{backbone.name}', or nearly so. Label one, as in {example}.")
+    return backbones
+
+
+def parse(text: Given) -> Backbone:
+    if isinstance(text, NamedFunction):
+        return Backbone(text.name, "function", text.name, function=text.function)
+    backbone = _parse_description(*_split_label(text))
+    name, preset = backbone.name, backbone.name.lower()
+    if backbone.is_encoder and preset in PRESETS and backbone.source != Backbone.of_preset(preset).source:
+        raise InputError(
+            f"backbones: '{name}' is a preset's name, and {backbone.description} is another model. "
+            f"Label it, as in mine={backbone.description}."
+        )
+    if len(name) > 80 or not name.isprintable():
+        raise InputError(f"backbones: the name {name!r} should be one line of at most 80 characters.")
+    return backbone
+
+
+def _parse_description(label: str, description: str) -> Backbone:
+    if (preset := description.lower()) in PRESETS:
+        return replace(Backbone.of_preset(preset), name=label or preset)
+    kind, colon, text = description.partition(":")
+    if colon and kind in KINDS:
+        return KINDS[kind].parse(kind, text, label)
+    if FILE_NAME.fullmatch(description):
+        return ScoreFile.parse("file", description, label)
+    raise InputError(
+        f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
+        "open_clip:MODEL/TAG_OR_FOLDER, synthetic:OBSERVER, or a .csv or .parquet file."
+    )
+
+
+def _split_label(text: str) -> tuple[str, str]:
+    text = text.strip()
+    before, equals, after = text.partition("=")
+    # An equals sign inside a path or an option, as in hf:runs/lr=0.1, starts no label.
+    is_path = re.match(rf"({'|'.join(KINDS)}):|[./~]", before) or FILE_NAME.fullmatch(before)
+    file = FILE_NAME.fullmatch(text)
+    if not equals or is_path or (file and Path(file[1]).is_file()) or patterns.matches(text):
+        return "", text
+    return before.strip(), after.strip()
+
+
+def expand(texts: Iterable[Given]) -> list[Given]:
+    """Replace each pattern by its matches."""
+    expanded = [each for text in texts for each in (_matches(text) if isinstance(text, str) else [text])]
+    if len(expanded) > MAX_BACKBONES:
+        raise InputError(f"backbones: these are {len(expanded):,}, and the limit is {MAX_BACKBONES}. Match fewer.")
+    return expanded
+
+
+def _matches(text: str) -> list[Given]:
+    label, description = _split_label(text)
+    if not patterns.is_pattern(description):
+        return [text]
+    if not (found := patterns.matches(description)):
+        raise InputError(f"backbones: nothing matches {description}.")
+    named = [(f"{label} {name}".strip(), match) for name, match in found]
+    # A label cannot hold an equals sign, though a folder's own name can.
+    return [
+        match if _parse_description("", match).name == name else f"{name.replace('=', ' ')}={match}"
+        for name, match in named
+    ]

@@ -1,0 +1,109 @@
+"""Synthetic observers: score tables that come from a formula, to put encoders on a scale."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvu._io.errors import InputError, unknown
+from cvu.backbones.names import SYNTHETIC, Backbone
+from cvu.backbones.scorer import Scorer, Wordings, score_all
+from cvu.scores import Scores
+from cvu.study.stimuli import Stimuli
+
+BETA = 5.0  # logit for each visible attribute that matches the query
+NOISE = 3.0
+
+
+class Observer(Scorer):
+    """`synthetic:NAME@SETTING`. Whatever its label, it cannot pass for an encoder."""
+
+    @classmethod
+    def parse(cls, kind: str, text: str, label: str) -> Backbone:
+        backbone = super().parse(kind, text, label)
+        return replace(backbone, name=_marked(backbone.name))
+
+    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
+        name, setting = self.backbone.source, self.backbone.option
+        return self._confused_like(setting, stimuli) if name == "confused" else observe(name, setting, stimuli)
+
+    def _confused_like(self, description: str, stimuli: Stimuli) -> Scores:
+        from cvu.backbones.kinds import open_one, parse  # which imports this module
+
+        if not description:
+            raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
+        ((model,),) = score_all([open_one(parse(description), self.parameters)], [stimuli], ["T1"]).values()
+        if model.templates and not model.has_probes:
+            raise InputError(f"backbones: {description} has no scores for the probes, so its confusion is unknown.")
+        return confused(model) if model.templates else model
+
+
+def detector(stimuli: Stimuli, confusions: Sequence[np.ndarray], beta: float = BETA) -> Scores:
+    """Reads each attribute on its own. `confusions[k][true, read]` is how often it reads a value as another."""
+    logit = np.zeros((len(stimuli.shown), len(stimuli.asked)))
+    for k, confusion in enumerate(confusions):
+        padded = np.pad(confusion, (0, 1))  # position −1, hidden or not asked, adds nothing
+        logit += beta * padded[np.ix_(stimuli.shown[:, k], stimuli.asked[:, k])]
+    return Scores(stimuli, logit)
+
+
+def ideal(stimuli: Stimuli, beta: float = BETA) -> Scores:
+    return detector(stimuli, [np.eye(n) for n in stimuli.study.n_values], beta)
+
+
+def confused(encoder: Scores) -> Scores:
+    """An independent detector that mistakes values for each other exactly as `encoder` does in isolated views."""
+    stimuli = encoder.stimuli
+    confusions = []
+    for k, n in enumerate(stimuli.study.n_values):
+        crops = np.flatnonzero(stimuli.state == 1 << k)
+        counts = np.zeros((n, n))
+        np.add.at(counts, (stimuli.shown[crops, k], encoder.at(crops[:, None], stimuli.probe_index(k)).argmax(1)), 1)
+        confusions.append(counts / counts.sum(1, keepdims=True))
+    return detector(stimuli, confusions)
+
+
+def _normal(stimuli: Stimuli, texts: Sequence[str]) -> np.ndarray:
+    """`[crop, text]`. Each text seeds its own column, so that adding a wording changes no other."""
+    rng, drawings = np.random.RandomState(), zlib.crc32(stimuli.crops["crop"].iat[0].encode())
+    columns = []
+    for text in texts:
+        rng.seed([stimuli.study.seed, drawings, zlib.crc32(text.encode())])
+        columns.append(rng.standard_normal(len(stimuli.shown)))
+    return np.column_stack(columns)
+
+
+def noise(stimuli: Stimuli, sd: float = NOISE) -> Scores:
+    return Scores(stimuli, sd * _normal(stimuli, list(stimuli.queries["query"])))
+
+
+def noisy(stimuli: Stimuli, sd: float = NOISE) -> Scores:
+    return Scores(stimuli, ideal(stimuli).logit + noise(stimuli, sd).logit)
+
+
+def blind(stimuli: Stimuli, sd: float = NOISE) -> Scores:
+    """Likes some crops more than others, whatever the query."""
+    return Scores(stimuli, sd * _normal(stimuli, [""]).repeat(len(stimuli.asked), axis=1))
+
+
+def labelled(tables: dict[str, Scores]) -> dict[str, Scores]:
+    return {_marked(name): scores for name, scores in tables.items()}
+
+
+def _marked(name: str) -> str:
+    return name.removesuffix(SYNTHETIC) + SYNTHETIC
+
+
+def observe(name: str, setting: str, stimuli: Stimuli) -> Scores:
+    observers = {"ideal": ideal, "noisy": noisy, "blind": blind, "noise": noise}
+    if name not in observers:
+        raise unknown("synthetic observer", name, [*observers, "confused"])
+    try:
+        arguments = [float(setting)] if setting else []
+    except ValueError:
+        arguments = [math.nan]
+    if arguments and not 0 <= arguments[0] <= 1000:
+        raise InputError(f"backbones: after synthetic:{name}@ write a number from 0 to 1000 (got '{setting}').")
+    return observers[name](stimuli, *arguments)

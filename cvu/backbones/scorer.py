@@ -1,0 +1,56 @@
+"""The backbone protocol, and the one loop that scores through it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from cvu._compat.source_methods import SourceMethods
+from cvu.backbones.names import Backbone
+from cvu.parameters import Parameters
+from cvu.scores import Scores
+from cvu.study.stimuli import PROBE, Stimuli
+
+Wordings = Collection[str] | None  # names such as T1, or None for all
+
+
+class Scorer(SourceMethods, ABC):
+    """One backbone, ready to score any number of designs. A kind has to define only `score`."""
+
+    is_slow = False  # slow ones go last, so that a mistake in a quick one is reported at once
+    files: Sequence[Path] = ()  # what it reads, and so must not be overwritten
+
+    def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
+        """`refresh` asks what a name such as a hub branch stands for now, and not when it was last scored."""
+        self.backbone, self.parameters, self.refresh = backbone, parameters, refresh
+
+    @classmethod
+    def parse(cls, kind: str, text: str, label: str) -> Backbone:
+        """Read what follows the prefix. `label` is the user's name for it, or empty."""
+        source, _, option = text.partition("@")
+        return Backbone(label or f"{source} {option}".strip(), kind, source, option)
+
+    @abstractmethod
+    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
+        """Every crop against the queries of `wordings`. Further wordings may come too, if they cost nothing.
+
+        A wording is scored whole, or left as NaN by a backbone that cannot give it.
+        """
+
+    def record(self) -> dict[str, Any]:
+        """For provenance.json, after scoring. If it has an `identity`, that changes whenever the scores would."""
+        return {"name": self.backbone.name, "description": self.backbone.description}
+
+    def close(self) -> None:
+        """Free what is large. It is loaded again if more scores are needed."""
+
+
+def score_all(scorers: Sequence[Scorer], designs: Sequence[Stimuli], wordings: Wordings) -> dict[str, list[Scores]]:
+    """For each backbone by name, a table for each design, with the probes. One model is in memory at a time."""
+    asked = None if wordings is None else {*wordings, PROBE}
+    found = {}
+    for scorer in sorted(scorers, key=lambda scorer: scorer.is_slow):
+        with closing(scorer):
+            found[scorer] = [scorer.score(stimuli, asked) for stimuli in designs]
+    return {scorer.backbone.name: found[scorer] for scorer in scorers}

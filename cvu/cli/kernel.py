@@ -1,0 +1,82 @@
+"""Execute one notebook with papermill, in a kernel of this interpreter."""
+
+import logging
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+from traitlets import default
+
+from cvu._io.errors import InputError
+from cvu._io.files import OUTPUT_VARIABLE
+from cvu.cli import notebooks
+
+_LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
+
+
+class NotebookFailed(RuntimeError):
+    """A cell raised something other than a user's mistake."""
+
+
+def _kernel_manager(output: Path, sockets: Path) -> type[AsyncKernelManager]:
+    class ThisInterpreter(AsyncKernelManager):
+        """Ignores installed kernelspecs, one of which could start another environment's Python."""
+
+        @default("kernel_spec_manager")
+        def _without_installed_specs(self) -> KernelSpecManager:
+            return KernelSpecManager(kernel_dirs=[])
+
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            # Another process can take a free TCP port before the kernel binds it. Socket files have no such race.
+            if os.name == "posix" and len(os.fsencode(sockets)) <= _LONGEST_SOCKET_FOLDER:
+                self.transport, self.ip = "ipc", str(sockets / "k")
+            await super().start_kernel(**options, env=os.environ | {OUTPUT_VARIABLE: str(output)})
+
+    return ThisInterpreter
+
+
+def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.NotebookNode:
+    """Run a notebook in the current folder. It saves its tables and figures under `output`."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    sockets = tempfile.TemporaryDirectory(prefix="cvu-")
+    try:
+        notebook = papermill.execute_notebook(
+            notebooks.read(path),
+            None,
+            parameters=notebooks.parameters_for(path, parameters),
+            kernel_name="python3",
+            language="python",
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            kernel_manager_class=_kernel_manager(output, Path(sockets.name)),
+            shutdown_kernel="immediate",
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:  # only its name comes back from the kernel
+            raise InputError(error.evalue) from None
+        raise NotebookFailed(f"{path.stem} failed.\n{error}") from None
+    except DeadKernelError:
+        raise NotebookFailed(f"The kernel died in {path.stem}. It may have run out of memory.") from None
+    except KeyboardInterrupt:
+        logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it would report the stopped cell as an error
+        raise
+    finally:
+        sockets.cleanup()
+    return tidy(notebook)
+
+
+def tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Drop timings, paths and random ids, so that the same results give the same bytes."""
+    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    notebook.metadata = nbformat.from_dict({"kernelspec": kernel, "language_info": {"name": "python"}})
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
+    return notebook

@@ -1,0 +1,97 @@
+"""Find notebooks, and read from their code which parameters they take and which designs they need."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+from IPython.core.inputtransformer2 import TransformerManager
+from pydantic import TypeAdapter
+
+from cvu._io.errors import InputError, unknown
+from cvu._io.files import NOTEBOOKS, read_text
+
+LAST_OF_THE_PAPER = 7
+_FORMATS = {".ipynb": "ipynb", ".py": "py"}
+_READERS: dict[type, TypeAdapter] = {bool: TypeAdapter(bool), int: TypeAdapter(int | float), float: TypeAdapter(float)}
+
+
+def shipped() -> list[Path]:
+    return sorted(NOTEBOOKS.glob("[0-9]*.ipynb"))
+
+
+def select(wanted: Iterable[str]) -> list[Path]:
+    """By number, name or path. Nothing means the paper's, and `all` every one."""
+    known = shipped()
+    chosen: dict[str, Path] = {}
+    for text in wanted:
+        given = Path(text)
+        matches = [
+            path for path in known if text == "all" or given.stem.zfill(2) in (path.stem, path.stem[:2], path.stem[3:])
+        ]
+        if given.suffix in _FORMATS and (given.is_file() or given.name != text or not matches):
+            matches = [given]
+        if not matches:
+            raise unknown("notebook", text, [path.stem for path in known] + ["all"])
+        for path in matches:
+            if chosen.setdefault(path.stem, path).resolve() != path.resolve():
+                raise InputError(f"{chosen[path.stem]} and {path} would be saved under one name. Rename one of them.")
+    return sorted(chosen.values(), key=lambda path: path.name) or known[: LAST_OF_THE_PAPER + 1]
+
+
+def name_of(path: Path) -> str:
+    """Text that `select` turns into this notebook again, in any folder."""
+    return path.stem if path in shipped() else str(path.resolve())
+
+
+def read(path: Path) -> nbformat.NotebookNode:
+    """An .ipynb file, or a jupytext source."""
+    text = read_text(path)
+    try:
+        return jupytext.reads(text, fmt=_FORMATS.get(path.suffix, "ipynb"), as_version=4)
+    except Exception as error:  # JSON, YAML, nbformat and jupytext each have errors of their own
+        raise InputError(f"{path} is not a readable notebook: {' '.join(str(error).split())[:200]}") from None
+
+
+def _syntax(path: Path, tag: str | None = None) -> Iterator[ast.AST]:
+    """Every node of the code cells, or of those with a tag."""
+    for cell in read(path).cells:
+        if cell.cell_type == "code" and (tag is None or tag in cell.metadata.get("tags", [])):
+            with suppress(SyntaxError):  # the kernel will report it, with its cell
+                yield from ast.walk(ast.parse(TransformerManager().transform_cell(cell.source)))
+
+
+def declared_parameters(path: Path) -> set[str]:
+    nodes = _syntax(path, "parameters")
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def parameters_for(path: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """Those that the notebook declares. Text from -p becomes a number or a truth value where the default is one."""
+    declared = declared_parameters(path)
+    taken = {name: value for name, value in given.items() if name in declared}
+    for node in _syntax(path, "parameters"):
+        match node:
+            case ast.Assign([ast.Name(name)], default) | ast.AnnAssign(ast.Name(name), _, ast.expr() as default):
+                if isinstance(taken.get(name), str):
+                    taken[name] = _like(default, taken[name])
+    return taken
+
+
+def _like(default: ast.expr, text: str) -> Any:
+    with suppress(ValueError, TypeError, KeyError):  # it stays text
+        return _READERS[type(ast.literal_eval(default))].validate_python(text)
+    return text
+
+
+def declared_designs(path: Path) -> list[list[str]]:
+    """A notebook declares a design by passing it to `run.vary`. Each is its name, then its literal arguments."""
+    calls = []
+    for node in _syntax(path):
+        match node:
+            case ast.Call(ast.Attribute(attr="vary"), [ast.Attribute(attr=design) | ast.Name(design), *arguments]):
+                calls.append([design, *(str(each.value) for each in arguments if isinstance(each, ast.Constant))])
+    return calls

@@ -1,0 +1,94 @@
+"""How each column is headed and rounded. Tables, LaTeX and plot axes all read it here."""
+
+_MEASURES: dict[str, tuple[str, int]] = {
+    "rr_positive": ("R+ (%)", 1),
+    "rr_negative": ("R− (%)", 1),
+    "gamma": ("Γ (pp)", 1),
+    "balanced_accuracy": ("balanced accuracy (%)", 1),
+    "rate": ("reversal rate (%)", 1),
+    "oracle": ("oracle (%)", 1),
+    "accuracy": ("balanced accuracy (%)", 1),
+    "chance": ("chance (%)", 1),
+    "share": ("share (%)", 0),
+    "drawn": ("target drawn (%)", 2),
+    "expected": ("expected (%)", 2),
+    "exhaustive": ("taking every object (%)", 2),
+    "logit_sd": ("median within-query SD (logits)", 2),
+    "same_label": ("same label (%)", 1),
+    "kappa": ("Cohen's κ", 2),
+    "correlation": ("correlation of Δ", 3),
+    "next_action": ("same next action (%)", 1),
+    "agreement": ("agreement (%)", 1),
+    "baseline": ("baseline (%)", 1),
+    "improvement": ("improvement (pp)", 1),
+    "switch": ("switch (%)", 1),
+    "direction": ("direction (%)", 1),
+    "top1": ("top-1 accuracy (%)", 1),
+    "target_probability": ("target probability (%)", 1),
+    "probability": ("probability (%)", 0),
+    "utility": ("utility U (nats)", 2),
+    "delta": ("Δ (nats)", 2),
+    "delta_gap": ("mean gap in Δ (nats)", 2),
+    "before": ("d(∅) (nats)", 2),
+    "after": ("d(H) (nats)", 2),
+    "auc": ("AUC (nats × steps)", 2),
+    "second_step": ("U after two steps (nats)", 2),
+    "advantage": ("advantage (nats × steps)", 3),
+    "interaction": ("interaction (nats × steps)", 3),
+    "mobius": ("Möbius interaction (nats)", 2),
+    "oracle_mobius": ("oracle (nats)", 2),
+    "gain": ("gain (nats)", 3),
+    "gain_min": ("lowest gain (nats)", 3),
+    "gain_max": ("highest gain (nats)", 3),
+    "agreement_min": ("lowest agreement (%)", 1),
+    "agreement_max": ("highest agreement (%)", 1),
+    "gain_positive": ("gain, positive scenes (nats)", 3),
+    "gain_negative": ("gain, negative scenes (nats)", 3),
+    "gain_contrast": ("positive minus negative (nats)", 3),
+    "gain_difference": ("paired difference (nats)", 3),
+    "baseline_gain": ("rule's gain (nats)", 3),
+    "gamma_difference": ("difference in Γ (pp)", 1),
+    "switch_rate": ("on-policy switches (%)", 1),
+    "variance": ("share of the variance of Δ (%)", 1),
+    "margin": ("oracle's margin (nats)", 2),
+    "kendall": ("Kendall distance", 3),
+    "oracle_kendall": ("oracle's distance", 3),
+    "regret": ("regret (nats × steps)", 3),
+    "spent": ("cost of the evidence taken (nats)", 2),
+    "net": ("net utility (nats)", 2),
+    "shortfall": ("shortfall from optimal (nats)", 3),
+    "over_fixed": ("net gain over fixed (nats)", 3),
+    "observations": ("observations", 0),
+}
+_COLUMNS = _MEASURES | {
+    "epsilon": ("margin ε (nats)", 2),
+    "noise": ("noise SD (logits)", 2),
+    "template": ("wording", 0),
+}
+
+
+def is_measure(column: str) -> bool:
+    """Whether this is one of the study's own results. Any other column could be anything."""
+    return column in _MEASURES
+
+
+def heading(column: str) -> str:
+    return _COLUMNS[column][0] if column in _COLUMNS else column.replace("_", " ")
+
+
+def decimals(column: str) -> int:
+    return _COLUMNS[column][1] if column in _COLUMNS else 2
+
+
+def number(value: float, digits: int) -> str:
+    """Rounded twice, so that the last bits of a float cannot tip an exact half either way."""
+    if value != value:
+        return "n/a"
+    return f"{round(round(float(value), 9), digits) + 0.0:,.{digits}f}".replace("-", "−")
+
+
+def interval_columns(columns: list[str], column: str) -> tuple[str, str] | None:
+    """`x_low` and `x_high` belong to `x`; a bare `low` and `high` belong to the column before them."""
+    if f"{column}_low" in columns and f"{column}_high" in columns:
+        return f"{column}_low", f"{column}_high"
+    return ("low", "high") if columns[columns.index(column) + 1 :][:2] == ["low", "high"] else None

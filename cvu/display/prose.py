@@ -1,0 +1,45 @@
+"""Phrases computed from results, so that a notebook's sentences stay true for any model."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from cvu.display.columns import number
+
+
+def span(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
+    """`83.0 to 90.2%`, or one number where they all round alike."""
+    series = pd.Series(list(values), dtype=float)
+    low, high = number(series.min(), digits), number(series.max(), digits)
+    return (low if low == high else f"{low} to {high}") + unit
+
+
+def how_many(holds: Iterable[bool], noun: str = "conditions") -> str:
+    """`all 4 conditions`, `1 of the 4 conditions` or `none of the 4 conditions`."""
+    flags = [bool(flag) for flag in holds]
+    if len(flags) == 1:
+        return f"the one {noun.removesuffix('s')}" if flags[0] else f"no {noun.removesuffix('s')}"
+    if all(flags):
+        return f"both {noun}" if len(flags) == 2 else f"all {len(flags)} {noun}"
+    return f"{sum(flags) or ('neither' if len(flags) == 2 else 'none')} of the {len(flags)} {noun}"
+
+
+def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", no: str = "No.") -> str:
+    flags = [bool(flag) for flag in holds]
+    return "Not run." if not flags else yes if all(flags) else partly if any(flags) else no
+
+
+def sides(table: pd.DataFrame, noun: str = "conditions", prefix: str = "") -> str:
+    """Where a table's intervals lie with respect to zero."""
+    above, below = table[f"{prefix}low"] > 0, table[f"{prefix}high"] < 0
+    if not above.any() and not below.any():
+        return f"the interval includes zero in {how_many(~above, noun)}"
+    found = [
+        f"{side} zero in {how_many(flags, noun)}" for side, flags in (("above", above), ("below", below)) if flags.any()
+    ]
+    return "the interval is " + " and ".join(found)
+
+
+def listed(items: Iterable[object]) -> str:
+    names = list(dict.fromkeys(map(str, items)))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"

@@ -1,0 +1,151 @@
+"""Turn a tidy table into one that people read, as text, HTML or LaTeX."""
+
+import html
+from collections.abc import Sequence
+from itertools import takewhile
+
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_float_dtype, is_integer_dtype, is_numeric_dtype
+
+from cvu._io.errors import InputError, unknown
+from cvu.display.columns import decimals, heading, interval_columns, is_measure, number
+
+FOLD_ABOVE = 26  # rows
+_UNIT_DECIMALS = {"count": 0, "%": 1, "pp": 1, "nats": 3, "nats × steps": 3}
+
+
+def flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Plain columns with text for names. An index becomes columns too, unless it only numbers the rows."""
+    table = pd.DataFrame(table)
+    table = table.set_axis([", ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in table], axis=1)
+    only_numbers = is_integer_dtype(table.index) and (table.index.name is None or len(table) == 1)
+    return table.reset_index(drop=only_numbers or set(table.index.names) <= set(table))
+
+
+def readable(table: pd.DataFrame, across: str | Sequence[str] = (), values: str | Sequence[str] = ()) -> pd.DataFrame:
+    """Rounded strings, each estimate joined to its interval, under plain headings.
+
+    `across` spreads the levels of its columns sideways. `values` chooses among the measures, which are the columns
+    that have an interval or that `columns` lists. No other column is ever left out.
+    """
+    table, across, values = flat(table), as_columns(across), as_columns(values)
+    ends = {column: pair for column in table if (pair := interval_columns(list(table), column))}
+    columns = [column for column in table if not any(column in pair for pair in ends.values())]
+    for name in [name for name in (*across, *values) if name not in columns]:
+        raise unknown("column", name, columns)
+
+    labels = _labels(table, [c for c in columns if c not in (*across, *values, *ends)], across)
+    others = [column for column in columns if column not in (*labels, *across, *values)]
+    measures = [column for column in others if not (values and (column in ends or is_measure(column)))] + values
+    text = pd.DataFrame({c: _cells(table, c, ends.get(c), is_label=c not in measures) for c in columns})
+    headings = {
+        c: heading(c) if is_numeric_dtype(table[c]) or c == "template" else c.replace("_", " ") for c in columns
+    }
+    if not across:
+        kept = [column for column in columns if column in labels + measures and column not in values]
+        return text[kept + values].rename(columns=headings)
+
+    if not measures or table.duplicated(labels + across).any():
+        raise InputError(f"To spread across {', '.join(across)}, each cell needs one row and a measure. Set `values`.")
+    side = text[across].agg(", ".join, axis=1)
+    row = table.groupby(labels, sort=False, dropna=False).ngroup() if labels else pd.Series(0, table.index)
+    wide = text[labels].groupby(row).first().rename(columns=lambda name: name.replace("_", " "))
+    for measure in measures:
+        cells = text.set_index([row, side])[measure].unstack(fill_value="")[side.unique()]
+        wide = pd.concat([wide, cells.add_prefix(f"{headings[measure]}, " if len(measures) > 1 else "")], axis=1)
+    return wide
+
+
+def _labels(table: pd.DataFrame, candidates: list[str], across: list[str]) -> list[str]:
+    """The columns that name a row: those before the first float, and later ones that the data shows to be labels."""
+
+    def distinct(*columns: str) -> int:
+        return len(table[list(columns)].astype(str).drop_duplicates()) if columns else 1
+
+    leading = list(takewhile(lambda column: not is_float_dtype(table[column]), table))
+    labels = [column for column in candidates if column in leading]
+    for column in sorted(candidates[len(labels) :], key=lambda column: (is_measure(column), distinct(column))):
+        tells_rows_apart = distinct(*labels, *across, column) > distinct(*labels, *across)
+        follows_the_labels = across and not is_measure(column) and distinct(*labels, column) == distinct(*labels)
+        if tells_rows_apart or follows_the_labels:
+            labels.append(column)
+    return [column for column in candidates if column in labels]
+
+
+def beside_paper(comparison: pd.DataFrame) -> pd.DataFrame:
+    """The paper's numbers and ours, each row rounded for its own unit."""
+
+    def cells(column: str) -> list[str]:
+        rows = comparison[[column, f"{column}_low", f"{column}_high", "unit"]].itertuples(index=False)
+        return [
+            "not run" if pd.isna(value) else with_interval(value, low, high, _UNIT_DECIMALS[unit])
+            for value, low, high, unit in rows
+        ]
+
+    return comparison[["source", "quantity", "unit", "backbone", "mode"]].assign(
+        paper=cells("paper"), ours=cells("ours")
+    )
+
+
+def as_columns(columns: str | Sequence[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_label: bool) -> pd.Series:
+    cells = table[column]
+    if is_bool_dtype(cells):
+        return cells.map({True: "yes", False: "no"})
+    if is_integer_dtype(cells):
+        return cells.map("{:,}".format)
+    if not is_float_dtype(cells):
+        return cells.astype(str).fillna("n/a")
+    digits = decimals(column)
+    if ends is None:
+        rounded, short = cells.map(lambda value: number(value, digits)), cells.map("{:.4g}".format).astype(float)
+        is_setting = not is_measure(column) and short.equals(cells) and not short.equals(cells.round(digits))  # 0.001
+        if is_setting or (is_label and rounded.nunique() < cells.nunique()):
+            return cells.map("{:.10g}".format).str.replace("-", "−")
+        return rounded
+    return pd.Series(
+        [with_interval(*row, digits) for row in zip(cells, table[ends[0]], table[ends[1]])], table.index, str
+    )
+
+
+def with_interval(value: float, low: float, high: float, digits: int) -> str:
+    return number(value, digits) + ("" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]")
+
+
+def to_text(text: pd.DataFrame, caption: str) -> str:
+    """Every cell, which pandas' own repr would not promise. nbval compares this."""
+    return "\n".join([caption, *(" | ".join(row) for row in all_rows(text))])
+
+
+def all_rows(text: pd.DataFrame) -> list[list[str]]:
+    return [[str(cell) for cell in row] for row in [list(text), *text.to_numpy()]]
+
+
+def numeric_columns(text: pd.DataFrame) -> list[bool]:
+    return [column.str.fullmatch(r"[−\d.,\[\] ]*|n/a|not run").all() for _, column in text.items()]
+
+
+def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
+    align = ["" if numeric else ' style="text-align:left"' for numeric in numeric_columns(text)]
+
+    def line(row: list[str], tag: str) -> str:
+        cells = (
+            html.escape(cell).replace(" [", "\u00a0[").replace(", ", ",\u00a0" if not a else ", ")
+            for cell, a in zip(row, align)
+        )
+        return "<tr>" + "".join(f"<{tag}{a}>{cell}</{tag}>" for cell, a in zip(cells, align)) + "</tr>"
+
+    header, *rows = all_rows(text)
+    body = "\n".join(line(row, "td") for row in rows)
+    table = f"<table>\n<thead>{line(header, 'th')}</thead>\n<tbody>\n{body}\n</tbody></table>"
+    if fold or len(rows) > FOLD_ABOVE:
+        return plain_html(f"<details><summary>{html.escape(caption)} ({len(rows)} rows)</summary>\n{table}</details>")
+    return plain_html(f"<p><i>{html.escape(caption)}</i></p>\n{table}")
+
+
+def plain_html(markup: str) -> str:
+    """Keep MathJax from reading a dollar sign in a user's text as mathematics."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'

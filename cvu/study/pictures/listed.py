@@ -1,0 +1,65 @@
+"""A user's own pictures, from the list that the study's `crops` names."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from cvu._io.errors import InputError, first_few
+from cvu._io.files import read_bytes, sha256
+from cvu._io.images import load_picture
+from cvu._io.spreadsheets import normalise, normalised, read_table
+from cvu.study.pictures.base import PictureSet
+
+if TYPE_CHECKING:
+    from cvu.study.settings import Study
+
+_HIDDEN = {"", "-", "na", "n/a", "nan", "null", "none"}
+
+
+class Listed(PictureSet):
+    def __init__(self, study: "Study") -> None:
+        super().__init__(study)
+        self.origin = str(study.crops)
+        self.crops, self.shown, self.made_from = read_picture_list(study, Path(self.origin))
+        self.files = [Path(self.origin), *self.crops["file"]]
+
+    def picture(self, crop: int) -> Image.Image:
+        return load_picture(self.crops["file"].iat[crop], self.study.style.background)
+
+    def design_keys(self) -> list[str]:
+        return [sha256(self.study.style.background.encode() + read_bytes(file)) for file in self.crops["file"]]
+
+
+def read_picture_list(study: "Study", path: Path) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """The crops' ids and files, what each shows, and what it was made from: `[crop, attribute]`, −1 for none."""
+    origins = [f"actual_{name}" for name in study.names]
+    table = read_table(path, ["crop", "file", *study.names], origins).drop_duplicates()
+    table = table.reindex(columns=["crop", "file", *study.names, *origins], fill_value="")
+    ids = normalised(table["crop"])
+    _refuse(path, table["crop"][ids.duplicated() | (ids == "")], "crop ids are empty or repeated")
+    files = pd.Series([path.parent / name.replace("\\", "/") for name in table["file"]], table.index)
+    _refuse(path, table["file"][[not file.is_file() for file in files]], "files do not exist")
+
+    def positions(column: str, values: tuple[str, ...]) -> pd.Series:
+        known = dict.fromkeys(_HIDDEN, -1) | {normalise(value): index for index, value in enumerate(values)}
+        position = normalised(table[column]).map(known)
+        _refuse(path, table[column][position.isna()], f"values of {column} are not among {', '.join(values)}")
+        return position.astype(int)
+
+    shown, made_from = (
+        np.column_stack([positions(column, values) for column, values in zip(columns, study.attributes.values())])
+        for columns in (study.names, origins)
+    )
+    # The order of the list must not decide which picture a candidate gets. The empty state needs no picture.
+    order = [row for row in np.argsort(ids.to_numpy()) if (shown[row] >= 0).any()]
+    crops = pd.DataFrame({"crop": table["crop"].str.lstrip("'"), "file": files}).iloc[order].reset_index(drop=True)
+    return crops, shown[order], np.where(shown >= 0, shown, made_from)[order]
+
+
+def _refuse(path: Path, wrong: pd.Series, problem: str) -> None:
+    if len(wrong):
+        examples = [f"line {line}: '{value}'" for line, value in wrong.items()]
+        raise InputError(f"{path}: {len(wrong)} {problem} ({first_few(examples)}).")

@@ -1,0 +1,224 @@
+"""Regimes: ranges for how many candidates match the target on each set of attributes."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import field_validator
+
+from cvu import lattice
+from cvu._io.errors import InputError, unknown
+from cvu._io.schema import Settings
+
+Bound = int | str  # a number, or another count with an optional offset: "color + 3"
+Range = tuple[Bound, Bound]
+Oracle = Literal["positive", "negative", "concordant", "late", "any"]
+
+POOL_SIZE = 60_000  # a larger set of count tuples is sampled, not listed
+
+
+class Regime(Settings):
+    """Counts left out are free. With no counts and `oracle: any`, objects are drawn uniformly."""
+
+    oracle: Oracle
+    counts: dict[str, Range] = {}
+
+    @field_validator("counts", mode="before")
+    @classmethod
+    def _as_ranges(cls, counts: Any) -> Any:
+        def bound(value: Any) -> Any:
+            return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+
+        if not isinstance(counts, dict):
+            return counts
+        ranges = {name: ends if isinstance(ends, list | tuple) else (ends, ends) for name, ends in counts.items()}
+        return {name: tuple(map(bound, ends)) for name, ends in ranges.items()}
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.oracle == "any" and not self.counts
+
+
+class RegimeBook:
+    """The built-in regimes, written for 25 candidates and scaled to any other number."""
+
+    def __init__(self, names: Sequence[str], candidates: int) -> None:
+        self.names, self.candidates = list(names), candidates
+
+    def scaled(self, count: int) -> int:
+        return 1 if count == 1 else max(1, (2 * count * self.candidates + 25) // 50)  # rounds half up
+
+    def between(self, low: int, high: int) -> Range:
+        return self.scaled(low), self.scaled(high)
+
+    def joint(self, *names: str) -> str:
+        return " & ".join(sorted(names, key=self.names.index))
+
+    def all_of_size(self, size: int, low: int, high: int) -> dict[str, Range]:
+        subsets = combinations(self.names, size) if size < len(self.names) else []
+        return {self.joint(*subset): self.between(low, high) for subset in subsets}
+
+    def redundant(self, strongest: str, second: str) -> Regime:
+        """`second` contains `strongest`; the other attributes are weak alone but decisive after either."""
+        counts: dict[str, Range] = {
+            strongest: self.between(3, 5),
+            second: (f"{strongest} + {self.scaled(3)}", self.scaled(10)),
+            self.joint(strongest, second): (strongest, strongest),
+        }
+        for comparator in self.names:
+            if comparator not in (strongest, second):
+                counts[comparator] = self.between(11, 13)
+                counts |= {self.joint(comparator, name): (1, 1) for name in (strongest, second)}
+        return Regime(oracle="positive", counts=counts)
+
+    def matched(self) -> Regime:
+        first, *others = self.names
+        singles: dict[str, Range] = {first: self.between(6, 9)} | dict.fromkeys(others, (first, first))
+        return Regime(oracle="negative", counts=singles | self.all_of_size(2, 1, 4) | self.all_of_size(3, 1, 2))
+
+    def weak(self) -> Regime:
+        counts = self.all_of_size(1, 9, 13) | self.all_of_size(2, 2, 4) | self.all_of_size(3, 1, 2)
+        return Regime(oracle="negative", counts=counts)
+
+    def late(self) -> Regime:
+        counts = self.all_of_size(1, 9, 13) | self.all_of_size(2, 3, 7) | self.all_of_size(3, 1, 4)
+        return Regime(oracle="late", counts=counts)
+
+    def defaults(self) -> dict[str, Regime]:
+        first, second = self.names[:2]
+        regimes = {
+            f"{first} strongest": self.redundant(first, second),
+            f"{second} strongest": self.redundant(second, first),
+            "matched singleton": self.matched(),
+            "weak complementary": self.weak(),
+        }
+        return regimes | ({"late": self.late()} if len(self.names) > 3 else {})
+
+
+def class_sizes(counts: np.ndarray) -> np.ndarray:
+    """From candidates that match *at least* each state to those that match *exactly* it."""
+    sizes = counts.copy()
+    state = np.arange(counts.shape[-1])
+    for bit in 1 << np.arange(lattice.n_attributes(counts)):
+        without = state[state & bit == 0]
+        sizes[..., without] -= sizes[..., without | bit]
+    return sizes
+
+
+@cache
+def feasible_counts(regime: Regime, names: tuple[str, ...], candidates: int) -> np.ndarray:
+    """The count tuples `[tuple, state]` that a scene of this regime can have.
+
+    Counts are filled in from the largest state down, and tuples are dropped as soon as they break a
+    constraint. So the search always ends, and can name the constraint that emptied it.
+    """
+    n = len(names)
+    limits = _limits(regime, names)
+    ranges = _outer_ranges(n, limits, candidates)
+    full = (1 << n) - 1
+    counts = np.zeros((1, full + 1), np.int16)  # 0 marks a count that is not chosen yet
+    counts[:, [0, full]] = candidates, 1
+    sizes = np.zeros_like(counts)
+    sizes[:, full] = 1
+    rng, sampled = np.random.RandomState(0), False
+
+    def require(allowed: np.ndarray, constraint: str) -> None:
+        if not allowed.any():
+            searched = f", among {POOL_SIZE:,} sampled," if sampled else ""
+            raise InputError(f"no scene of {candidates} candidates{searched} meets the constraint that {constraint}.")
+
+    for state in reversed(lattice.states_by_size(n)[1:-1]):
+        name = " & ".join(names[k] for k in lattice.members(state))
+        low, high = ranges[state]
+        require(np.array(low <= high), f"'{name}' is at least {low} and at most {high}")
+        implied = sizes[:, [other for other in range(full + 1) if other & state == state]].sum(1)
+        least, most = np.maximum(implied, low), np.full(len(counts), high)
+        require(least <= most, f"'{name}', at most {high}, covers all the candidates of its joint counts")
+        for smaller, larger, gap, wording in limits:
+            if larger == state and smaller and counts[0, smaller]:
+                least = np.maximum(least, counts[:, smaller].astype(int) + gap)
+            if smaller == state and larger and counts[0, larger]:
+                most = np.minimum(most, counts[:, larger].astype(int) - gap)
+            require(least <= most, wording)
+        most = np.minimum(most, implied + candidates - sizes.sum(1))
+        require(least <= most, "all candidates that match on some attribute fit into the scene")
+
+        ends = np.cumsum(np.maximum(most - least + 1, 0))
+        sampled |= bool(ends[-1] > POOL_SIZE)
+        picks = rng.randint(ends[-1], size=POOL_SIZE) if ends[-1] > POOL_SIZE else np.arange(ends[-1])
+        row = np.searchsorted(ends, picks, side="right")
+        counts, sizes = counts[row], sizes[row]
+        counts[:, state] = least[row] + picks - np.r_[0, ends][row]
+        sizes[:, state] = counts[:, state] - implied[row]
+        if state.bit_count() == 1:
+            allowed = _oracle_allows(regime.oracle, counts)
+            require(allowed, f"the oracle is '{regime.oracle}' ({_MEANING[regime.oracle]})")
+            counts, sizes = counts[allowed], sizes[allowed]
+    return counts.astype(np.int64)
+
+
+_MEANING = {
+    "positive": "some pair reverses",
+    "negative": "no pair reverses",
+    "concordant": "no pair reverses or ties",
+    "late": "a pair reverses, but only after two acquisitions",
+    "any": "no condition",
+}
+
+_Limit = tuple[int, int, int, str]  # count[a] + gap ≤ count[b], and its wording. State 0 stands for zero.
+
+
+def _limits(regime: Regime, names: tuple[str, ...]) -> list[_Limit]:
+    def state_of(text: str) -> int:
+        parts = {part.strip() for part in text.split("&")}
+        for part in parts - set(names):
+            raise unknown("attribute", part, names)
+        if len(parts) == len(names):
+            raise InputError(f"'{text}' takes no range: the target is always unique.")
+        return sum(1 << names.index(part) for part in parts)
+
+    def parse(bound: Bound) -> tuple[int, int]:
+        if isinstance(bound, int):
+            return 0, min(bound, 10**6)
+        name, *offset = re.split(r"\+\s*(\d{1,6})$", bound)
+        return state_of(name), int(offset[0]) if offset else 0
+
+    limits = []
+    for name, (low, high) in regime.counts.items():
+        state, (below, added_below), (above, added_above) = state_of(name), parse(low), parse(high)
+        limits.append((below, state, added_below, f"'{name}' is at least {low}"))
+        limits.append((state, above, -added_above, f"'{name}' is at most {high}"))
+    return limits
+
+
+def _outer_ranges(n: int, limits: list[_Limit], candidates: int) -> list[tuple[int, int]]:
+    """Each count's numeric range, once references between counts are followed."""
+    nested = [(state | 1 << k, state, 0, "") for state, k in lattice.edges(n) if state]
+    low, high = [0] + [1] * ((1 << n) - 1), [0] + [candidates] * ((1 << n) - 1)
+    for _ in low:
+        for smaller, larger, gap, _wording in limits:
+            if larger:
+                low[larger] = max(low[larger], low[smaller] + gap)
+        for smaller, larger, gap, _wording in limits + nested:
+            if smaller:
+                high[smaller] = min(high[smaller], high[larger] - gap)
+    return list(zip(low, high))
+
+
+def _oracle_allows(oracle: Oracle, counts: np.ndarray) -> np.ndarray:
+    """Judge the comparisons whose counts are chosen, and the whole tuple once all are."""
+    n = lattice.n_attributes(counts)
+    chosen = np.array([bool(counts[0, 1 << i] and counts[0, 1 << j]) for i, j, _ in lattice.comparisons(n)])
+    margin = lattice.margins(-counts)
+    reverses = (margin > 0) & chosen
+    some_reverse = reverses.any(1) | (not chosen.all())
+    return {
+        "positive": some_reverse,
+        "negative": ~reverses.any(1),
+        "concordant": (margin[:, chosen] < 0).all(1),
+        "late": some_reverse & ~reverses[:, lattice.at_depth(n, 1)].any(1),
+        "any": np.ones(len(counts), bool),
+    }[oracle]

@@ -1,0 +1,140 @@
+"""Scenes, and the symbolic oracle that counts their candidates."""
+
+import zlib
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+
+from cvu import lattice
+from cvu.study.regimes import class_sizes, feasible_counts
+from cvu.study.settings import Study
+
+VARIANT_RANGE = 720_720  # divisible by 1 to 16, so `variant % n` is uniform over n drawings
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """One row for each search. Several rows share an `id` when one scene has several targets."""
+
+    id: np.ndarray  # [row]
+    regime: np.ndarray  # [row], its name
+    values: np.ndarray  # [row, candidate, attribute], positions in the vocabulary
+    variant: np.ndarray  # [row, candidate], which drawing of a crop is used
+    target: np.ndarray  # [row]
+    query: np.ndarray  # [row, attribute], the values asked for: the target's, unless deranged
+
+    @classmethod
+    def single(cls, objects: list[tuple[int, ...]], target: int) -> "Scenes":
+        values = np.array([objects])
+        return cls(
+            np.array([0]), np.array(["given"]), values, 0 * values[..., 0], np.array([target]), values[:, target]
+        )
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Scenes":
+        return Scenes(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def target_values(self) -> np.ndarray:
+        return self.values[np.arange(len(self)), self.target]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """`n[row, state]`: the candidates that match the target on every attribute of the state."""
+        n = self.values.shape[-1]
+        matches = (self.values == self.target_values[:, None]) @ (1 << np.arange(n, dtype=np.int8))
+        return np.stack([(matches & state == state).sum(1) for state in range(1 << n)], axis=1)
+
+    @property
+    def oracle(self) -> np.ndarray:
+        """The oracle's utility `U[row, state]`: it guesses among the candidates that still match."""
+        return -np.log(self.counts)
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        return lattice.oracle_reversals(self.counts).sum(-1) > 0
+
+    def first_of_each_regime(self) -> "Scenes":
+        return self[np.sort(np.unique(self.regime, return_index=True)[1])]
+
+    def asking(self, query: np.ndarray) -> "Scenes":
+        """The same pictures, targets and oracle labels under other queries."""
+        return replace(self, query=query)
+
+    def aiming_at(self, target: np.ndarray) -> "Scenes":
+        """The same pictures with other targets, and queries to match."""
+        return replace(self, target=target, query=self.values[np.arange(len(self)), target])
+
+    def every_target(self) -> "Scenes":
+        """One row for each object whose conjunction is unique in its scene."""
+        twins = np.array([(scene[:, None] == scene).all(-1).sum(-1) for scene in self.values])
+        rows, target = np.nonzero(twins == 1)
+        return self[rows].aiming_at(target)
+
+
+@lru_cache(maxsize=16)
+def generate(study: Study, split: str = "confirmation") -> Scenes:
+    """Each scene has its own seed, so asking for more scenes leaves the earlier ones as they were."""
+    per_regime = study.scenes_per_regime
+    if split == "semantic":
+        per_regime = study.semantic_scenes_per_regime or per_regime // 2
+    n_values = np.array(study.n_values)
+    rng = np.random.RandomState()  # NumPy keeps RandomState's streams fixed, unlike Generator's
+    regimes, drawn = [], []
+    for name, regime in study.all_regimes.items():
+        pool = None if regime.is_uniform else class_sizes(feasible_counts(regime, study.names, study.candidates))
+        for index in range(per_regime):
+            rng.seed([study.seed, zlib.crc32(split.encode()), zlib.crc32(name.encode()), index])
+            sizes = _uniform_sizes(rng, n_values, study.candidates) if pool is None else pool[rng.randint(len(pool))]
+            drawn.append(_build(rng, sizes, n_values))
+            regimes.append(name)
+    values, variant, target = map(np.array, zip(*drawn))
+    rows = np.arange(len(drawn))
+    return Scenes(rows, np.array(regimes), values, variant, target, values[rows, target])
+
+
+def _uniform_sizes(rng: np.random.RandomState, n_values: np.ndarray, candidates: int) -> np.ndarray:
+    """Class sizes when every other object is a uniform draw from the conjunctions that are not the target's."""
+    states = np.arange((1 << len(n_values)) - 1)
+    conjunctions = np.where(states[:, None] >> np.arange(len(n_values)) & 1, 1, n_values - 1).prod(1)
+    return np.r_[rng.multinomial(candidates - 1, conjunctions / conjunctions.sum()), 1]
+
+
+def _build(rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """A scene in which `sizes[state]` candidates match the target on exactly that state."""
+    classes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    matches = classes[:, None] >> np.arange(len(n_values)) & 1
+    wanted = rng.randint(n_values)
+    shift = 1 + rng.randint(n_values - 1, size=matches.shape)
+    values = (wanted + shift * (1 - matches)) % n_values
+    return values.astype(np.int8), rng.randint(VARIANT_RANGE, size=len(classes)), int(classes.argmax())
+
+
+def value_names(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
+    """`values[row, attribute]` as a column of names for each attribute. −1, hidden, becomes empty."""
+    return {name: np.array([*words, ""])[values[:, k]] for k, (name, words) in enumerate(study.attributes.items())}
+
+
+def candidate_table(study: Study, scenes: Scenes) -> pd.DataFrame:
+    row, candidate = np.indices(scenes.variant.shape).reshape(2, -1)
+    return pd.DataFrame(
+        {
+            "scene": scenes.id[row],
+            "regime": scenes.regime[row],
+            "oracle_positive": scenes.positive[row],
+            "candidate": candidate,
+            **value_names(study, scenes.values[row, candidate]),
+            "is_target": candidate == scenes.target[row],
+        }
+    )
+
+
+def count_table(study: Study, scenes: Scenes) -> pd.DataFrame:
+    """The oracle's counts, with a row for each scene and a column for each state."""
+    states = lattice.states_by_size(len(study.names))
+    names = pd.Index([lattice.state_name(state, study.names) for state in states], name="state")
+    return pd.DataFrame(scenes.counts[:, states], index=pd.Index(scenes.id, name="scene"), columns=names)

@@ -1,0 +1,212 @@
+"""A study: the frozen settings from which scenes, crops and queries follow."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, ValidationError, model_validator
+
+from cvu._io.errors import InputError, explain, unknown
+from cvu._io.files import DATA, read_text
+from cvu._io.schema import Settings
+from cvu._io.spreadsheets import normalise
+from cvu._io.yaml_text import parse_settings
+from cvu.study import pictures
+from cvu.study.drawing import Style
+from cvu.study.regimes import Regime, RegimeBook, feasible_counts
+
+FORMAT = 1
+MAX_TABLE_CELLS = 50_000_000
+MAX_OBJECTS_PER_REGIME = 1_000_000
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+# Exported tables have these columns beside one for each attribute. "none" names the empty state.
+RESERVED = {
+    "crop",
+    "file",
+    "query",
+    "template",
+    "split",
+    "scene",
+    "regime",
+    "candidate",
+    "is_target",
+    "oracle_positive",
+    "none",
+}
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+
+
+class Study(Settings):
+    format: int = FORMAT
+    seed: Seed
+    bootstrap_seed: Seed
+    replanning_seed: Seed
+    scenes_per_regime: int = Field(ge=2, le=25_000)
+    semantic_scenes_per_regime: int | None = Field(default=None, ge=1, le=25_000)
+    candidates: int = Field(ge=4, le=400)
+    attributes: dict[Text, Annotated[tuple[Text, ...], Field(min_length=2, max_length=50)]] = Field(
+        min_length=3, max_length=5
+    )
+    words: dict[str, dict[str, Text]] = {}
+    templates: tuple[Text, ...] = Field(min_length=1, max_length=100)
+    probes: dict[str, Text] = {}
+    style: Style = Style()
+    regimes: dict[Text, Regime] | None = Field(default=None, min_length=1, max_length=50)
+    crops: Path | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.attributes)
+
+    @property
+    def n_values(self) -> tuple[int, ...]:
+        return tuple(len(values) for values in self.attributes.values())
+
+    @property
+    def template_names(self) -> list[str]:
+        return [f"T{number}" for number in range(1, len(self.templates) + 1)]
+
+    @property
+    def all_regimes(self) -> dict[str, Regime]:
+        return self.regimes or RegimeBook(self.names, self.candidates).defaults()
+
+    def but(self, **changes: Any) -> "Study":
+        """A copy with some keys of the study file changed.
+
+        >>> paper_study().but(candidates=36).candidates
+        36
+        """
+        return Study.model_validate(self.model_dump() | changes)
+
+    def describe(self, values: Iterable[int]) -> dict[str, str]:
+        """Positions in the vocabulary as each attribute's value. −1, hidden, is left out."""
+        return {name: words[v] for (name, words), v in zip(self.attributes.items(), values) if v >= 0}
+
+    def phrase(self, template: str, values: dict[str, str]) -> str:
+        """Fill a wording in, with the user's own word for each value."""
+        return PLACEHOLDER.sub(lambda slot: self.words.get(slot[1], {}).get(values[slot[1]], values[slot[1]]), template)
+
+    def probe(self, name: str) -> str:
+        return self.probes.get(name, f"a photo of something {{{name}}}")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for check in (_check_vocabulary, _check_wordings, _check_size, _check_regimes):
+            check(self)
+        return self
+
+
+def _check_vocabulary(study: Study) -> None:
+    _check_distinct("attributes", study.names)
+    for name, values in study.attributes.items():
+        if normalise(name) in RESERVED or re.search(r"[{}&+]", name):
+            raise InputError(
+                f"attributes: '{name}' cannot name an attribute. Avoid {{ }} & + and: {', '.join(sorted(RESERVED))}."
+            )
+        _check_distinct(f"attributes.{name}", values)
+    known = pictures.kind_of(study).vocabulary(study)
+    for name in [*study.words, *study.probes]:
+        if name not in study.attributes:
+            raise unknown("attribute in `words` or `probes`", name, study.names)
+    for name, words in study.words.items():
+        for value in words.keys() - set(known[name]):
+            raise unknown(f"value in words.{name}", value, known[name])
+        _check_distinct(f"words.{name}", tuple(words.get(value, value) for value in study.attributes[name]))
+
+
+def _check_distinct(where: str, texts: tuple[str, ...]) -> None:
+    text, count = Counter(map(normalise, texts)).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{where}: '{text}' appears {count} times.")
+
+
+def _check_wordings(study: Study) -> None:
+    _check_distinct("templates", study.templates)
+    wanted = [(template, study.names) for template in study.templates]
+    for template, names in wanted + [(probe, (name,)) for name, probe in study.probes.items()]:
+        found = PLACEHOLDER.findall(template)
+        for slot in found:
+            if slot not in names:
+                raise InputError(f"In the wording '{template}': {unknown('placeholder', slot, names)}")
+        for name in names:
+            if name not in found:
+                raise InputError(f"The wording '{template}' does not mention {{{name}}}.")
+
+
+def _check_size(study: Study) -> None:
+    crops = math.prod(n + 1 for n in study.n_values) * study.style.variants
+    queries = math.prod(study.n_values) * len(study.templates)
+    if crops * queries > MAX_TABLE_CELLS:
+        raise InputError(
+            f"{crops:,} crops × {queries:,} queries is over the limit of {MAX_TABLE_CELLS:,} scores. "
+            "Use fewer values, wordings or variants."
+        )
+    if max(study.scenes_per_regime, study.semantic_scenes_per_regime or 0) * study.candidates > MAX_OBJECTS_PER_REGIME:
+        raise InputError(f"scenes_per_regime × candidates is over the limit of {MAX_OBJECTS_PER_REGIME:,}.")
+
+
+def _check_regimes(study: Study) -> None:
+    regimes = study.all_regimes
+    for name, regime in regimes.items():
+        try:
+            if not regime.is_uniform:
+                feasible_counts(regime, study.names, study.candidates)
+        except InputError as error:
+            advice = "" if study.regimes else " Use more `candidates`, or write your own `regimes`."
+            raise InputError(f"Regime '{name}' is impossible: {error}{advice}") from None
+
+
+@cache
+def paper_study() -> Study:
+    return Study.model_validate(parse_settings(read_text(DATA / "study.yaml"), "study.yaml"))
+
+
+def load_study(path: str | Path | None = None) -> Study:
+    """The paper's study, with whatever the file at `path` overrides. A run's provenance.json serves too."""
+    if path is None:
+        return paper_study()
+    path = Path(path).expanduser()
+    given = parse_settings(read_text(path), path)
+    if "cvu" in given and isinstance(given.get("study"), dict):
+        given = given["study"]
+    return study_with(given, where=path, folder=path.parent)
+
+
+def study_with(settings: dict[str, Any], where: object = "study", folder: Path = Path()) -> Study:
+    """The paper's study, with these settings. Their paths start from `folder`, and `where` names them in errors."""
+    given = {key: value for key, value in settings.items() if value or key not in ("style", "words", "probes", "crops")}
+    if str(given.get("format")).isdecimal() and int(given["format"]) > FORMAT:
+        raise InputError(f"{where} has format {given['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
+    if isinstance(given.get("crops"), str | Path):
+        given["crops"] = (folder / Path(str(given["crops"]).replace("\\", "/")).expanduser()).resolve()
+    try:
+        return override(paper_study(), given)
+    except ValidationError as error:
+        raise InputError(f"{where}: {explain(error)}") from None
+
+
+def override(study: Study, given: dict[str, Any]) -> Study:
+    """Apply settings. Wordings and probes that no longer fit the attributes give way to plain ones."""
+    names = list(attributes) if isinstance(attributes := given.get("attributes"), dict) else list(study.names)
+    defaults: dict[str, Any] = {"probes": {name: text for name, text in study.probes.items() if name in names}}
+    if set(names) != set(study.names):
+        defaults["templates"] = ["the " + " ".join(f"{{{name}}}" for name in names)]
+    if isinstance(given.get("probes"), dict):
+        given = given | {"probes": defaults["probes"] | given["probes"]}
+    return Study.model_validate(study.model_dump() | defaults | given)
+
+
+def spelled_out(study: Study) -> dict[str, Any]:
+    """Every setting, with the built-in regimes written in full."""
+    return study.but(regimes=study.all_regimes).model_dump(mode="json", exclude_none=True)
+
+
+def is_frozen(study: Study) -> bool:
+    """Whether this is the study that the protocol froze, however its file spells it."""
+    return study.but(regimes=study.all_regimes) == paper_study().but(regimes=paper_study().all_regimes)

@@ -1,0 +1,66 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Does my policy pick a good second cue?
+#
+# A notebook to start from. Every policy begins with the same cue, the best at the start, so that only the
+# second choice is compared. The *gain* is the utility after two cues, minus that of commit-once, which keeps
+# its first ranking.
+
+# %% tags=["parameters"]
+# Settings for a rerun. None means the default.
+backbones = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
+precision = "float32"
+batch_size = None
+
+# %%
+import numpy as np
+import pandas as pd
+
+from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
+
+run = start(**parameters_in(globals()))
+
+# %% [markdown]
+# A policy is `action[scene, state]`: the cue to take next. This one takes the cue that rules out the most
+# objects. It knows what is in the scene, and never sees a score. Put your own `priority` here.
+
+# %%
+priority = lattice.deltas(run.scenes.oracle)  # [scene, state, cue]
+mine = policies.by_priority(priority)
+
+# %% [markdown]
+# We score it under each backbone's utilities, beside the paper's replanning, which peeks at those utilities
+# and so is the most that any policy could gain.
+
+
+# %%
+def gains(U):
+    first = policies.first_action(U)
+    commit_once = policies.second_step(first, policies.commit_once(U), U)
+    return np.column_stack([policies.second_step(first, each, U) - commit_once for each in (mine, policies.greedy(U))])
+
+
+values = per_scene(run.utilities(), gains, pd.Index(["mine", "replanning"], name="policy"))
+table = interval(run.boot.mean(values), "gain")
+
+# %%
+show(table, "my_policy", "Gain over commit-once (nats).", across="policy", values="gain")
+show_figure(plots.intervals(table, "gain", ["backbone", "mode"], hue="policy"), "my_policy", "Gain over commit-once.")
+
+# %%
+ahead = table[table.policy == "mine"].low > 0
+conclude("My policy", f"is clearly ahead of commit-once in {ahead.sum()} of the {len(ahead)} conditions.")
