@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from cvu.files import DATA
+from cvu._io.files import DATA
+from cvu.analysis.replanning import opportunity
 
 ROOT = Path(__file__).parents[1]
 
@@ -36,16 +36,44 @@ def shipped_gamma(study):
 
 
 @pytest.mark.slow
-def test_your_model(tiny_clip):
+def test_your_model():
     from literal import folder_of
 
     Path("my-model").symlink_to(folder_of("siglip"))
-    for name in ("a", "b"):
-        shutil.copytree(tiny_clip, Path("checkpoints", name))
     follow("your-model.md")
     for table in ["results/tables/table1.csv", "results-again/tables/table1.csv", "table1.csv"]:
         assert list(pd.read_csv(table).query("backbone == 'mine'").gamma) == shipped_gamma("trial.yaml")
-    assert [pd.read_csv(f"sweep/{name}/tables/table1.csv").backbone[0] for name in "ab"] == ["a", "b"]
+
+
+@pytest.mark.slow
+def test_your_sweep():
+    from tiny_models import save_clip
+
+    for step in (500, 1000):
+        save_clip(Path(f"checkpoints/checkpoint-{step}"), seed=step)
+    follow("your-sweep.md")
+    grid = pd.read_csv("grid/tables/table1.csv")
+    assert grid[["run", "seed"]].drop_duplicates().to_numpy().tolist() == [[f"seed-{k}", k] for k in (1, 2, 3)]
+    assert grid.groupby("seed").gamma.agg(tuple).nunique() == 3
+
+    curve, differences = (pd.read_csv(f"sweep/tables/{name}.csv") for name in ("gamma_by_label", "model_differences"))
+    assert list(curve.number) == [500, 500, 1000, 1000]
+    assert Path("sweep/figures/gamma_by_label.png").exists()
+    paired = differences.query("measure == 'Γ (pp)' and backbone == 'checkpoint-1000' and minus == 'checkpoint-500'")
+    assert list(paired.difference) == pytest.approx(list(curve.gamma[2:].to_numpy() - curve.gamma[:2].to_numpy()))
+
+
+@pytest.mark.slow
+def test_your_notebook(shipped_run):
+    follow("your-notebook.md")
+    (shown,) = re.findall(r"(?ms)^```py\n(.*?)^```", (ROOT / "docs/your-notebook.md").read_text("utf-8"))
+    assert set(shown.splitlines()) <= set(Path("mine.py").read_text("utf-8").splitlines())
+    table = pd.read_csv("results/tables/my_policy.csv").set_index("policy").gain
+    assert list(table["replanning"]) == pytest.approx(list(opportunity(shipped_run).gain))
+    assert ((table["mine"] > 0) & (table["mine"].to_numpy() < table["replanning"].to_numpy())).all()
+    assert "clearly ahead of commit-once in 4 of the 4" in Path("results/report.html").read_text("utf-8")
+    assert "injected-parameters" not in Path("results/notebooks/mine.ipynb").read_text("utf-8")  # it keeps its defaults
+    assert "from seed 7" in Path("out.ipynb").read_text("utf-8")
 
 
 @pytest.mark.slow
