@@ -1,8 +1,8 @@
 """Conditional visual evidence utility: what a notebook's author needs.
 
     run = start(backbones=…)                      a study with its scores, as an `Experiment`
-    U = run.utilities()                           {(backbone, mode): U[scene, state]}
-    values = per_scene(U, measure)                with `lattice` and `policies`
+    utilities = run.utilities()                   {(backbone, mode): U[scene, state]}
+    values = per_scene(utilities, measure)        `measure(U)` uses `lattice` and `policies`
     table = interval(run.boot.mean(values), …)    estimates with their intervals
     show(table, …), show_figure(plots.intervals(table, …), …), conclude(…)
 

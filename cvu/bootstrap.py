@@ -12,6 +12,9 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from cvu._io.errors import InputError
+
+N_SCENES = "n_scenes"  # in the `attrs` of a table of scenes. A count, as arithmetic can pass attrs on to draws.
 _CHUNK = 1_000_000  # weights made at once
 _KEEP = 100_000_000  # a weight matrix up to this size is kept for the next table
 
@@ -63,8 +66,9 @@ class Bootstrap:
         >>> draws.shape, float(draws["gain"][0])
         ((101, 1), 3.0)
         """
-        among = np.ones(len(values)) if among is None else among
-        return self.ratio(values * among[:, None], among)
+        weight = np.ones(len(values)) if among is None else np.asarray(among)
+        counted = np.broadcast_to(weight[:, None] != 0, values.shape)  # a NaN in another scene does no harm
+        return self.ratio(values.where(counted, 0) * weight[:, None], weight)
 
     def contrast(self, values: pd.DataFrame, positive: np.ndarray) -> pd.DataFrame:
         """Draws `[1 + n_boot, column]` of the mean where `positive[scene]`, minus the mean over the other scenes.
@@ -73,6 +77,7 @@ class Bootstrap:
         >>> float(Bootstrap(n_boot=100, seed=0).contrast(reverses, np.array([True, True, False, False]))["model"][0])
         50.0
         """
+        positive = np.asarray(positive, bool)
         stratified = self.within(positive)
         return stratified.mean(values, positive) - stratified.mean(values, ~positive)
 
@@ -86,7 +91,8 @@ class Bootstrap:
 
 def _weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterable[np.ndarray]:
     """Chunks of `[resample, scene]`: how often each scene is drawn."""
-    return (_kept_weights if n * n_boot <= _KEEP else _draw_weights)(seed, stratum, n, n_boot)
+    draw = _kept_weights if n * n_boot <= _KEEP else _draw_weights
+    return draw(seed, stratum, n, n_boot)
 
 
 def _draw_weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterator[np.ndarray]:
@@ -94,7 +100,7 @@ def _draw_weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterator[np.n
     for start in range(0, n_boot, step):
         rows = min(step, n_boot - start)
         drawn = rng.randint(n, size=(rows, n))
-        drawn += n * np.arange(rows)[:, None]
+        drawn += n * np.arange(rows)[:, None]  # a range of its own for each resample, so one bincount does them all
         yield np.bincount(drawn.ravel(), minlength=rows * n).astype(np.uint8).reshape(rows, n)
 
 
@@ -103,14 +109,22 @@ def _kept_weights(seed: int, stratum: int, n: int, n_boot: int) -> list[np.ndarr
     return list(_draw_weights(seed, stratum, n, n_boot))
 
 
-def interval(draws: pd.DataFrame, name: str, *, level: float = 95, prefix: str = "") -> pd.DataFrame:
+def interval(draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, prefix: str = "") -> pd.DataFrame:
     """`draws[1 + n_boot, column]` → a row for each column: its labels, the estimate as `name`, `low` and `high`.
+
+    `level` is a percentage. `prefix` goes before `low` and `high`, for a table with several intervals.
 
     >>> values = pd.DataFrame({"mine": [0.0, 1.0] * 50}).rename_axis(columns="policy")
     >>> interval(Bootstrap(n_boot=1000, seed=0).mean(values), "gain").round(1)
       policy  gain  low  high
     0   mine   0.5  0.4   0.6
     """
+    if draws.attrs.get(N_SCENES) == len(draws):
+        raise InputError("interval takes draws, and these rows are scenes. Use interval(run.boot.mean(values), …).")
+    if not 1 <= level <= 100:
+        raise InputError(f"level should be a percentage, such as 95 (got {level}).")
+    if isinstance(draws, pd.Series):  # one column, which needs no label
+        return interval(draws.to_frame("_"), name, level=level, prefix=prefix).iloc[:, -3:]
     values = draws.to_numpy()
     ends = np.full((2, values.shape[1]), np.nan)
     defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean

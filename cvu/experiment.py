@@ -1,6 +1,6 @@
 """A study together with the scores of its backbones: everything that an analysis starts from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cvu._io.errors import InputError, unknown
 from cvu.backbones import Scorer, observers, open_all, score_all
-from cvu.bootstrap import Bootstrap
+from cvu.bootstrap import N_SCENES, Bootstrap
 from cvu.parameters import Parameters
 from cvu.scores import MODES, Scores
 from cvu.study.designs import NotApplicable
@@ -29,9 +29,12 @@ class Experiment:
     """The `run` of a notebook, as `start` returns it. It is false when no backbone has scores; `not_run` says why.
 
     `names` are the cues in the order of their bits, `epsilon` is the margin, and `boot` resamples the scenes.
-    `scenes` has `regime[scene]`, `positive[scene]`, and the oracle's `counts[scene, state]` and utilities, `oracle`.
+    `scenes` has each one's `regime[scene]` by name, whether it is oracle-`positive[scene]`, the `counts[scene, state]`
+    of objects that match the target, and the utilities that follow from them, `oracle[scene, state]`.
 
-    >>> run = Experiment.load(Parameters())
+    >>> from cvu import start
+    >>> run = start()
+    This run: ...
     >>> run.names, run.scenes.oracle.shape, int(run.scenes.positive.sum())
     (('color', 'shape', 'texture'), (800, 8), 400)
     """
@@ -88,7 +91,9 @@ class Experiment:
 
         A backbone that has none of another wording is left out. Any other missing score raises.
 
-        >>> U = Experiment.load(Parameters()).utilities()["siglip", "direct"]
+        >>> from cvu import start
+        >>> U = start().utilities()["siglip", "direct"]
+        This run: ...
         >>> U.shape, round(float(np.exp(U[0, 0b000])), 2)  # with no evidence, one chance in 25
         ((800, 8), 0.04)
         """
@@ -126,8 +131,9 @@ class Experiment:
 
         A backbone that cannot score them drops out, and `not_run` says why.
 
-        >>> run = Experiment.load(Parameters())
-        >>> len(run.vary(lambda study: study.but(seed=7, scenes_per_regime=10)).scenes)
+        >>> from cvu import start
+        >>> len(start().vary(lambda study: study.but(seed=7, scenes_per_regime=10)).scenes)
+        This run: ...
         40
         """
         try:
@@ -161,8 +167,8 @@ def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:
     study = parameters.load_study()
     if parameters.template not in study.template_names:
         raise unknown("template", parameters.template, study.template_names)
-    for wording in set(parameters.wordings or ()) - set(study.template_names):
-        raise unknown("wording", wording, [*study.template_names, "all"])
+    if strangers := sorted(set(parameters.wordings or ()) - set(study.template_names)):
+        raise unknown("wording", strangers[0], [*study.template_names, "all"])
     if len(set(generate(study).positive)) < 2:
         raise InputError("regimes: Γ needs both oracle-positive and oracle-negative scenes, and these give one kind.")
     return study, Stimuli(study)
@@ -187,12 +193,12 @@ def primary_template(parameters: Parameters, scores: Mapping[str, Scores]) -> st
 def per_scene(
     conditions: Mapping[Any, Any],
     measure: Callable[..., ArrayLike],
-    columns: pd.Index | None = None,
+    columns: pd.Index | Sequence[Any] | None = None,
     levels: list[str] = CONDITION,
 ) -> pd.DataFrame:
     """Measure every condition, as a table `[scene, condition]` for the bootstrap.
 
-    `measure(U)` returns `[scene]`, or `[scene, column]` with the labels of its `columns` in a named index.
+    `measure(U)` returns `[scene]`, or `[scene, column]` with the labels of its `columns`: a list, or a named index.
 
     >>> U = {("mine", "direct"): np.array([[-2.0, -1.0], [-2.0, 0.0]])}
     >>> per_scene(U, lambda u: u[:, 1] - u[:, 0])["mine", "direct"].tolist()
@@ -204,9 +210,16 @@ def per_scene(
         raise InputError("No backbone has scores for this design and wording, so there is nothing to measure.")
     blocks = [np.asarray(measure(value), float) for value in conditions.values()]
     inner = [()] if columns is None else [label if isinstance(label, tuple) else (label,) for label in columns]
-    names = levels + ([] if columns is None else list(columns.names))
+    names = levels + ([] if columns is None else list(getattr(columns, "names", ["column"])))
     index = pd.MultiIndex.from_tuples([(*key, *label) for key in conditions for label in inner], names=names)
-    return pd.DataFrame(np.column_stack(blocks), columns=index)
+    if (values := np.column_stack(blocks)).shape[1:] != (len(index),):
+        raise InputError(
+            f"The measure returned shape {blocks[0].shape}. It should give one value for each scene, "
+            "or one for each scene and each of `columns`."
+        )
+    table = pd.DataFrame(values, columns=index)
+    table.attrs[N_SCENES] = len(table)
+    return table
 
 
 def stacked(tables: Mapping[Any, pd.DataFrame], level: str) -> pd.DataFrame:

@@ -32,7 +32,7 @@ def n_attributes(U: np.ndarray) -> int:
     return int(U.shape[-1]).bit_length() - 1
 
 
-def _checked(U: np.ndarray) -> int:
+def _n_checked(U: np.ndarray) -> int:
     """The number of attributes, if `U` is whole. A NaN would otherwise pass for a tie or for a cue already taken."""
     if U.shape[-1].bit_count() != 1:
         raise InputError(f"U needs a state for every subset of the cues on its last axis, and has shape {U.shape}.")
@@ -85,19 +85,20 @@ def deltas(U: np.ndarray) -> np.ndarray:
     >>> deltas(U)[[0b000, 0b001]].round(2).tolist()  # at the start, and after color
     [[1.5, 0.81, 0.59], [nan, 0.0, 0.69]]
     """
-    state, bit = np.arange(U.shape[-1])[:, None], 1 << np.arange(_checked(U))
+    n = _n_checked(U)
+    state, bit = np.arange(1 << n)[:, None], 1 << np.arange(n)
     return np.where(state & bit, np.nan, U[..., state | bit] - U[..., state])
 
 
 def edge_deltas(U: np.ndarray) -> np.ndarray:
     """`Δ[..., edge]`, in the order of `edges`."""
-    state, k = np.transpose(edges(_checked(U)))
+    state, k = np.transpose(edges(_n_checked(U)))
     return U[..., state | 1 << k] - U[..., state]
 
 
 def differences(U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`d(∅)` and `d(H)`, each `[..., comparison]`, where `d(S) = Δ_i(S) − Δ_j(S)`."""
-    i, j, history = np.transpose(comparisons(_checked(U)))
+    i, j, history = np.transpose(comparisons(_n_checked(U)))
     return U[..., 1 << i] - U[..., 1 << j], U[..., history | 1 << i] - U[..., history | 1 << j]
 
 
@@ -124,8 +125,8 @@ def oracle_reversals(counts: np.ndarray) -> np.ndarray:
 
 def interactions(U: np.ndarray) -> np.ndarray:
     """Pairwise Möbius interactions `U(ij) − U(i) − U(j) + U(∅)`, as `[..., pair]`."""
-    i, j = 1 << np.transpose(list(combinations(range(_checked(U)), 2)))
-    return U[..., i | j] - U[..., i] - U[..., j] + U[..., :1]
+    i, j = np.transpose(list(combinations(range(_n_checked(U)), 2)))
+    return U[..., 1 << i | 1 << j] - U[..., 1 << i] - U[..., 1 << j] + U[..., :1]
 
 
 def kendall_distance(U: np.ndarray, epsilon: float, depth: int) -> np.ndarray:

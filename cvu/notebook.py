@@ -94,6 +94,8 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
 def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:
     """Show a computed sentence, as plain text whatever names it quotes.
 
+    `lead` goes first, in bold, and `style` is CSS. A `role` marks it for the report, as `conclude` does.
+
     >>> say(f"There are {4 * 200} scenes.")
     There are 800 scenes.
     """
@@ -133,6 +135,10 @@ def show(
 
     `low` and `high` are joined to the column before them. `values` chooses among the measures, `across` spreads the
     levels of a column sideways, and `fold` starts the table closed.
+
+    The study's own column names bring a heading and a unit, here and in `plots`, and no value is converted: `gain`,
+    `delta` and `utility` are in nats, `rate`, `share`, `accuracy` and `agreement` in percent, and `gamma` in percentage
+    points. `cvu.display.columns` lists them all. Any other name is shown as it is.
 
     >>> table = pd.DataFrame({"policy": ["mine"], "gain": [0.5123], "low": [0.4], "high": [0.6]})
     >>> show(table, "my_gain", "Gain over commit-once.")

@@ -1,9 +1,10 @@
 """Policies, and the one rollout that scores them all.
 
-A policy is `action[scene, state]`: the attribute to acquire next, or STOP. It can be made from one set of
+A policy is `action[scene, state]`: the attribute to acquire next, or STOP (−1). It can be made from one set of
 utilities and scored under another. The examples use the nine objects of `lattice`, as one scene.
 """
 
+import warnings
 from collections.abc import Sequence
 from itertools import permutations
 
@@ -29,13 +30,14 @@ def best(values: np.ndarray, prefer: np.ndarray | None = None) -> np.ndarray:
 def by_priority(priority: np.ndarray, costs: np.ndarray | None = None, prefer: np.ndarray | None = None) -> np.ndarray:
     """Take the remaining attribute of highest `priority[scene, state, k]`; with costs, only while it pays.
 
-    A priority that is the same in all states can have length 1 on that axis. NaN means never.
+    A priority that is the same in all states can have length 1 on that axis. NaN means never. A tie goes to
+    the action of the policy `prefer`, or else to the earlier attribute.
 
     >>> by_priority(np.array([[[1, 3, 2]]])).tolist()  # shape, then texture, then color
     [[1, 1, 2, 2, 1, 1, 0, -1]]
     """
     n = priority.shape[-1]
-    acquired = np.arange(1 << n)[:, None] >> np.arange(n) & 1
+    acquired = (np.arange(1 << n)[:, None] >> np.arange(n)) & 1
     priority = np.where(acquired, np.nan, priority)
     if costs is not None:
         priority = np.where(priority - costs > TIE, priority - costs, np.nan)
@@ -67,6 +69,8 @@ def greedy(U: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
 def fixed(order: Sequence[int], U: np.ndarray) -> np.ndarray:
     """The same order in every scene, as `action[scene, state]` in the shape of `U`. It stops at the end of `order`.
 
+    `order` holds positions in `run.names`.
+
     >>> fixed([2, 0], np.zeros((1, 8))).tolist()
     [[2, 2, 2, 2, 0, -1, 0, -1]]
     """
@@ -86,8 +90,10 @@ def optimal(U: np.ndarray, costs: np.ndarray) -> np.ndarray:
     for state in reversed(range(U.shape[1] - 1)):
         onward = np.column_stack([value[:, state | 1 << k] - costs[k] for k in range(n)])
         onward[:, lattice.members(state)] = np.nan
-        pays = np.nanmax(onward, axis=1) > U[:, state] + TIE
-        action[pays, state], value[pays, state] = best(onward)[pays], np.nanmax(onward, axis=1)[pays]
+        most = np.nanmax(onward, axis=1)
+        pays = most > U[:, state] + TIE
+        action[pays, state] = best(onward)[pays]
+        value[pays, state] = most[pays]
     return action
 
 
@@ -102,15 +108,19 @@ def first_action(U: np.ndarray) -> np.ndarray:
 
 
 def starting_with(first: np.ndarray, policy: np.ndarray) -> np.ndarray:
-    return np.column_stack([first, policy[:, 1:]])
+    every_scene = np.broadcast_to(policy, (len(first), policy.shape[1]))
+    return np.column_stack([first, every_scene[:, 1:]])
 
 
-def rollout(policy: np.ndarray) -> np.ndarray:
+def rollout(policy: np.ndarray, steps: int | None = None) -> np.ndarray:
     """The states that a policy visits, `[scene, step]`. After STOP it stays where it is."""
     rows, path = np.arange(len(policy)), [np.zeros(len(policy), int)]
-    for _ in range(lattice.n_attributes(policy)):
+    for _ in range(steps or lattice.n_attributes(policy)):
         action = policy[rows, path[-1]]
-        path.append(path[-1] | np.where(action == STOP, 0, 1 << np.maximum(action, 0)))
+        taken = np.where(action == STOP, 0, 1 << np.maximum(action, 0))  # no shift by STOP, which is negative
+        if (path[-1] & taken).any():
+            warnings.warn("The policy takes a cue that it already has. Make it with by_priority.", stacklevel=2)
+        path.append(path[-1] | taken)
     return np.column_stack(path)
 
 
@@ -137,7 +147,7 @@ def second_step(first: np.ndarray, policy: np.ndarray, U: np.ndarray) -> np.ndar
     >>> (second_step(first, greedy(U), U) - second_step(first, commit_once(U), U)).round(2).tolist()
     [0.69]
     """
-    return along(starting_with(first, policy), U)[:, 2]
+    return np.take_along_axis(U, rollout(starting_with(first, policy), steps=2), axis=1)[:, 2]
 
 
 def random_second_step(first: np.ndarray, U: np.ndarray) -> np.ndarray:

@@ -35,7 +35,8 @@ class Scores:
         """`logit[crop, query]`, for arrays of positions that broadcast together."""
         logit = self.logit[crop, query]
         if not (scored := np.isfinite(logit)).all():
-            pairs = np.unique([side[~scored] for side in np.broadcast_arrays(crop, query)], axis=1)
+            crops, queries = np.broadcast_arrays(crop, query)
+            pairs = np.unique([crops[~scored], queries[~scored]], axis=1)
             raise InputError(
                 f"{pairs.shape[1]:,} pairs are used but have no score ({self.stimuli.name_pairs(*pairs)})."
             )
@@ -47,7 +48,7 @@ class Scores:
         return bool(logit.size and np.isfinite(logit).all())
 
     def lacks(self, template: str) -> bool:
-        """Whether none has."""
+        """Whether no pair of this wording has a score."""
         return bool(np.isnan(self.logit[self.stimuli.pairs_of(template)]).all())
 
     @property
@@ -55,20 +56,20 @@ class Scores:
         return [template for template in self.stimuli.study.template_names if self.covers(template)]
 
     def logits(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
-        """`[row, state, candidate]`. Additive sums the isolated views; direct scores the joint view."""
+        """`[scene, state, candidate]`. Additive sums the isolated views; direct scores the joint view."""
         query = self.stimuli.query_index(scenes, template)[:, None]
-        n_rows, n_candidates, n_attributes = scenes.values.shape
-        logits = np.zeros((n_rows, 1 << n_attributes, n_candidates))
+        n_scenes, n_candidates, n_attributes = scenes.values.shape
+        logits = np.zeros((n_scenes, 1 << n_attributes, n_candidates))
         for state in range(1, 1 << n_attributes):
-            lowest = state & -state
-            if mode == "direct" or state == lowest:
+            first_cue = 1 << lattice.members(state)[0]
+            if mode == "direct" or state == first_cue:
                 logits[:, state] = self.at(self.stimuli.crop_index(scenes, state), query)
-            else:
-                logits[:, state] = logits[:, state - lowest] + logits[:, lowest]
+            else:  # the sum over the other cues is a smaller state, and so is already there
+                logits[:, state] = logits[:, state - first_cue] + logits[:, first_cue]
         return logits
 
     def utilities(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
-        """`U[row, state]`: the log-probability of the target."""
+        """`U[scene, state]`: the log-probability of the target."""
         return np.concatenate(
             [
                 log_softmax(self.logits(part, mode, template), axis=-1)[np.arange(len(part)), :, part.target]
@@ -77,7 +78,7 @@ class Scores:
         )
 
     def hits(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
-        """`[row, state]`: the chance that the top candidate is the target. Identical crops share the credit."""
+        """`[scene, state]`: the chance that the top candidate is the target. Identical crops share the credit."""
         parts = []
         for part in chunks(scenes):
             logits = self.logits(part, mode, template)
@@ -120,5 +121,5 @@ def other_mode(mode: str) -> str:
 
 def chunks(scenes: Scenes) -> list[Scenes]:
     _, n_candidates, n_attributes = scenes.values.shape
-    size = max(1, _CHUNK // (n_candidates << n_attributes))
+    size = max(1, _CHUNK // (n_candidates * 2**n_attributes))
     return [scenes[start : start + size] for start in range(0, len(scenes), size)]

@@ -29,8 +29,8 @@ batch_size = None
 
 # %%
 from cvu import conclude, interval, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import comparison
-from cvu.display.prose import answer, sides, span
+from cvu.analysis import comparison, validity
+from cvu.display.prose import answer, listed, sides, span
 from cvu.experiment import stacked
 from cvu.notebook import not_run
 
@@ -62,15 +62,24 @@ show_figure(
 # a curve. Any other backbone in the run is a level to read that curve against.
 
 # %%
-form, numbers = comparison.numbered(run.scores)
-if numbers:
+sweep = comparison.numbered(run.scores)
+if len(sweep):
     gammas = interval(draws["Γ (pp)"], "gamma")
-    gammas.insert(1, "number", gammas.backbone.map(numbers))
-    curve, others = gammas.dropna(subset="number").sort_values("number", kind="stable"), gammas[gammas.number.isna()]
-    xlabel = "the backbone's label" if form == "#" else f"the number in “{form}”"
-    figure = plots.curves(curve, "number", "gamma", panel="mode", levels=others, xlabel=xlabel)
-    show_figure(figure, "gamma_by_label", "Γ along the sweep.")
-    show(curve, "gamma_by_label", "Γ (pp) along the sweep.", across="mode", values="gamma")
+    curve, others = sweep.merge(gammas), gammas[~gammas.backbone.isin(sweep.backbone)]
+    figure = plots.curves(
+        curve,
+        "number",
+        "gamma",
+        hue="series",
+        panel="mode",
+        levels=others,
+        xlabel="the number (#) in the backbone's name",
+        log_x=comparison.grows_by_factors(sweep.number),
+    )
+    invalid = [name for name in validity.failed_views(run) if name in set(sweep.backbone)]
+    doubt = f" It cannot be interpreted at {listed(invalid)}: see the cautions above." if invalid else ""
+    show_figure(figure, "gamma_by_label", f"Γ along the sweep.{doubt}")
+    show(curve.drop(columns="series"), "gamma_by_label", "Γ (pp) along the sweep.", across="mode", values="gamma")
 else:
     say("These backbones are no such series, so there is no curve to draw.")
 

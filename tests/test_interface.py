@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import cvu as package
-from cvu import InputError, analyse, lattice, per_scene, plots, policies, start
+from cvu import Bootstrap, InputError, analyse, interval, lattice, per_scene, plots, policies, start
 from cvu._io.spreadsheets import to_csv
 from cvu.analysis import contrast, decomposition, replanning, validity
 from cvu.backbones import observers
@@ -168,3 +168,47 @@ def test_replaced_scores_vary_where_they_can_and_otherwise_say_why(run):
         _ = nothing.stimuli
     with pytest.raises(InputError, match="nothing to measure"):
         per_scene(nothing.utilities(), np.sum)
+
+
+NINE = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]] * 2)
+BOOT = Bootstrap(n_boot=50, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda U: interval(100 * per_scene(U, lambda u: u[:, 1]), "gain"), "these rows are scenes"),
+        (lambda U: interval(BOOT.mean(per_scene(U, lambda u: u[:, 1])), "gain", level=0.95), "percentage"),
+        (lambda U: per_scene(U, lambda u: lattice.reversals(u, 0.05)), r"shape \(2, 3\)"),
+        (lambda _: plots.intervals(pd.DataFrame({"gain": [1.0], "y": ["a"]}), "gian", "y"), "Did you mean 'gain'"),
+    ],
+)
+def test_a_slip_in_a_notebook_is_named(mistake, message):
+    with pytest.raises(InputError, match=message):
+        mistake({("mine", "direct"): NINE})
+
+
+@pytest.mark.parametrize("form", [np.array, list, pd.Series, lambda mask: np.array(mask, int)])
+def test_scenes_are_chosen_by_any_mask_whatever_the_others_hold(form):
+    mask = form([True, True, False, False])
+    assert BOOT.contrast(pd.DataFrame({"a": [5.0, 7, 1, 3]}), mask)["a"][0] == 4
+    assert BOOT.mean(pd.DataFrame({"a": [5.0, 7, np.nan, np.inf]}), mask)["a"][0] == 6
+
+
+def test_the_difference_of_two_columns_of_draws_has_an_interval():
+    draws = BOOT.mean(per_scene({("mine", "direct"): NINE}, lambda u: np.exp(-u[:, :2]), ["none", "color"]))
+    table = interval(draws["mine", "direct", "none"] - draws["mine", "direct", "color"], "fewer")
+    assert table.round(9).to_dict("records") == [{"fewer": 7, "low": 7, "high": 7}]
+
+
+def test_one_policy_serves_all_scenes_and_a_cue_taken_twice_is_reported():
+    first = policies.first_action(NINE)
+    assert policies.second_step(first, policies.by_priority(np.array([[[1, 2, 3]]])), NINE).tolist() == [0, 0]
+    assert policies.second_step(first, np.full(NINE.shape, 2), NINE).tolist() == [0, 0]
+    with pytest.warns(UserWarning, match="already has"):
+        policies.second_step(first, lattice.deltas(NINE).argmax(-1), NINE)
+
+
+def test_draws_that_are_standardised_by_the_scenes_are_still_draws():
+    values = per_scene({("mine", "direct"): np.array([1.0, 3.0])}, lambda u: u)
+    assert interval(BOOT.mean(values) / values.std(ddof=0), "effect").effect.tolist() == [2]

@@ -9,10 +9,10 @@ import pytest
 
 from cvu import InputError
 from cvu._io.files import NOTEBOOKS
-from cvu.analysis.comparison import numbered
+from cvu.analysis.comparison import grows_by_factors, numbered
 from cvu.backbones import parse_all
 from cvu.cli import arguments, provenance
-from cvu.cli.notebooks import parameters_for, select
+from cvu.cli.notebooks import ignored_parameters, parameters_for, select
 from cvu.cli.pipeline import further_stimuli
 from cvu.study import designs
 
@@ -57,18 +57,31 @@ def test_a_pattern_is_matched_once_and_within_the_limit():
 
 
 @pytest.mark.parametrize(
-    ("names", "form", "numbers"),
+    ("names", "series"),
     [
-        (["1000", "500", "siglip2"], "#", [1000, 500]),
-        (["-1", "0.5", "1e3"], "#", [-1, 0.5, 1000]),
-        (["ViT-B-32 step-1", "ViT-B-32 step-20"], "ViT-B-32 step-#", [1, 20]),
-        (["noisy 0.5 (synthetic)", "noisy 2 (synthetic)"], "noisy # (synthetic)", [0.5, 2]),
-        (["siglip", "siglip2"], "", []),
-        (["500"], "", []),
+        (["1000", "500", "siglip2"], {"#": [500, 1000]}),
+        (["-1", "0.5", "1e3"], {"#": [-1, 0.5, 1000]}),
+        (["ViT-B-32 step-1", "ViT-B-32 step-20"], {"ViT-B-32 step-#": [1, 20]}),
+        (["noisy 0.5 (synthetic)", "noisy 2 (synthetic)"], {"noisy # (synthetic)": [0.5, 2]}),
+        (["r1/1", "r1/2", "r2/1", "r2/2"], {"r1/#": [1, 2], "r2/#": [1, 2]}),
+        (["ViT-B-16", "ViT-B-32", "500", "1000", "1500"], {"#": [500, 1000, 1500]}),
+        (["siglip", "siglip2"], {}),
+        (["500"], {}),
+        (["mine"], {}),
     ],
 )
-def test_names_that_differ_in_one_number_are_a_series(names, form, numbers):
-    assert numbered(names) == (form, dict(zip(names, numbers)))
+def test_names_that_differ_in_one_number_are_a_series(names, series):
+    found = numbered(names)
+    assert {form: list(rows.number) for form, rows in found.groupby("series")} == series
+    assert found.backbone.is_unique
+
+
+@pytest.mark.parametrize(
+    ("numbers", "expected"),
+    [([1e-5, 3e-5, 1e-4, 1e-3], True), (range(100, 10_001, 100), False), ([0, 10, 1000], False), ([1, 2, 4], False)],
+)
+def test_only_numbers_that_grow_by_factors_get_a_logarithmic_axis(numbers, expected):
+    assert grows_by_factors(pd.Series(numbers)) == expected
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -96,6 +109,37 @@ def test_a_bad_parameter_file_names_its_cause(cvu, text, message):
     Path("bad.yaml").write_text(text)
     status, printed = cvu("run", "-f", "bad.yaml")
     assert (status, message in printed) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "code", "ignored"),
+    [
+        ("seed = None\nepsilon = 0.05", "start(**parameters_in(globals()))", set()),
+        ("seed = None", "start(**parameters_in(globals()))", {"epsilon"}),
+        ("seed = None\nepsilon = 0.05", "cvu.start(seed=3, epsilon=epsilon)", {"seed"}),
+        ("", "seed = 1\nstart(seed=seed)", {"seed", "epsilon"}),
+        ("", "thread.start()", set()),
+    ],
+)
+def test_a_parameter_that_would_not_reach_start_is_found(parameters, code, ignored):
+    assert ignored_parameters(source(parameters, code), {"seed", "epsilon"}) == ignored
+
+
+def test_a_sweep_that_would_repeat_one_run_is_refused(cvu):
+    status, printed = cvu("run", source("seed = None", "start(seed=3)"), "-p", "seed", 9, "-p", "device", "cpu")
+    assert (status, "mine.py would ignore seed." in printed) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_parameter_wins_over_an_edited_cell_even_at_its_default(cvu):
+    path = source("epsilon = 0.5", "open('epsilon.txt', 'w').write(str(epsilon))")
+    assert cvu("run", path, "-p", "epsilon", 0.05)[0] == 0
+    assert Path("epsilon.txt").read_text() == "0.05"
+
+
+def test_a_pattern_that_the_shell_expanded_is_recognised(cvu):
+    make("s/1.csv", "s/2.csv")
+    assert "put it in quotes" in cvu("run", "08", "-p", "backbones", "s/1.csv", "s/2.csv")[1]
 
 
 def test_text_takes_the_type_of_a_notebooks_own_default():
@@ -159,6 +203,7 @@ def test_collect_adds_what_differs_and_copies_the_rest_as_it_stands(cvu, results
 def test_collect_replaces_only_what_it_wrote(cvu, results):
     results("x/out", {"one": "v\n1\n", "two": "v\n2\n"})
     results("y/out", {"one": "v\n3\n"})
+    assert "inside it are x/*" in cvu("collect", "all", "x")[1]
     assert "holds a run" in cvu("collect", "x/out", "y/out")[1]
     assert cvu("collect", "all", "x/out", "y/out")[0] == 0
     assert list(pd.read_csv("all/tables/one.csv").run) == ["x/out", "y/out"]

@@ -1,6 +1,6 @@
 """Backbones against each other, on the same scenes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -36,21 +36,41 @@ def paired_differences(draws: pd.DataFrame) -> pd.DataFrame:
     return interval(pd.concat(differences, axis=1, names=["backbone", "minus"]), "difference")
 
 
-def numbered(names: Iterable[str]) -> tuple[str, dict[str, float]]:
-    """The most backbones whose names differ only in one number: what they share, and the number of each.
+def numbered(names: Iterable[str]) -> pd.DataFrame:
+    """The backbones whose names differ only in one number: the `series` that they share, and the `number` of each.
 
-    >>> numbered(["siglip2", "checkpoint-500", "checkpoint-1000"])
-    ('checkpoint-#', {'checkpoint-500': 500.0, 'checkpoint-1000': 1000.0})
+    The longest series comes first. Another is kept if it lies along the same axis, as a second training run does.
+
+    >>> numbered(["siglip2", "checkpoint-500", "checkpoint-1000"]).values.tolist()
+    [['checkpoint-500', 'checkpoint-#', 500.0], ['checkpoint-1000', 'checkpoint-#', 1000.0]]
     """
-    series: dict[str, dict[str, float]] = {}
-    for name in names:
-        parts = split_numbers(name)
-        for place in range(1, len(parts), 2):
-            sign = -1 if place == 1 and parts[0] == "-" else 1  # elsewhere a hyphen only joins
-            form = "".join([*parts[:place], "#", *parts[place + 1 :]]).removeprefix("-")
-            series.setdefault(form, {})[name] = sign * float(parts[place])
-    form, numbers = max(series.items(), key=lambda item: len(item[1]), default=("", {}))
-    return (form, numbers) if len(set(numbers.values())) > 1 else ("", {})
+    readings = pd.DataFrame(
+        [row for name in names for row in _readings(name)], columns=["backbone", "series", "number"]
+    )
+    candidates = [rows for _, rows in readings.groupby("series", sort=False) if rows.number.nunique() > 1]
+    kept = readings[:0]
+    for rows in sorted(candidates, key=len, reverse=True):
+        overlaps = rows.number.min() <= kept.number.max() and rows.number.max() >= kept.number.min()
+        if kept.empty or (overlaps and not rows.backbone.isin(kept.backbone).any()):
+            kept = pd.concat([kept, rows.sort_values("number", kind="stable")], ignore_index=True)
+    return kept
+
+
+def _readings(name: str) -> Iterator[tuple[str, str, float]]:
+    """A name with each of its numbers taken out in turn, the last first."""
+    parts = split_numbers(name)
+    for place in reversed(range(1, len(parts), 2)):
+        sign = -1 if place == 1 and parts[0] == "-" else 1  # elsewhere a hyphen only joins
+        yield name, "".join([*parts[:place], "#", *parts[place + 1 :]]).removeprefix("-"), sign * float(parts[place])
+
+
+def grows_by_factors(numbers: pd.Series) -> bool:
+    """Whether these span a decade, and are spread more evenly on a logarithmic axis, as learning rates are."""
+    values = np.unique(numbers)
+    if values[0] <= 0 or values[-1] < 10 * values[0]:
+        return False
+    linear, logarithmic = (np.diff(axis).max() / np.ptp(axis) for axis in (values, np.log(values)))
+    return bool(logarithmic < linear)
 
 
 def accuracy_by_state(run: Experiment) -> pd.DataFrame:

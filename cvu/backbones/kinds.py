@@ -83,23 +83,26 @@ def _parse_description(label: str, description: str) -> Backbone:
 def _split_label(text: str) -> tuple[str, str]:
     text = text.strip()
     before, equals, after = text.partition("=")
-    # An equals sign inside a path or an option, as in hf:runs/lr=0.1, starts no label.
-    is_path = re.match(rf"({'|'.join(KINDS)}):|[./~]", before) or FILE_NAME.fullmatch(before)
+    return (before.strip(), after.strip()) if equals and not _is_in_a_path(before, text) else ("", text)
+
+
+def _is_in_a_path(before: str, text: str) -> bool:
+    """Whether the equals sign after `before` belongs to a path or an option, and so ends no label."""
+    if re.match(rf"({'|'.join(KINDS)}):|[./~]", before) or FILE_NAME.fullmatch(before):
+        return True  # hf:runs/lr=0.1, ./lr=0.1.csv, mine.csv@scale=2
     file = FILE_NAME.fullmatch(text)
-    if not equals or is_path or (file and Path(file[1]).is_file()) or patterns.matches(text):
-        return "", text
-    return before.strip(), after.strip()
+    return bool((file and Path(file[1]).is_file()) or patterns.matches(text))  # lr=0.1.csv, if that file is there
 
 
 def expand(texts: Iterable[Given]) -> list[Given]:
-    """Replace each pattern by its matches."""
-    expanded = [each for text in texts for each in (_matches(text) if isinstance(text, str) else [text])]
+    """Replace each pattern by its matches, as text, which a notebook can be given as a parameter."""
+    expanded = [each for text in texts for each in (_expand_one(text) if isinstance(text, str) else [text])]
     if len(expanded) > MAX_BACKBONES:
         raise InputError(f"backbones: these are {len(expanded):,}, and the limit is {MAX_BACKBONES}. Match fewer.")
     return expanded
 
 
-def _matches(text: str) -> list[Given]:
+def _expand_one(text: str) -> list[Given]:
     label, description = _split_label(text)
     if not patterns.is_pattern(description):
         return [text]

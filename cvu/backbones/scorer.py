@@ -15,7 +15,7 @@ from cvu.study.stimuli import PROBE, Stimuli
 Wordings = Collection[str] | None  # names such as T1, or None for all
 
 
-class Scorer(SourceMethods, ABC):
+class Scorer(SourceMethods, ABC):  # SourceMethods serves only notebooks of the first release
     """One backbone, ready to score any number of designs. A kind has to define only `score`."""
 
     is_slow = False  # slow ones go last, so that a mistake in a quick one is reported at once

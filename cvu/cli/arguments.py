@@ -10,11 +10,10 @@ from cvu._io.errors import InputError, unknown
 from cvu._io.files import read_text
 from cvu._io.yaml_text import parse_settings
 from cvu.backbones.kinds import expand
-from cvu.cli.notebooks import declared_parameters, shipped
+from cvu.cli.notebooks import declared_parameters, ignored_parameters, shipped
 from cvu.parameters import Parameters
 
-# Notebooks copied from the first release lack these, and would run without them.
-_INSTEAD = {"seed": "put the seed in the study, as in -p study '{seed: 7}'", "wordings": "leave it out"}
+_CHANGE_NO_NUMBER = {"device", "batch_size"}
 
 
 def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -44,10 +43,14 @@ def common_parameters(given: dict[str, Any], notebooks: Sequence[Path]) -> Param
     return parameters if matched == parameters.backbones else parameters.model_copy(update={"backbones": matched})
 
 
-def require_declared(parameters: Parameters, notebooks: Sequence[Path]) -> None:
-    for name, instead in _INSTEAD.items():
-        for path in notebooks if getattr(parameters, name) is not None else ():
-            if name not in declared_parameters(path):
-                raise InputError(
-                    f"{path} has no parameter '{name}'. Add it to the parameter cell and to `start`, or {instead}."
-                )
+def require_used(given: dict[str, Any], notebooks: Sequence[Path]) -> None:
+    """A shared parameter that a notebook ignores would be recorded, though it was not what ran."""
+    wanted = {name for name, value in given.items() if value is not None} - _CHANGE_NO_NUMBER
+    for path in notebooks:
+        if ignored := sorted(ignored_parameters(path, wanted)):
+            names = ", ".join(f"{name}={name}" for name in ignored)
+            otherwise = " Or put the seed in the study, as in -p study '{seed: 7}'." if "seed" in ignored else ""
+            raise InputError(
+                f"{path} would ignore {', '.join(ignored)}. Each needs a line in the cell tagged `parameters`, "
+                f"and to be passed on, as in start(…, {names}).{otherwise}"
+            )

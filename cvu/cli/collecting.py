@@ -52,7 +52,8 @@ def _records(folders: Sequence[Path], out: Path) -> dict[str, tuple[Path, dict[s
         raise InputError(f"There is no run to collect: {out} is where the tables go.")
     for folder in runs.values():
         if not (folder / provenance.FILE_NAME).is_file():
-            raise InputError(f"{folder} has no {provenance.FILE_NAME}, so it is not a finished `cvu run`.")
+            inside = f" The runs inside it are {folder / '*'}." if any(folder.glob(f"*/{provenance.FILE_NAME}")) else ""
+            raise InputError(f"{folder} has no {provenance.FILE_NAME}, so it is not a finished `cvu run`.{inside}")
     parent = os.path.commonpath([path.parent for path in runs])
     return {
         path.relative_to(parent).as_posix(): (folder, provenance.read(folder / provenance.FILE_NAME))

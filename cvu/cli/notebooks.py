@@ -29,6 +29,8 @@ def select(wanted: Iterable[str]) -> list[Path]:
     chosen: dict[str, Path] = {}
     for text in wanted:
         given = Path(text)
+        if given.suffix not in ("", *_FORMATS) and given.is_file():
+            raise InputError(f"{text} is no .ipynb or .py notebook. If the shell expanded a pattern, put it in quotes.")
         matches = [
             path for path in known if text == "all" or given.stem.zfill(2) in (path.stem, path.stem[:2], path.stem[3:])
         ]
@@ -67,6 +69,17 @@ def _syntax(path: Path, tag: str | None = None) -> Iterator[ast.AST]:
 def declared_parameters(path: Path) -> set[str]:
     nodes = _syntax(path, "parameters")
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def ignored_parameters(path: Path, names: set[str]) -> set[str]:
+    """Those of `names` that a notebook which calls `start` does not declare, or never reads."""
+    nodes = list(_syntax(path))
+    calls = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
+    if not calls & {"start", "cvu.start", "notebook.start", "cvu.notebook.start"}:
+        return set()
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    reads_all = calls & {"globals", "locals", "vars"}
+    return names - (declared_parameters(path) if reads_all else declared_parameters(path) & read)
 
 
 def parameters_for(path: Path, given: dict[str, Any]) -> dict[str, Any]:

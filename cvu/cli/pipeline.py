@@ -12,7 +12,7 @@ from cvu._io.files import fingerprint, to_json, write_atomically
 from cvu.analysis import validity
 from cvu.backbones import open_all, parse_all, score_all, shipped
 from cvu.cli import kernel, outputs, provenance, report
-from cvu.cli.arguments import common_parameters, require_declared
+from cvu.cli.arguments import common_parameters, require_used
 from cvu.cli.notebooks import declared_designs, declared_parameters, name_of, select
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
@@ -45,7 +45,9 @@ def score(parameters: Parameters, notebooks: Sequence[Path], *, fresh: bool = Fa
 
 def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: dict[str, Any] | None = None) -> None:
     parameters = common_parameters(given, notebooks)
-    require_declared(parameters, notebooks)
+    recorded = {"backbones", "study", *repeating["parameters"]} if repeating else set()
+    asked_for = parameters.model_dump(mode="json", include=parameters.model_fields_set - recorded)
+    require_used(asked_for, notebooks)
     earlier = provenance.read(out / provenance.FILE_NAME) if (out / provenance.FILE_NAME).exists() else None
     with outputs.staging(out) as stage:
         experiment = Experiment.load(parameters, refresh=True)
@@ -59,7 +61,7 @@ def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: 
 
         own = {name: value for name, value in given.items() if name not in Parameters.model_fields}
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
-        passed = parameters.model_dump(mode="json", include=changed) | own
+        passed = parameters.model_dump(mode="json", include=changed) | asked_for | own
         for position, path in enumerate(notebooks, start=1):
             log.info("[%d/%d] %s", position, len(notebooks), path.stem)
             executed = kernel.execute(path, passed, stage)

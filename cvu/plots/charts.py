@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator
 
+from cvu._io.errors import unknown
 from cvu.display.columns import heading, interval_columns, number
+from cvu.display.tables import as_columns
 from cvu.plots.layout import GREY, Columns, Figure, groups, label_of, legend, look, panels, style, wrap
 
 
@@ -31,11 +34,14 @@ def intervals(
     """A row for each `y`, with `x` and its interval, from a tidy table.
 
     `y`, `hue` and `panel` each name one column or several. `beside` names a reference column, drawn as a black tick.
+    A dotted `line` marks one value. Panels stand at `most` to a row, and share their scale unless `own_scales`. `pitch`
+    is the height of a row in inches, and `joiner` goes between the parts of its label.
 
     >>> table = pd.DataFrame({"policy": ["mine", "random"], "gain": [0.5, 0.2], "low": [0.4, 0.1], "high": [0.6, 0.3]})
     >>> intervals(table, "gain", "policy").axes[0].get_xlabel()
     'gain (nats)'
     """
+    _require(table, x, y, hue, panel, beside or ())
     table = table.assign(_row=label_of(table, y, joiner)).reset_index(drop=True)
     parts, hues = groups(table, panel), list(groups(table, hue))
     rows = {title: list(part["_row"].unique()) for title, part in parts.items()}
@@ -97,6 +103,11 @@ def measures(table: pd.DataFrame, columns: list[str], y: Columns, *, hue: Column
     return intervals(pd.concat(parts, ignore_index=True), "_x", y, hue=hue, panel="_title", own_scales=True, xlabel="")
 
 
+def _require(table: pd.DataFrame, *wanted: Columns) -> None:
+    if missing := [name for columns in wanted for name in as_columns(columns) if name not in table]:
+        raise unknown("column", missing[0], [str(column) for column in table])
+
+
 def _label_rows(ax: Axes, rows: list[str]) -> None:
     ax.set_yticks(range(len(rows)), [wrap(row, 34) for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)
@@ -124,6 +135,7 @@ def curves(
     levels: pd.DataFrame | None = None,
     most: int = 4,
     xlabel: str | None = None,
+    log_x: bool = False,
 ) -> Figure:
     """`y` against `x` with its intervals, from a tidy table: a line for each `hue`, in axes for each `panel`.
 
@@ -133,6 +145,7 @@ def curves(
     >>> len(curves(table, "step", "gamma", panel="mode").axes)
     2
     """
+    _require(table, x, y, hue, panel)
     parts, hues = groups(table, panel), list(groups(table, hue))
     figure, axes = panels(len(parts), 2.5, most=most, sharex=True, sharey=True)
     ends = interval_columns(list(table), y)
@@ -149,6 +162,13 @@ def curves(
             ax.tick_params(axis="x", labelrotation=40)
             for tick in ax.get_xticklabels():
                 tick.set(ha="right", rotation_mode="anchor")
+        elif log_x:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:g}")  # the style draws no mathematics
+            ax.xaxis.set_major_locator(FixedLocator(sorted(set(table[x])), nbins=6))
+            ax.minorticks_off()
+        elif table[x].abs().max() >= 10_000:  # long labels would touch
+            ax.locator_params(axis="x", nbins=5)
         ax.set_title(wrap(title))
         ax.grid(color="#ececec", lw=0.6)
     _label_x(figure, axes, heading(x) if xlabel is None else xlabel)
@@ -174,6 +194,7 @@ def heatmaps(
     >>> [text.get_text() for text in heatmaps(table, "share", "shown", "read").axes[0].texts]
     ['90', '10', '0', '100']
     """
+    _require(table, value, row, column, panel)
     parts = groups(table.assign(_row=label_of(table, row), _column=label_of(table, column)), panel)
     figure, axes = panels(len(parts), 0.23 * max(part["_row"].nunique() for part in parts.values()) + 1, most=most)
     for ax, (title, part) in zip(axes, parts.items()):
