@@ -152,9 +152,9 @@ def test_text_takes_the_type_of_a_notebooks_own_default():
     ("number", "needed"),
     [("02", []), ("12", list(designs.STYLES)), ("15", ["more attributes"]), ("16", ["photographs"])],
 )
-@pytest.mark.parametrize("suffix", [".ipynb", ".py"])
+@pytest.mark.parametrize("suffix", [".ipynb", ".py", ".PY"])
 def test_a_renamed_copy_needs_the_designs_of_the_original(paper, number, needed, suffix):
-    copy = shutil.copy(select([number])[0].with_suffix(suffix), f"mine{suffix}")
+    copy = shutil.copy(select([number])[0].with_suffix(suffix.lower()), f"mine{suffix}")
     assert list(further_stimuli(paper, select([copy]))) == needed
 
 

@@ -29,12 +29,12 @@ def select(wanted: Iterable[str]) -> list[Path]:
     chosen: dict[str, Path] = {}
     for text in wanted:
         given = Path(text)
-        if given.suffix not in ("", *_FORMATS) and given.is_file():
+        if given.suffix.lower() not in ("", *_FORMATS) and given.is_file():
             raise InputError(f"{text} is no .ipynb or .py notebook. If the shell expanded a pattern, put it in quotes.")
         matches = [
             path for path in known if text == "all" or given.stem.zfill(2) in (path.stem, path.stem[:2], path.stem[3:])
         ]
-        if given.suffix in _FORMATS and (given.is_file() or given.name != text or not matches):
+        if given.suffix.lower() in _FORMATS and (given.is_file() or given.name != text or not matches):
             matches = [given]
         if not matches:
             raise unknown("notebook", text, [path.stem for path in known] + ["all"])
@@ -53,7 +53,7 @@ def read(path: Path) -> nbformat.NotebookNode:
     """An .ipynb file, or a jupytext source."""
     text = read_text(path)
     try:
-        return jupytext.reads(text, fmt=_FORMATS.get(path.suffix, "ipynb"), as_version=4)
+        return jupytext.reads(text, fmt=_FORMATS.get(path.suffix.lower(), "ipynb"), as_version=4)
     except Exception as error:  # JSON, YAML, nbformat and jupytext each have errors of their own
         raise InputError(f"{path} is not a readable notebook: {' '.join(str(error).split())[:200]}") from None
 
