@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -71,6 +72,8 @@ def cvu(capsys):
 def spawn():
     """Start the command as a process of its own."""
     started = []
+    # A shell's background job ignores Ctrl-C, and the command would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*arguments):
         command = [sys.executable, "-m", "cvu", *map(str, arguments)]
@@ -78,6 +81,7 @@ def spawn():
         return started[-1]
 
     yield start
+    signal.signal(signal.SIGINT, inherited)
     for process in started:
         process.kill()
         process.wait()
