@@ -35,8 +35,9 @@ class Transfer(NamedTuple):
         return self.target_backbone, self.target_mode
 
     def target_wordings(self, run: Experiment) -> list[str]:
-        others = [template for template in run.scores[self.target_backbone].templates if template != run.template]
-        return others if self.transfer == "wording" else [run.template]
+        if self.transfer != "wording":
+            return [run.template]
+        return [template for template in run.scores[self.target_backbone].templates if template != run.template]
 
 
 TRANSFER = list(Transfer._fields)
