@@ -31,8 +31,7 @@ def readable(table: pd.DataFrame, across: str | Sequence[str] = (), values: str 
     table, across, values = flat(table), as_columns(across), as_columns(values)
     ends = {column: pair for column in table if (pair := interval_columns(list(table), column))}
     columns = [column for column in table if not any(column in pair for pair in ends.values())]
-    for name in [name for name in (*across, *values) if name not in columns]:
-        raise unknown("column", name, columns)
+    require_columns(table[columns], across, values)
 
     labels = _labels(table, [c for c in columns if c not in (*across, *values, *ends)], across)
     others = [column for column in columns if column not in (*labels, *across, *values)]
@@ -89,6 +88,11 @@ def beside_paper(comparison: pd.DataFrame) -> pd.DataFrame:
 
 def as_columns(columns: str | Sequence[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
+
+
+def require_columns(table: pd.DataFrame, *wanted: str | Sequence[str]) -> None:
+    if missing := [name for columns in wanted for name in as_columns(columns) if name not in table]:
+        raise unknown("column", missing[0], [str(column) for column in table])
 
 
 def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_label: bool) -> pd.Series:

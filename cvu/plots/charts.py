@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator
 
-from cvu._io.errors import unknown
 from cvu.display.columns import heading, interval_columns, number
-from cvu.display.tables import as_columns
+from cvu.display.tables import require_columns
 from cvu.plots.layout import GREY, Columns, Figure, groups, label_of, legend, look, panels, style, wrap
 
 
@@ -41,7 +40,7 @@ def intervals(
     >>> intervals(table, "gain", "policy").axes[0].get_xlabel()
     'gain (nats)'
     """
-    _require(table, x, y, hue, panel, beside or ())
+    require_columns(table, x, y, hue, panel, beside or ())
     table = table.assign(_row=label_of(table, y, joiner)).reset_index(drop=True)
     parts, hues = groups(table, panel), list(groups(table, hue))
     rows = {title: list(part["_row"].unique()) for title, part in parts.items()}
@@ -103,11 +102,6 @@ def measures(table: pd.DataFrame, columns: list[str], y: Columns, *, hue: Column
     return intervals(pd.concat(parts, ignore_index=True), "_x", y, hue=hue, panel="_title", own_scales=True, xlabel="")
 
 
-def _require(table: pd.DataFrame, *wanted: Columns) -> None:
-    if missing := [name for columns in wanted for name in as_columns(columns) if name not in table]:
-        raise unknown("column", missing[0], [str(column) for column in table])
-
-
 def _label_rows(ax: Axes, rows: list[str]) -> None:
     ax.set_yticks(range(len(rows)), [wrap(row, 34) for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)
@@ -145,7 +139,7 @@ def curves(
     >>> len(curves(table, "step", "gamma", panel="mode").axes)
     2
     """
-    _require(table, x, y, hue, panel)
+    require_columns(table, x, y, hue, panel)
     parts, hues = groups(table, panel), list(groups(table, hue))
     figure, axes = panels(len(parts), 2.5, most=most, sharex=True, sharey=True)
     ends = interval_columns(list(table), y)
@@ -194,7 +188,7 @@ def heatmaps(
     >>> [text.get_text() for text in heatmaps(table, "share", "shown", "read").axes[0].texts]
     ['90', '10', '0', '100']
     """
-    _require(table, value, row, column, panel)
+    require_columns(table, value, row, column, panel)
     parts = groups(table.assign(_row=label_of(table, row), _column=label_of(table, column)), panel)
     figure, axes = panels(len(parts), 0.23 * max(part["_row"].nunique() for part in parts.values()) + 1, most=most)
     for ax, (title, part) in zip(axes, parts.items()):
