@@ -38,8 +38,9 @@ def score(parameters: Parameters, notebooks: Sequence[Path], *, fresh: bool = Fa
     scorers = open_all(parameters, refresh=True, shipped=not (fresh or ship))
     found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
     for scorer in scorers:
-        for design, scores in zip(every_design, found[scorer.backbone.name]) if ship else ():
-            shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
+        if ship:
+            for design, scores in zip(every_design, found[scorer.backbone.name]):
+                shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
         log.info("%s: its scores are ready.", scorer.backbone.name)
 
 
