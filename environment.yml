@@ -6,14 +6,16 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   # analysis
+  - charset-normalizer
   - click>=8.2
-  - filelock
+  - filelock>=3.25
   - ipykernel
   - jinja2
   - jupytext>=1.17
   - markdown-it-py
   - matplotlib-base>=3.10
   - numpy>=2
+  - openpyxl
   - pandas>=3
   - papermill>=2.6
   - pillow>=11
@@ -27,6 +29,7 @@ dependencies:
   - tqdm
   # encoders
   - open-clip-torch>=3.3
+  - peft>=0.18.1
   - protobuf
   - pytorch-cpu
   - sentencepiece

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cvu import _record
 from cvu._io.errors import InputError, unknown
 from cvu.backbones import Scorer, observers, open_all, score_all
 from cvu.bootstrap import N_SCENES, Bootstrap
@@ -55,7 +56,9 @@ class Experiment:
             raise InputError("backbones: give at least one.")
         found = score_all(sources, [stimuli], parameters.wordings_with(parameters.template))
         scores = {name: table for name, (table,) in found.items()}
-        return cls(parameters, study, scores, primary_template(parameters, scores), sources)
+        run = cls(parameters, study, scores, primary_template(parameters, scores), sources)
+        _record.report(run)
+        return run
 
     def __bool__(self) -> bool:
         return bool(self.scores)

@@ -8,6 +8,7 @@ import html
 import io
 import os
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from IPython.display import display
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cvu._io.files import OUTPUT_VARIABLE, write_atomically
+from cvu._io.files import OUTPUT_VARIABLE, inner_name, write_atomically
 from cvu._io.spreadsheets import to_csv
 from cvu.analysis import validity
 from cvu.display import tables
@@ -42,6 +43,7 @@ def start(
     *,
     seed: int | None = None,
     wordings: str | Sequence[str] | None = None,
+    base: str | Path | None = None,
 ) -> Experiment:
     """Score what is missing, and put any cautions before the first result. None means a parameter's default.
 
@@ -152,8 +154,7 @@ def show(
     text = tables.readable(table, across, values) if text is None else text
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
     if folder := os.environ.get(OUTPUT_VARIABLE):
-        write_atomically(Path(folder, "tables", f"{name}.csv"), to_csv(table))
-        write_atomically(Path(folder, "tables", f"{name}.tex"), to_latex(text, caption).encode())
+        _save(Path(folder, "tables"), name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})
 
 
 def show_figure(figure: Figure, name: str, caption: str) -> None:
@@ -169,8 +170,18 @@ def show_figure(figure: Figure, name: str, caption: str) -> None:
     say(caption, style="font-style:italic")
     if folder := os.environ.get(OUTPUT_VARIABLE):
         figure.set_layout_engine("none")  # already laid out
-        write_atomically(Path(folder, "figures", f"{name}.png"), png)
-        write_atomically(Path(folder, "figures", f"{name}.pdf"), _render(figure, "pdf", {"CreationDate": None}))
+        _save(Path(folder, "figures"), name, {".png": png, ".pdf": _render(figure, "pdf", {"CreationDate": None})})
+
+
+def _save(folder: Path, name: str, forms: dict[str, bytes]) -> None:
+    """A name that was already used for something else gets a number."""
+    for number in count(1):
+        stem = inner_name(str(name)) + (f"-{number}" if number > 1 else "")
+        files = {folder / f"{stem}{suffix}": content for suffix, content in forms.items()}
+        if all(not path.exists() or path.read_bytes() == content for path, content in files.items()):
+            break
+    for path, content in files.items():
+        write_atomically(path, content)
 
 
 def _display(forms: dict[str, str], metadata: dict[str, Any]) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-import yaml
 from pydantic import Field, ValidationError, field_serializer, field_validator
 
 from cvu._io.errors import InputError, explain
 from cvu._io.schema import Settings
-from cvu._io.yaml_text import parse_settings
+from cvu._io.yaml_text import parse, parse_settings
 from cvu.study.settings import Seed, Study, load_study, study_with
 
 SHIPPED = ("siglip", "siglip2")
@@ -35,6 +34,7 @@ class Parameters(Settings):
     batch_size: int | None = Field(default=None, ge=1, le=4096)
     seed: Seed | None = None
     wordings: tuple[str, ...] | None = None  # None is all
+    base: str | None = Field(default=None, min_length=1)
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -93,6 +93,11 @@ class Parameters(Settings):
             raise ValueError(f"should be a number (got {given})")
         return given
 
+    @field_validator("base", mode="before")
+    @classmethod
+    def _read_path(cls, given: Any) -> Any:
+        return str(given) if isinstance(given, Path) else given
+
     @field_validator("template")
     @classmethod
     def _capitalise(cls, given: str) -> str:
@@ -122,8 +127,8 @@ def as_list(text: str) -> list[str]:
     """`a,b` or `[a, b]`: papermill's -p leaves both as strings."""
     text = text.strip()
     if text.startswith("["):
-        try:
-            return [str(item) for item in yaml.load(text, yaml.BaseLoader)]
-        except yaml.YAMLError:
-            raise InputError(f"Cannot read the list {text}. Write its items with commas between them.") from None
+        items = parse(text, f"The list {text:.60}")
+        if not isinstance(items, list):
+            raise InputError(f"Cannot read the list {text:.60}. Write its items with commas between them.")
+        return [str(item) for item in items]
     return [item.strip() for item in text.split(",") if item.strip()]

@@ -50,6 +50,7 @@ _LEFT_BEHIND = {
     "cvu.designs": {"with_new_pictures": "cvu._compat.retired"},
     "cvu.execution": dict.fromkeys(["LAST_OF_THE_PAPER", "declared_parameters", "select"], "cvu.cli.notebooks"),
     "cvu.functions": {"tables_for": "cvu._compat.retired"},
+    "cvu.outputs": dict.fromkeys(["move", "staging"], "cvu._compat.retired"),
     "cvu.pictures": {"MAX_SIDE": "cvu._io.images"},
     "cvu.score_files": {"read_scores": "cvu._compat.retired"},
 }

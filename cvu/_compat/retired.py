@@ -1,7 +1,9 @@
 """Names of the first release that the package no longer needs, in terms of what replaced them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from cvu.analysis import paper
@@ -9,6 +11,7 @@ from cvu.backbones.file import ScoreFile
 from cvu.backbones.kinds import open_one
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings
+from cvu.cli import outputs
 from cvu.experiment import Experiment
 from cvu.parameters import NamedFunction, Parameters
 from cvu.scores import Scores
@@ -58,3 +61,20 @@ def read_scores(backbone: Backbone, stimuli: Stimuli, *, further: bool = False) 
 def tables_for(function: Callable[..., Any], name: str, parameters: Parameters) -> paper.Tables:
     run = Experiment.load(parameters.model_copy(update={"backbones": (NamedFunction(name, function),)}))
     return paper.tables_and_verdicts(run)
+
+
+@contextmanager
+def staging(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Its files replace those in `folder`, when the block succeeds."""
+    with outputs.writing(folder, ".no record") as destination:
+        yield destination.stage
+        names = outputs.listing(destination.stage)
+        destination.written = {name: None for name in names if (folder / name).is_file()}
+        destination.check(names, [path.expanduser() for path in inputs])
+        move(destination.stage, folder, names)
+
+
+def move(source: Path, target: Path, names: list[str]) -> None:
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).replace(target / name)

@@ -1,9 +1,13 @@
 """The error for a user's mistake, and helpers that word its message."""
 
 import difflib
+import json
+import shlex
 from collections.abc import Iterable, Sequence
 
 from pydantic import ValidationError
+
+OUT_OF_MEMORY = "There is not enough memory. Lower n_boot, or use fewer backbones or scenes."
 
 
 class InputError(ValueError):
@@ -17,6 +21,11 @@ class InputError(ValueError):
 def first_few(items: Sequence[object], most: int = 3) -> str:
     shown = "; ".join(str(item)[:120] for item in items[:most])
     return shown + ("; …" if len(items) > most else "")
+
+
+def as_argument(item: str) -> str:
+    """An item of a list such as `backbones`, in a form that can be pasted after -p. A bare comma would split it."""
+    return shlex.quote(json.dumps([item], ensure_ascii=False) if "," in item or item.startswith("[") else item)
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:

@@ -1,14 +1,17 @@
 """Where the project's files are, and how any file is read, written and hashed."""
 
-import codecs
 import errno
 import hashlib
 import json
+import math
 import os
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import charset_normalizer
 import platformdirs
 
 from cvu._io.errors import InputError
@@ -20,6 +23,16 @@ DATA = _ROOT / "data"
 NOTEBOOKS = _ROOT / "notebooks"
 OUTPUT_VARIABLE = "CVU_OUTPUT"  # tells a kernel where to save its tables and figures
 WRITE_ERRORS = {errno.EACCES, errno.EDQUOT, errno.EEXIST, errno.EISDIR, errno.ENOSPC, errno.ENOTDIR, errno.EROFS}
+MAX_BYTES = 2_000_000_000
+MAX_TEXT_BYTES = 200_000_000
+# The encodings that are read, in order of preference, and what gives away a file that is in another.
+_ENCODINGS = {
+    "utf_8": r"\0",
+    "utf_16": r"\0",
+    "cp1252": r"\0|(?<![A-Za-zÀ-ÿ])[À-ÿ]{3,}(?![A-Za-zÀ-ÿ])",  # a word of nothing but accented letters
+    "utf_16_le": r"\0|\A[^ ,;\r\n]*\Z",
+    "utf_16_be": r"\0|\A[^ ,;\r\n]*\Z",
+}
 
 
 def cache_folder() -> Path:
@@ -31,7 +44,7 @@ def sha256(content: bytes) -> str:
 
 
 def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -48,28 +61,55 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", name).strip("._")[:60] or fingerprint(name)[:8]
 
 
-def read_bytes(path: Path) -> bytes:
+def inner_name(name: str) -> str:
+    """A user's name as it is, with any subfolders, unless it would leave its folder or make no file name."""
+    is_usable = name.isprintable() and len(name.encode()) <= 150 and not {"", ".", ".."} & set(name.split("/"))
+    return name if is_usable else safe_name(name)
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    with reading(path), path.open("rb") as file:
+        check_size(path, path.stat().st_size, limit)
+        content = file.read() if path.is_file() else file.read(limit + 1)  # a pipe or a device has no size
+    check_size(path, len(content), limit)
+    return content
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
     try:
-        return path.read_bytes()
+        yield
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def read_text(path: Path) -> str:
+def check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path} is over the limit of {limit // 10**6:,} MB for a file of its kind.")
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """Decode a text file however an editor or a spreadsheet saved it."""
-    raw = read_bytes(path)
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif raw[:200].count(0) > len(raw[:200]) // 4:  # UTF-16 without a mark
-        encodings = ["utf-16-le" if raw[1:200:2].count(0) > raw[0:200:2].count(0) else "utf-16-be"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            return re.sub(r"\r+\n?", "\n", raw.decode(encoding)).replace("\ufeff", "").rstrip("\x1a")
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    raw = read_bytes(path, limit)
+    return without_marks(re.sub(r"\r+\n?", "\n", raw.decode(encoding_of(raw, path))))
+
+
+def encoding_of(raw: bytes, path: Path) -> str:
+    # The library's own ranking refuses some Finnish, passes a word of Russian, and reads a UTF-8 minus as "âˆ’".
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=list(_ENCODINGS), threshold=math.inf)
+    for encoding, misread in _ENCODINGS.items():
+        if any(encoding in match.could_be_from_charset and not re.search(misread, str(match)) for match in matches):
+            return encoding
+    raise not_text(path)
+
+
+def not_text(path: Path) -> InputError:
+    return InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+
+
+def without_marks(text: str) -> str:
+    """Byte-order marks, which joined files have in the middle too, and DOS's end-of-file mark."""
+    return text.replace("\ufeff", "").replace("\x1a", "")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

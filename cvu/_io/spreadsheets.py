@@ -1,19 +1,18 @@
 """Read tables as people really save them, and write ones that a spreadsheet opens safely."""
 
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cvu._io import table_formats
 from cvu._io.errors import InputError, first_few
-from cvu._io.files import read_bytes, read_text
 
 _FORMULA = r"^(?=[=+\-@\t\r])"
+_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–−", "''\"\"--")
 
 
@@ -30,13 +29,26 @@ def normalised(column: pd.Series) -> pd.Series:
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
     """The named columns as text, indexed by line. Titles, empty rows and other columns are passed over."""
-    if path.suffix.lower() == ".parquet":
-        header, rows = _parquet_rows(path)
-    else:
-        header, rows = _text_rows(path, {normalise(name) for name in required})
+    return pd.concat(read_chunks(path, required, optional)).astype(str).fillna("")
+
+
+def read_chunks(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+    """As `read_table`, a part at a time and at least one. What the file holds as floats stays floats."""
+    wanted = {normalise(name) for name in required}
+    for rows in table_formats.chunks(path, lambda header: len(wanted & set(map(normalise, header))) / len(wanted)):
+        table = _named_columns(path, rows, required, optional)
+        floats = table.select_dtypes("floating").astype("float64")
+        text = {name: table[name].astype(str).fillna("").str.strip() for name in table if name not in floats}
+        is_empty = floats.isna().all(axis=1).to_numpy() & np.all([column == "" for column in text.values()], axis=0)
+        # Files that were joined end to end repeat their header.
+        is_header = floats.columns.empty and np.all([text[name].str.lower() == name.lower() for name in required], 0)
+        yield floats.assign(**text).loc[~(is_empty | is_header), table.columns]
+
+
+def _named_columns(path: Path, rows: pd.DataFrame, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    header = [str(name) for name in rows.columns]
     found = [normalise(name) for name in header]
-    missing = [name for name in required if normalise(name) not in found]
-    if missing:
+    if missing := [name for name in required if normalise(name) not in found]:
         raise InputError(
             f"{path} has no column {', '.join(missing)}. It needs a header with {', '.join(required)}; "
             f"the closest has: {first_few(header, 8) or 'nothing'}."
@@ -45,68 +57,60 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     for name in names:
         if found.count(normalise(name)) > 1:
             raise InputError(f"{path} has more than one column called {name}. Keep one.")
-    table = rows[[found.index(normalise(name)) for name in names]].set_axis(names, axis=1)
-    table = table.astype(str).fillna("").apply(lambda column: column.str.strip())
-    # Files that were joined end to end repeat their header.
-    repeated = np.all([table[name].str.casefold() == name.casefold() for name in required], axis=0)
-    return table[(table != "").any(axis=1) & ~repeated]
-
-
-def _parquet_rows(path: Path) -> tuple[list[str], pd.DataFrame]:
-    content = read_bytes(path)
-    try:
-        frame = pd.read_parquet(io.BytesIO(content))
-    except (ValueError, OSError) as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("floating"), "float64"))
-    frame.index += 1
-    return [str(name) for name in frame], frame.set_axis(range(frame.shape[1]), axis=1)
-
-
-def _text_rows(path: Path, required: set[str]) -> tuple[list[str], pd.DataFrame]:
-    if read_bytes(path).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{path} is a workbook or an archive. Save it as CSV.")
-    lines = read_text(path).split("\n")
-    try:
-        # The header is the line, and the separator the character, that gives most of the required names.
-        options = [
-            (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []), separator, number)
-            for number, line in enumerate(lines[:50], start=1)
-            for separator in ",;\t|"
-        ]
-        header, separator, start = max(options, key=lambda option: len(required & set(map(normalise, option[0]))))
-        reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True)
-        rows = {}
-        for row in reader:
-            if row and not _is_comment(row):
-                rows[start + reader.line_num] = row
-    except csv.Error as error:
-        raise InputError(f"{path} is not readable as CSV: {error}.") from None
-    while header and not header[-1].strip():
-        header.pop()
-    width = len(header)
-    if required <= set(map(normalise, header)):
-        for line, row in rows.items():
-            if len(row) > width and "".join(row[width:]).strip():
-                raise InputError(
-                    f"{path}, line {line} has {len(row)} fields and the header has {width}. "
-                    f"Put quotes around text or numbers that contain '{separator}'."
-                )
-    return header, pd.DataFrame(list(rows.values()), index=list(rows), dtype=str).reindex(columns=range(width))
-
-
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and not "".join(row[1:]).strip()
+    return rows.iloc[:, [found.index(normalise(name)) for name in names]].set_axis(names, axis=1)
 
 
 def numbers(column: pd.Series) -> pd.Series:
-    """Text as floats, with a decimal point or comma and any spelling of minus. NaN where it is no number."""
-    # Not a raw string: pandas 3.0 hands the pattern to RE2, which has no \u escape.
-    text = column.str.replace("[\\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
-    text = text.str.replace(",", ".")
-    is_number = text.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-    return text.where(is_number).astype("float64")
+    """Text as floats, with a decimal point or comma and any spelling of minus. NaN where it is no number.
+
+    >>> numbers(pd.Series(["−7,25", "1,379.5", "none"])).tolist()
+    [-7.25, 1379.5, nan]
+    """
+    reader = NumberReader()
+    values = reader.read(column)
+    reader.refuse_doubt("The column")
+    return values
+
+
+class NumberReader:
+    """Reads one column, a part at a time. Whether `1,379` is over a thousand shows only in the whole of it."""
+
+    def __init__(self) -> None:
+        self.doubtful: dict[str, str] = {}  # for each mark, a value in which it could set off thousands
+        self.decimal: set[str] = set()  # the marks that somewhere cannot
+        self.without: dict[str, set[float]] = {",": set(), ".": set()}  # a few values that lack each mark
+
+    def read(self, column: pd.Series) -> pd.Series:
+        if pd.api.types.is_float_dtype(column):
+            return column
+        # Not a raw string: pandas 3.0 hands the pattern to RE2, which has no \u escape.
+        text = column.str.replace("[\\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
+        for group, decimal in (",.", ".,"):
+            has_both = text.str.fullmatch(rf"{_thousands(group)}+[{decimal}][0-9]*")
+            text = text.mask(has_both, text[has_both].str.replace(group, ""))
+        plain = text.str.replace(",", ".")
+        values = plain.where(plain.str.fullmatch(_NUMBER)).astype("float64[pyarrow]").astype("float64")
+        for mark, without in self.without.items():
+            has_mark, doubtful = text.str.contains(mark, regex=False), text.str.fullmatch(_thousands(mark))
+            without.update(values[~has_mark & (values.abs() > 0)].unique()[:2])
+            if (has_mark & ~doubtful & values.notna()).any():
+                self.decimal.add(mark)
+            if doubtful.any():
+                self.doubtful.setdefault(mark, f"line {doubtful.idxmax()}: '{text[doubtful].iat[0]}'")
+        return values
+
+    def refuse_doubt(self, where: object) -> None:
+        for mark, example in self.doubtful.items():
+            # Among numbers with a point, one without is more likely a stand-in, such as -100.
+            if mark not in self.decimal and len(self.without[mark]) > (1 if mark == "." else 0):
+                raise InputError(
+                    f"{where}, {example} is ambiguous: '{mark}' could set off thousands or decimals. "
+                    "Save the numbers without thousands separators, and all with the same number of decimals."
+                )
+
+
+def _thousands(mark: str) -> str:
+    return rf"[-+]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})"
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

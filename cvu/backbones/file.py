@@ -1,18 +1,21 @@
 """Scores that a user computed elsewhere: a table of `crop, query, logit`."""
 
-import math
 import re
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
-from cvu._io.errors import InputError, first_few
-from cvu._io.files import file_sha256
-from cvu._io.spreadsheets import normalised, numbers, read_table
+from cvu._io.errors import InputError, as_argument, first_few
+from cvu._io.files import file_sha256, fingerprint
+from cvu._io.spreadsheets import NumberReader, normalised, read_chunks
+from cvu._io.table_formats import SUFFIX, files_of
+from cvu.backbones import scales
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings
 from cvu.parameters import Parameters
@@ -20,7 +23,9 @@ from cvu.scores import Scores
 from cvu.study.designs import to_score
 from cvu.study.stimuli import PROBE, Stimuli
 
-FILE_NAME = re.compile(r"(.+\.(?:csv|tsv|txt|parquet))(?:@([^/\\]*))?", re.IGNORECASE)
+FILE_NAME = re.compile(rf"(.+{SUFFIX})/?(?:@([^/\\]*))?", re.IGNORECASE)
+FORMATS = ".csv, .tsv, .txt or .jsonl (also as .gz), .xlsx or .parquet"
+MAX_SCORE = 1e39  # beyond float32, whose extremes serve as masks
 
 
 class ScoreFile(Scorer):
@@ -29,50 +34,80 @@ class ScoreFile(Scorer):
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         super().__init__(backbone, parameters, refresh=refresh)
         self.path = Path(backbone.source).expanduser()
-        self.files = [self.path]
-        if not self.path.is_file():
+        if not (self.path.is_file() or self.path.is_dir()):
             raise InputError(f"backbones: there is no file {self.path}.")
+        self.files = files_of(self.path)
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
-        if not (match := FILE_NAME.fullmatch(text)):
-            raise InputError(f"backbones: {text} should be a .csv, .tsv, .txt or .parquet file.")
-        return Backbone(label or Path(match[1]).stem, kind, match[1], match[2] or "")
+        if match := FILE_NAME.fullmatch(text):
+            name = re.sub(rf"{SUFFIX}$", "", Path(match[1]).name, flags=re.IGNORECASE)
+            return Backbone(label or name or Path(match[1]).name, kind, match[1], match[2] or "")
+        if not is_parquet_folder(text):
+            raise InputError(f"backbones: {text} should be a {FORMATS} file, or a folder of Parquet files.")
+        source, _, option = text.partition("@")
+        return Backbone(label or Path(source).resolve().name, kind, source, option)
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         return self.read(stimuli, is_main_study=stimuli.study == self.parameters.load_study())
 
     def read(self, stimuli: Stimuli, *, is_main_study: bool) -> Scores:
         """The main study has to account for every row, once. A further design takes only its own."""
-        stat = self.path.stat()
-        rows = _read_rows(self.path, stat.st_mtime_ns, stat.st_size)
-        crop = pd.Index(normalised(stimuli.crops["crop"])).get_indexer(rows["crop"])
-        query = pd.Index(normalised(stimuli.queries["query"])).get_indexer(rows["query"])
+        rows = _read_rows(self.path, *((file.stat().st_mtime_ns, file.stat().st_size) for file in self.files))
+        crop, query = (
+            _positions(rows["crop"], stimuli.crops["crop"]),
+            _positions(rows["query"], stimuli.queries["query"]),
+        )
         known, cautions = (crop >= 0) & (query >= 0), []
         if is_main_study and not known.all():
             cautions += _account_for_other_rows(self.path, rows, stimuli)
 
-        logit = np.full((len(stimuli.crops), len(stimuli.queries)), np.nan)
-        logit[crop[known], query[known]] = rows["logit"][known]
-        started = set(stimuli.queries["template"].iloc[np.unique(query[known])])
+        given = Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan))
+        given.logit[crop[known], query[known]] = rows["logit"].to_numpy()[known]
+        started = set(stimuli.queries["template"][~np.isnan(given.logit).all(0)])
         if not started - {PROBE}:  # designs share probes, so those alone are no attempt at this one
-            return Scores(stimuli, logit)
-        _refuse_gaps(self.path, Scores(stimuli, logit), started)
+            return given
+        _refuse_gaps(self.path, given, started)
 
-        logit, floored = _transform(self.path, logit, self.backbone.option)
-        if floored:
-            cautions.append(
-                f"{floored:,} probabilities of exactly 0 or 1 were moved to the nearest other value in the file."
-            )
+        option = self.backbone.option
+        logit, of_conversion = scales.convert(given.logit, option, rows["logit"].to_numpy(), self.backbone.source)
+        cautions += of_conversion
         if skipped := [name for name in stimuli.study.template_names if name not in started]:
             cautions.append(f"The file does not cover {', '.join(skipped)}; those wordings were skipped.")
-        if self.backbone.option != "scale=1" and (doubt := doubt_scale(Scores(stimuli, logit), self.backbone.source)):
+        if doubt := scales.caution(given, Scores(stimuli, logit), option, self._argument):
             cautions.append(doubt)
         return Scores(stimuli, logit, tuple(cautions))
 
+    def _argument(self, option: str) -> str:
+        text = replace(self.backbone, option=option).description
+        is_labelled = self.parse("file", text, "").name != self.backbone.name
+        return as_argument(f"{self.backbone.name}={text}" if is_labelled else text)
+
+    @cached_property
+    def _identity(self) -> str:
+        if self.path.is_file():
+            return file_sha256(self.path)
+        return fingerprint({file.relative_to(self.path).as_posix(): file_sha256(file) for file in self.files})
+
     def record(self) -> dict[str, Any]:
         anywhere = replace(self.backbone, source=str(self.path.resolve()))
-        return super().record() | {"description": anywhere.description, "identity": file_sha256(self.path)}
+        return super().record() | {"description": anywhere.description, "identity": self._identity}
+
+
+def is_parquet_folder(text: str) -> bool:
+    source = text.partition("@")[0]
+    return bool(source) and any(
+        any(Path(source).expanduser().glob(pattern)) for pattern in ("*.parquet", "*=*/**/*.parquet")
+    )
+
+
+def doubt_scale(scores: Scores, file: str | None = None) -> str | None:
+    """A caution if the scores are not logits, with the remedy for a `file`."""
+    return scales.caution(scores, scores, "", (lambda option: as_argument(f"{file}@{option}")) if file else None)
+
+
+def _positions(names: pd.Series, among: pd.Series) -> np.ndarray:
+    return pd.Index(normalised(among)).get_indexer(names.cat.categories).astype(np.int32)[names.cat.codes]
 
 
 def _account_for_other_rows(path: Path, rows: pd.DataFrame, stimuli: Stimuli) -> list[str]:
@@ -88,30 +123,57 @@ def _account_for_other_rows(path: Path, rows: pd.DataFrame, stimuli: Stimuli) ->
     return []
 
 
-def _not_among(names: pd.Series, known: list[pd.Series]) -> list[str]:
-    return list(names[~names.isin(normalised(pd.concat(known)))].unique())
+def _not_among(names: pd.Series, known: Iterable[pd.Series]) -> list[str]:
+    return list(names.cat.categories.difference(normalised(pd.concat(known)), sort=False))
 
 
 @lru_cache(maxsize=8)
-def _read_rows(path: Path, *_version: int) -> pd.DataFrame:
-    table = read_table(path, ["crop", "query", "logit"])
-    if table.empty:
-        raise InputError(f"{path} has a header but no scores.")
+def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
+    """Names are held as categories, so that a row takes about 20 bytes."""
+    parts: dict[str, list[Any]] = {"crop": [], "query": [], "logit": [], "line": []}
+    reader, n_wrong, examples, answers = NumberReader(), 0, list[str](), False
+    for table in read_chunks(path, ["crop", "query", "logit"]):
+        logit = reader.read(table["logit"])
+        wrong = table[~(logit.abs() < MAX_SCORE)]
+        n_wrong, examples = n_wrong + len(wrong), [*examples, *_describe(wrong)][:4]
+        answers = answers or wrong["logit"].astype(str).str.lower().isin(["yes", "no", "true", "false"]).any()
+        for name in ("crop", "query"):
+            codes, texts = pd.factorize(table[name].astype(str).fillna(""))
+            parts[name].append(pd.Categorical(normalised(pd.Series(texts)))[codes])
+        parts["logit"].append(logit.to_numpy())
+        parts["line"].append(table.index.to_numpy(np.int32))
+    if n_wrong:
+        raise InputError(
+            f"{path} has {n_wrong:,} logits that are empty, NaN, infinite or not numbers ({first_few(examples)})."
+            + (f" {scales.YES_OR_NO}" if answers else "")
+        )
+    reader.refuse_doubt(path)
+    columns = {name: union_categoricals(parts.pop(name)) for name in ("crop", "query")}
     rows = pd.DataFrame(
-        {"crop": normalised(table["crop"]), "query": normalised(table["query"]), "logit": numbers(table["logit"])}
+        columns | {"logit": np.concatenate(parts.pop("logit"))}, np.concatenate(parts.pop("line")), copy=False
     )
+    if rows.empty:
+        raise InputError(f"{path} has a header but no scores.")
+    _refuse_conflicts(path, rows)
+    return rows
 
-    def refuse(wrong: pd.Series, problem: str) -> None:
-        if wrong.any():
-            examples = [
-                f"line {line}: {crop}, {query}, '{logit}'" for line, crop, query, logit in table[wrong][:4].itertuples()
-            ]
-            raise InputError(f"{path} has {wrong.sum():,} {problem} ({first_few(examples)}).")
 
-    refuse(~np.isfinite(rows["logit"]), "logits that are empty, NaN, infinite or not numbers")
-    repeats = rows.duplicated()
-    refuse(rows.duplicated(["crop", "query"]) & ~repeats, "duplicates that conflict with an earlier line")
-    return rows[~repeats]
+def _describe(rows: pd.DataFrame) -> list[str]:
+    return [f"line {line}: {crop}, {query}, '{logit}'" for line, crop, query, logit in rows.iloc[:4].itertuples()]
+
+
+def _refuse_conflicts(path: Path, rows: pd.DataFrame) -> None:
+    """By sorting, which takes a fraction of the memory of `duplicated`."""
+    pair = rows["crop"].cat.codes.to_numpy(np.int64) << 32 | rows["query"].cat.codes.to_numpy()
+    order = pair.argsort(kind="stable")
+    pair.sort()
+    repeats = np.flatnonzero(pair[1:] == pair[:-1])
+    earlier, later, logit = order[repeats], order[repeats + 1], rows["logit"].to_numpy()
+    if len(wrong := np.sort(later[logit[later] != logit[earlier]])):
+        raise InputError(
+            f"{path} has {len(wrong):,} duplicates that conflict with an earlier line "
+            f"({first_few(_describe(rows.iloc[wrong[:4]]))})."
+        )
 
 
 def _refuse_gaps(path: Path, scores: Scores, started: set[str]) -> None:
@@ -125,53 +187,3 @@ def _refuse_gaps(path: Path, scores: Scores, started: set[str]) -> None:
             f"{path} is missing {len(crops):,} pairs ({stimuli.name_pairs(crops, queries)}). "
             "A wording needs a score for every crop and each of its queries."
         )
-
-
-def _transform(path: Path, scores: np.ndarray, option: str) -> tuple[np.ndarray, int]:
-    """The logits, and how many scores had to be moved off 0 or 1."""
-    if not option:
-        return scores, 0
-    if option in ("log", "logit"):
-        given = scores[np.isfinite(scores)]
-        top = 100 if given.max() > 1 else 1  # percentages
-        usable = given[(given > 0) & ((given < top) | (option == "log"))]
-        if given.min() < 0 or not len(usable) or (option == "logit" and given.max() > top):
-            raise InputError(
-                f"{path}@{option} needs probabilities, and the scores run from {given.min():g} to {given.max():g}."
-            )
-        p = np.clip(scores, usable.min(), usable.max()) / top
-        return np.log(p) - (np.log1p(-p) if option == "logit" else 0), len(given) - len(usable)
-    try:
-        factor = float(option.removeprefix("scale="))
-    except ValueError:
-        factor = math.nan
-    if not 0 < factor < math.inf:
-        raise InputError(
-            f"backbones: after {path}@ write log, logit, or scale= and a positive number (got '{option}')."
-        )
-    return scores * factor, 0
-
-
-def doubt_scale(scores: Scores, file: str | None = None) -> str | None:
-    """Scores that are not logits flatten the softmax, and Γ collapses. Say so, with the remedy for a `file`."""
-    values = scores.logit[np.isfinite(scores.logit)]
-    spread = np.median(scores.spreads(scores.templates[0]))
-    rescale = f"use {file}@scale=100, or your model's own logit scale"
-    if values.min() >= 0 and values.max() <= 100 and np.median(values) < 0.02 * values.max():
-        looks, remedy = "like probabilities", f"use {file}@log after a softmax, or {file}@logit after a sigmoid"
-    elif np.abs(values).max() <= 1:
-        looks, remedy = "like cosines", rescale
-    elif spread < 1:
-        looks, remedy = (
-            "suspiciously flat",
-            f"use {file}@scale={5 / (spread or 1):.2g}, or your model's own logit scale",
-        )
-    else:
-        return None
-    advice = (
-        f"To correct it, {remedy}. If they are logits, {file}@scale=1 says so." if file else "Convert them to logits."
-    )
-    return (
-        f"The scores look {looks}, not like logits (median within-query SD {spread:.2g}; an encoder's is about 5), "
-        f"which distorts Γ. {advice}"
-    )

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from cvu._io.errors import InputError, unknown
+from cvu._io.errors import InputError, as_argument, unknown
 from cvu._io.files import safe_name
 from cvu.backbones import patterns
-from cvu.backbones.file import FILE_NAME, ScoreFile
+from cvu.backbones.file import FILE_NAME, FORMATS, ScoreFile, is_parquet_folder
 from cvu.backbones.function import Function
 from cvu.backbones.model import StoredEncoder
 from cvu.backbones.names import PRESETS, Backbone
@@ -46,8 +46,12 @@ def parse_all(texts: Iterable[Given]) -> list[Backbone]:
     file_names = [safe_name(backbone.name).lower() for backbone in backbones]
     for backbone, file_name in zip(backbones, file_names):
         if file_names.count(file_name) > 1:
-            example = "backbones={'other': function}" if backbone.function else f"other={backbone.description}"
-            raise InputError(f"backbones: two are called '{backbone.name}', or nearly so. Label one, as in {example}.")
+            example = (
+                "backbones={'other': function}" if backbone.function else as_argument(f"other={backbone.description}")
+            )
+            raise InputError(
+                f"backbones: two are called '{backbone.name}', or nearly so. Write {example} for one of them."
+            )
     return backbones
 
 
@@ -59,7 +63,7 @@ def parse(text: Given) -> Backbone:
     if backbone.is_encoder and preset in PRESETS and backbone.source != Backbone.of_preset(preset).source:
         raise InputError(
             f"backbones: '{name}' is a preset's name, and {backbone.description} is another model. "
-            f"Label it, as in mine={backbone.description}."
+            f"Write {as_argument(f'mine={backbone.description}')} to label it."
         )
     if len(name) > 80 or not name.isprintable():
         raise InputError(f"backbones: the name {name!r} should be one line of at most 80 characters.")
@@ -72,11 +76,11 @@ def _parse_description(label: str, description: str) -> Backbone:
     kind, colon, text = description.partition(":")
     if colon and kind in KINDS:
         return KINDS[kind].parse(kind, text, label)
-    if FILE_NAME.fullmatch(description):
+    if FILE_NAME.fullmatch(description) or is_parquet_folder(description):
         return ScoreFile.parse("file", description, label)
     raise InputError(
         f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
-        "open_clip:MODEL/TAG_OR_FOLDER, synthetic:OBSERVER, or a .csv or .parquet file."
+        f"open_clip:MODEL/TAG_OR_FOLDER, synthetic:OBSERVER, or scores as {FORMATS}."
     )
 
 
@@ -91,7 +95,7 @@ def _is_in_a_path(before: str, text: str) -> bool:
     if re.match(rf"({'|'.join(KINDS)}):|[./~]", before) or FILE_NAME.fullmatch(before):
         return True  # hf:runs/lr=0.1, ./lr=0.1.csv, mine.csv@scale=2
     file = FILE_NAME.fullmatch(text)
-    return bool((file and Path(file[1]).is_file()) or patterns.matches(text))  # lr=0.1.csv, if that file is there
+    return bool((file and Path(file[1]).exists()) or patterns.matches(text))  # lr=0.1.csv, if that file is there
 
 
 def expand(texts: Iterable[Given]) -> list[Given]:

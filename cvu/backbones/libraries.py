@@ -6,7 +6,8 @@ from typing import NamedTuple
 class Library(NamedTuple):
     package: str
     adapter: str  # its `Encoder`, as module:name
-    weight_files: tuple[str, ...]  # on the hub, in order of preference
+    weight_files: tuple[str, ...]  # the names that it gives to weights, in order of preference
+    inspector: str  # the function that gives a checkpoint's `Traits`
     catalogue: str = ""  # if it has names of its own for models: the function that gives their hub repository
 
 
@@ -14,12 +15,14 @@ LIBRARIES = {
     "hf": Library(
         "transformers",
         "cvu.backbones.adapters.transformers:TransformersEncoder",
-        ("model*.safetensors", "pytorch_model*.bin"),
+        ("model*.safetensors", "pytorch_model*.bin", "adapter_model.*"),
+        "cvu.backbones.layouts.transformers:traits",
     ),
     "open_clip": Library(
         "open_clip",
         "cvu.backbones.adapters.open_clip:OpenClipEncoder",
-        ("open_clip*.safetensors", "open_clip*.bin"),
-        catalogue="cvu.backbones.adapters.open_clip:hub_repository",
+        ("open_clip*.safetensors", "open_clip*.bin", "pytorch_model*.bin", "model*.safetensors"),
+        "cvu.backbones.layouts.open_clip:traits",
+        catalogue="cvu.backbones.layouts.open_clip:hub_repository",
     ),
 }

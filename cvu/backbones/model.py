@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256
 from cvu.backbones import weights
-from cvu.backbones.libraries import LIBRARIES
+from cvu.backbones.checkpoint import Checkpoint
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings
 from cvu.backbones.store import Store
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cvu.backbones.adapters.base import Encoder
 
 ADAPTER_VERSION = 1  # part of the store's key: raise it whenever the encoders preprocess differently
+SAME_VECTOR = 5e-6  # the distance between unit vectors that rounding alone explains
 SAVE_EVERY = 2.0  # seconds of work that a killed process can lose, beside the batch in hand
 
 
@@ -37,24 +38,31 @@ class StoredEncoder(Scorer):
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         super().__init__(backbone, parameters, refresh=refresh)
         self.weights = weights.identify(backbone, refresh=refresh)
-        self.store = Store(fingerprint(ADAPTER_VERSION, backbone.kind, asdict(self.weights), parameters.precision)[:32])
+        self._open_store()
+
+    def _open_store(self, folder: Path | None = None) -> None:
+        self.checkpoint = Checkpoint.of(self.backbone, self.weights, self.parameters.base, self.refresh, folder)
+        key = ADAPTER_VERSION, self.backbone.kind, asdict(self.weights), self.parameters.precision
+        self.store = Store(fingerprint(*key, *self.checkpoint.particulars)[:32])
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
-        source, _, revision = (text, "", "") if Path(text).expanduser().is_dir() else text.partition("@")
-        path = Path(source).expanduser()
-        if not source or (source.startswith((".", "/", "~")) and not path.is_dir()):
-            raise InputError(f"backbones: there is no model folder '{source}'.")
-        if path.is_dir():
-            return Backbone(label or path.resolve().name, kind, source)
-        return Backbone(label or (source if LIBRARIES[kind].catalogue else path.name), kind, source, revision)
+        return Backbone.of_model(kind, text, label)
 
     @cached_property
     def encoder(self) -> "Encoder":
         weights.require_models_extra(self.backbone)
         from cvu.backbones import adapters
 
-        return adapters.load(self.backbone, weights.download(self.backbone, self.weights), self.parameters)
+        folder = weights.download(self.backbone, self.weights)
+        if self.checkpoint.traits is None:  # the hub did not answer before, so the key was a guess
+            self._open_store(folder)
+        base = self.checkpoint.base
+        pinned = self.parameters.model_copy(update={"base": base.description}) if base else self.parameters
+        encoder = adapters.load(self.backbone, folder, pinned)
+        if self.backbone.local and weights.identify(self.backbone) != self.weights:
+            raise InputError(f"{self.backbone.description} changed while it was being read. Is it still being trained?")
+        return encoder
 
     def close(self) -> None:
         with suppress(AttributeError):  # it was never loaded
@@ -68,14 +76,27 @@ class StoredEncoder(Scorer):
             encoder = self.encoder
             encoder.check_texts(texts)
             with self.store.writing():
-                self._fill("crops", picture_keys, lambda rows: encoder.encode_pictures([*map(stimuli.picture, rows)]))
                 self._fill("texts", text_keys, lambda rows: encoder.encode_texts([texts[row] for row in rows]))
-        weights.pin(self.backbone, self.weights)
-        pictures, queries = (
-            np.array([self.store.vectors[k] for k in keys], float) for keys in (picture_keys, text_keys)
-        )
+                self._refuse_twins(texts, self._vectors(text_keys))
+                self._fill("crops", picture_keys, lambda rows: encoder.encode_pictures([*map(stimuli.picture, rows)]))
+        pictures, queries = self._vectors(picture_keys), self._vectors(text_keys)
+        self._refuse_twins(texts, queries)
+        self.checkpoint.remember()
         logit = self.store.about["scale"] * pictures @ queries.T + self.store.about["bias"]
         return Scores.of_queries(stimuli, asked, logit.astype(np.float32))  # as precise as a shipped table, and no more
+
+    def _vectors(self, keys: list[str]) -> np.ndarray:
+        return np.array([self.store.vectors[key] for key in keys], float)
+
+    def _refuse_twins(self, texts: list[str], vectors: np.ndarray) -> None:
+        """Sorted along any one direction, equal vectors are neighbours."""
+        order = np.argsort(vectors @ np.cos(np.arange(vectors.shape[1])))
+        same = np.flatnonzero(np.linalg.norm(np.diff(vectors[order], axis=0), axis=1) < SAME_VECTOR)
+        if twins := [f"'{texts[order[k]]}' and '{texts[order[k + 1]]}'" for k in same]:
+            raise InputError(
+                f"{self.backbone.name}: different queries get one embedding ({first_few(twins, 2)}), so it does not "
+                "read them whole. If tokens were added, set text_config.eos_token_id to the tokenizer's own."
+            )
 
     def _fill(self, what: str, keys: list[str], encode: Callable[[Sequence[int]], np.ndarray]) -> None:
         missing, size, about = self.store.missing(keys), self.encoder.batch_size, self.encoder.about()
@@ -98,9 +119,9 @@ class StoredEncoder(Scorer):
         return {"repository": self.weights.repository, "weights": self.weights.version} | self.store.about
 
     def record(self) -> dict[str, Any]:
-        backbone, record = self.backbone, super().record()
-        if backbone.folder:
-            record["description"] = f"{backbone.kind}:{backbone.folder.resolve()}"
-        elif not (backbone.preset and backbone.option):
-            record["description"] = f"{backbone.kind}:{backbone.source}@{self.weights.version}"
-        return record | {"identity": self.weights.version, "model": self.about()}
+        checkpoint, record = self.checkpoint, super().record()
+        if not (self.backbone.preset and self.backbone.option):
+            record["description"] = checkpoint.description
+        if checkpoint.base:
+            record["base"] = checkpoint.base.description
+        return record | {"identity": checkpoint.identity, "model": self.about()}

@@ -1,14 +1,16 @@
 """A backbone as the user named it. Nothing here is loaded or scored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cvu._io.errors import InputError, as_argument
 from cvu.backbones.libraries import LIBRARIES
 
 Kind = str  # a key of `kinds.KINDS`. A model's is part of the store's key, and must never be renamed.
 SYNTHETIC = " (synthetic)"
+WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth", ".pt", ".ckpt")
 PRESETS = {
     "openclip": "open_clip:ViT-B-32/laion2b_s34b_b79k",
     "siglip": "hf:google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
@@ -31,6 +33,20 @@ class Backbone:
         source, _, option = rest.partition("@")
         return cls(preset, kind, source, option, preset)
 
+    @classmethod
+    def of_model(cls, kind: str, text: str, label: str = "") -> "Backbone":
+        """From what follows a library's prefix."""
+        whole, (source, _, revision) = cls(label, kind, text), text.partition("@")
+        for backbone in (whole, cls(label, kind, source)):
+            if path := backbone.local:
+                return replace(backbone, name=label or (path.resolve().name if path.is_dir() else path.stem))
+        if (path := Path(text).expanduser()).is_file():
+            folder = as_argument(f"{kind}:{path.absolute().parent}")
+            raise InputError(f"backbones: {text} is a file. Write {folder} for its folder.")
+        if not source or source.startswith((".", "/", "~")) or source.endswith(WEIGHT_SUFFIXES):
+            raise InputError(f"backbones: there is no model folder or file '{source}'.")
+        return cls(label or (source if LIBRARIES[kind].catalogue else Path(source).name), kind, source, revision)
+
     @property
     def is_encoder(self) -> bool:
         return self.kind in LIBRARIES
@@ -39,6 +55,24 @@ class Backbone:
     def folder(self) -> Path | None:
         path = Path(self.source).expanduser()
         return path if self.is_encoder and not self.preset and path.is_dir() else None
+
+    @property
+    def file(self) -> Path | None:
+        """One file of weights, as in `./run/epoch_1.pt` or `ViT-B-32/./run/epoch_1.pt`."""
+        if self.is_encoder and LIBRARIES[self.kind].catalogue and self.source.endswith(WEIGHT_SUFFIXES):
+            path = Path(self.source.removeprefix(f"{self.architecture}/" if self.architecture else "")).expanduser()
+            return path if path.is_file() else None
+        return None
+
+    @property
+    def architecture(self) -> str:
+        """The name in front of a `file`, if there is one."""
+        name, _, rest = self.source.partition("/")
+        return name if name.strip(".~") and rest.endswith(WEIGHT_SUFFIXES) and not Path(self.source).exists() else ""
+
+    @property
+    def local(self) -> Path | None:
+        return self.folder or self.file
 
     @property
     def description(self) -> str:

@@ -4,12 +4,17 @@ import glob
 import re
 from pathlib import Path
 
+from cvu._io.table_formats import SUFFIX
+from cvu.backbones.names import WEIGHT_SUFFIXES
+
+_SUFFIX = re.compile(rf"(?:{SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
 def _split(description: str) -> tuple[str, Path, str]:
-    prefix, path, option = re.findall(r"(?s)^(\w\w+:)?(.*?)(@[^/\\]*)?\Z", description)[0]
+    """An architecture, as in `open_clip:ViT-B-32/./epoch_*.pt`, counts as part of the prefix."""
+    prefix, path, option = re.findall(r"(?s)^(\w\w+:(?:\w[\w.-]*/(?=\.{0,2}/|~))?)?(.*?)(@[^/\\]*)?\Z", description)[0]
     return prefix, Path(path).expanduser(), option
 
 
@@ -26,10 +31,12 @@ def matches(description: str) -> list[tuple[str, str]]:
     prefix, pattern, option = _split(description)
     paths = [Path(path) for path in sorted(glob.glob(str(pattern)), key=_natural)]  # noqa: PTH207
     found = []
-    for path in [path for path in paths if path.is_dir()] or paths:  # logs lie beside checkpoint folders
-        parts = (path if path.is_dir() else path.with_suffix("")).parts
+    has_suffix = _SUFFIX.search(pattern.name)
+    for path in [path for path in paths if path.is_dir() and not has_suffix] or paths:  # logs lie beside checkpoints
+        stem = _SUFFIX.sub("", path.name) or path.name
+        parts = (path if path.is_dir() and not has_suffix else path.with_name(stem)).parts
         name = "/".join(part for part, wanted in zip(parts, pattern.parts) if _WILDCARD.search(wanted))
-        found.append((name, f"{prefix}{path}{option}"))
+        found.append((name, f"{prefix}{'./' if prefix.endswith('/') and not path.is_absolute() else ''}{path}{option}"))
     return found
 
 

@@ -7,20 +7,18 @@ from typing import Any
 from papermill.iorw import NoDatesSafeLoader
 
 from cvu._io.errors import InputError, unknown
-from cvu._io.files import read_text
-from cvu._io.yaml_text import parse_settings
+from cvu._io.yaml_text import parse_settings, read_yaml
 from cvu.backbones.kinds import expand
 from cvu.cli.notebooks import declared_parameters, ignored_parameters, shipped
+from cvu.cli.provenance import CHANGE_NO_NUMBER
 from cvu.parameters import Parameters
-
-_CHANGE_NO_NUMBER = {"device", "batch_size"}
 
 
 def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """A later file wins over an earlier one, and -p over them all."""
     given: dict[str, Any] = {}
     for path in files:
-        text = read_text(path)
+        text = read_yaml(path)
         # Ours are read as a study file is, so that `no` and `1e-3` mean what they say; others as papermill would.
         literal = parse_settings(text, path)
         for name, value in parse_settings(text, path, NoDatesSafeLoader).items():
@@ -45,7 +43,7 @@ def common_parameters(given: dict[str, Any], notebooks: Sequence[Path]) -> Param
 
 def require_used(given: dict[str, Any], notebooks: Sequence[Path]) -> None:
     """A shared parameter that a notebook ignores would be recorded, though it was not what ran."""
-    wanted = {name for name, value in given.items() if value is not None} - _CHANGE_NO_NUMBER
+    wanted = {name for name, value in given.items() if value is not None} - CHANGE_NO_NUMBER
     for path in notebooks:
         if ignored := sorted(ignored_parameters(path, wanted)):
             names = ", ".join(f"{name}={name}" for name in ignored)

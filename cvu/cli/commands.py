@@ -2,14 +2,17 @@
 
 import logging
 import shlex
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from cvu._io.errors import InputError
+from cvu._io.errors import OUT_OF_MEMORY, InputError
 
 if TYPE_CHECKING:
     from cvu.parameters import Parameters
@@ -24,7 +27,7 @@ parameter_option = click.option(
     nargs=2,
     multiple=True,
     metavar="NAME VALUE",
-    help="backbones, study, seed, epsilon, template, wordings, n_boot, device, precision, batch_size, "
+    help="backbones, base, study, seed, epsilon, template, wordings, n_boot, device, precision, batch_size, "
     "or a notebook's own.",
 )
 file_option = click.option(
@@ -85,6 +88,8 @@ def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Sequence
     """Write the pictures, queries, scenes, scores and raw rows to DIR."""
     from cvu.cli import exporting
 
+    if str(folder).isdecimal() or str(folder) == "all":
+        click.echo(f"The first argument is the folder, so this exports to {folder}/.", err=True)
     exporting.export(*_chosen(notebooks, files, pairs), folder)
 
 
@@ -146,7 +151,26 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        cvu.main(arguments, prog_name="cvu")
-    except InputError as error:
+        with _stopping_as_on_ctrl_c():
+            cvu.main(arguments, prog_name="cvu")
+    except (InputError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except MemoryError:
+        click.echo(f"Error: {OUT_OF_MEMORY}", err=True)
+        sys.exit(1)
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """A scheduler sends SIGTERM, and a closed terminal SIGHUP. One that is ignored, as under nohup, stays so."""
+    is_main = threading.current_thread() is threading.main_thread()
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP") and is_main]
+    stops = [each for each in stops if signal.getsignal(each) == signal.SIG_DFL]
+    for each in stops:
+        signal.signal(each, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for each in stops:
+            signal.signal(each, signal.SIG_DFL)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cvu import lattice
-from cvu._io.files import safe_name, write_atomically
+from cvu._io.files import file_sha256, safe_name, write_atomically
 from cvu._io.spreadsheets import to_csv
 from cvu.backbones import open_all, score_all
 from cvu.backbones.shipped import Preset
@@ -24,6 +24,8 @@ from cvu.scores import MODES, Scores, chunks
 from cvu.study.scenes import Scenes, candidate_table, count_table, generate
 from cvu.study.stimuli import Stimuli
 
+FILE_NAME = ".exported.json"  # the hash of each file that was written
+_OF_A_BACKBONE = ("scores/{}.csv", "logits/{}.parquet", "transitions/{}.parquet")
 log = logging.getLogger("cvu")
 
 
@@ -35,7 +37,9 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
     if "backbones" not in parameters.model_fields_set:  # handing out pictures must not need a model
         scorers = tuple(each for each in scorers if isinstance(each, Preset) and all(map(each.look_up, designs)))
     inputs = [*stimuli.pictures.files, *(file for scorer in scorers for file in scorer.files)]
-    with outputs.staging(folder, inputs) as stage:
+    with outputs.writing(folder, FILE_NAME) as destination:
+        stage = destination.stage
+        destination.written = destination.written or _of_the_first_release(folder)
         splits = {split: generate(study, split) for split in ("confirmation", "semantic")}
         candidates = {split: candidate_table(study, scenes) for split, scenes in splits.items()}
         counts = {
@@ -44,12 +48,19 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
         write_atomically(stage / "scenes.csv", to_csv(stacked(candidates, "split")))
         write_atomically(stage / "oracle.csv", to_csv(stacked(counts, "split")))
         _write_stimuli(stimuli, stage)
+        is_same_study = all(_is_as_written(destination, name) for name in outputs.listing(stage))
         for name, design in further.items():
             _write_stimuli(design, stage / "designs" / safe_name(name))
+        names = [name.format(safe_name(scorer.backbone.name)) for scorer in scorers for name in _OF_A_BACKBONE]
+        destination.check([*outputs.listing(stage), *names], inputs)
         for backbone, tables in score_all(scorers, designs, wordings).items():
             name, rows = safe_name(backbone), pd.concat([table.to_frame() for table in tables])
             write_atomically(stage / "scores" / f"{name}.csv", to_csv(rows.drop_duplicates(["crop", "query"])))
             _write_raw_rows(tables[0], splits["confirmation"], stage, name)
+        sources = {path.resolve() for path in inputs}
+        kept = [name for name in destination.written if is_same_study or (folder / name).resolve() in sources]
+        destination.seal({"files": sorted({*kept, *outputs.listing(stage)} - {FILE_NAME})}, set(kept) - {FILE_NAME})
+        destination.commit(kept)
     log.info(
         "Wrote %d crops and %d queries to %s. Scores included: %s.",
         len(stimuli.crops),
@@ -57,6 +68,27 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
         folder,
         listed(scorer.backbone.name for scorer in scorers),
     )
+
+
+def _is_as_written(destination: outputs.Destination, name: str) -> bool:
+    """Whether the earlier export wrote this very file."""
+    if name not in destination.written:
+        return False
+    return file_sha256(destination.stage / name) == (
+        destination.written[name] or file_sha256(destination.folder / name)
+    )
+
+
+def _of_the_first_release(folder: Path) -> outputs.Written:
+    """It kept no list of its files, so they are known by their layout."""
+    if not all((folder / name).is_file() for name in ("scenes.csv", "oracle.csv", "crops.csv", "queries.csv")):
+        return {}
+    patterns = [
+        f"{design}{name}" for design in ("", "designs/*/") for name in ("crops.csv", "queries.csv", "crops/*.png")
+    ]
+    found = [path.relative_to(folder).as_posix() for pattern in patterns for path in folder.glob(pattern)]
+    scored = [name.format(path.stem) for path in folder.glob("logits/*.parquet") for name in _OF_A_BACKBONE]
+    return dict.fromkeys(name for name in ["scenes.csv", "oracle.csv", *found, *scored] if (folder / name).is_file())
 
 
 def _write_stimuli(stimuli: Stimuli, folder: Path) -> None:

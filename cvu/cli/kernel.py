@@ -13,8 +13,9 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from traitlets import default
 
-from cvu._io.errors import InputError
+from cvu._io.errors import OUT_OF_MEMORY, InputError
 from cvu._io.files import OUTPUT_VARIABLE
+from cvu._record import REPORT_VARIABLE
 from cvu.cli import notebooks
 
 _LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
@@ -24,7 +25,7 @@ class NotebookFailed(RuntimeError):
     """A cell raised something other than a user's mistake."""
 
 
-def _kernel_manager(output: Path, sockets: Path) -> type[AsyncKernelManager]:
+def _kernel_manager(variables: dict[str, str], sockets: Path) -> type[AsyncKernelManager]:
     class ThisInterpreter(AsyncKernelManager):
         """Ignores installed kernelspecs, one of which could start another environment's Python."""
 
@@ -36,13 +37,16 @@ def _kernel_manager(output: Path, sockets: Path) -> type[AsyncKernelManager]:
             # Another process can take a free TCP port before the kernel binds it. Socket files have no such race.
             if os.name == "posix" and len(os.fsencode(sockets)) <= _LONGEST_SOCKET_FOLDER:
                 self.transport, self.ip = "ipc", str(sockets / "k")
-            await super().start_kernel(**options, env=os.environ | {OUTPUT_VARIABLE: str(output)})
+            await super().start_kernel(**options, env=os.environ | variables)
 
     return ThisInterpreter
 
 
-def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.NotebookNode:
-    """Run a notebook in the current folder. It saves its tables and figures under `output`."""
+def execute(
+    path: Path, parameters: dict[str, Any], output: Path, *, report: Path | None = None
+) -> nbformat.NotebookNode:
+    """Run a notebook in the current folder. Tables and figures go under `output`, and its runs into `report`."""
+    variables = {OUTPUT_VARIABLE: str(output), REPORT_VARIABLE: str(report or "")}
     logging.getLogger("papermill").setLevel(logging.ERROR)
     sockets = tempfile.TemporaryDirectory(prefix="cvu-")
     try:
@@ -54,14 +58,17 @@ def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.No
             language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
-            kernel_manager_class=_kernel_manager(output, Path(sockets.name)),
+            kernel_manager_class=_kernel_manager(variables, Path(sockets.name)),
             shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:  # only its name comes back from the kernel
             raise InputError(error.evalue) from None
-        raise NotebookFailed(f"{path.stem} failed.\n{error}") from None
+        if error.ename == MemoryError.__name__:
+            raise NotebookFailed(f"{path.stem} failed. {OUT_OF_MEMORY}") from None
+        reason = "" if error.traceback else f"{error.ename}: {error.evalue}"  # a magic's error has no traceback
+        raise NotebookFailed(f"{path.stem} failed.\n{str(error).rstrip()}\n{reason}".rstrip()) from None
     except DeadKernelError:
         raise NotebookFailed(f"The kernel died in {path.stem}. It may have run out of memory.") from None
     except KeyboardInterrupt:
@@ -69,7 +76,16 @@ def execute(path: Path, parameters: dict[str, Any], output: Path) -> nbformat.No
         raise
     finally:
         sockets.cleanup()
+    _refuse_early_exit(path, notebook)
     return tidy(notebook)
+
+
+def _refuse_early_exit(path: Path, notebook: nbformat.NotebookNode) -> None:
+    """papermill stops at sys.exit(), and calls that a success."""
+    for cell in notebook.cells:
+        errors = [output.ename for output in cell.get("outputs", []) if output.output_type == "error"]
+        if errors and "raises-exception" not in cell.metadata.get("tags", []):
+            raise NotebookFailed(f"{path.stem} failed: {errors[0]} stopped it at In [{cell.execution_count}].")
 
 
 def tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:

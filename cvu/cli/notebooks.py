@@ -12,10 +12,11 @@ from IPython.core.inputtransformer2 import TransformerManager
 from pydantic import TypeAdapter
 
 from cvu._io.errors import InputError, unknown
-from cvu._io.files import NOTEBOOKS, read_text
+from cvu._io.files import NOTEBOOKS, inner_name, read_text
 
 LAST_OF_THE_PAPER = 7
 _FORMATS = {".ipynb": "ipynb", ".py": "py"}
+_SAVED = {"show": ("tables", (".csv", ".tex")), "show_figure": ("figures", (".png", ".pdf"))}
 _READERS: dict[type, TypeAdapter] = {bool: TypeAdapter(bool), int: TypeAdapter(int | float), float: TypeAdapter(float)}
 
 
@@ -62,8 +63,11 @@ def _syntax(path: Path, tag: str | None = None) -> Iterator[ast.AST]:
     """Every node of the code cells, or of those with a tag."""
     for cell in read(path).cells:
         if cell.cell_type == "code" and (tag is None or tag in cell.metadata.get("tags", [])):
-            with suppress(SyntaxError):  # the kernel will report it, with its cell
+            try:
                 yield from ast.walk(ast.parse(TransformerManager().transform_cell(cell.source)))
+            except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+                if tag:  # elsewhere the kernel will report it, with its cell
+                    raise InputError(f"{path}: the cell tagged `{tag}` is not valid Python: {error}.") from None
 
 
 def declared_parameters(path: Path) -> set[str]:
@@ -108,3 +112,16 @@ def declared_designs(path: Path) -> list[list[str]]:
             case ast.Call(ast.Attribute(attr="vary"), [ast.Attribute(attr=design) | ast.Name(design), *arguments]):
                 calls.append([design, *(str(each.value) for each in arguments if isinstance(each, ast.Constant))])
     return calls
+
+
+def declared_files(path: Path) -> list[str]:
+    """The tables and figures that a notebook saves under names that stand in its code."""
+    files = []
+    for node in _syntax(path):
+        match node:
+            case ast.Call(ast.Attribute(attr=function) | ast.Name(function), arguments, keywords) if function in _SAVED:
+                folder, suffixes = _SAVED[function]
+                for name in [*arguments[1:2], *(each.value for each in keywords if each.arg == "name")]:
+                    if isinstance(name, ast.Constant):
+                        files += [f"{folder}/{inner_name(str(name.value))}{suffix}" for suffix in suffixes]
+    return files

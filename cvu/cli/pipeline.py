@@ -7,13 +7,14 @@ from typing import Any
 
 import nbformat
 
+from cvu import _record
 from cvu._io.errors import InputError
-from cvu._io.files import fingerprint, to_json, write_atomically
+from cvu._io.files import file_sha256, write_atomically
 from cvu.analysis import validity
 from cvu.backbones import open_all, parse_all, score_all, shipped
-from cvu.cli import kernel, outputs, provenance, report
+from cvu.cli import collecting, kernel, outputs, provenance, results
 from cvu.cli.arguments import common_parameters, require_used
-from cvu.cli.notebooks import declared_designs, declared_parameters, name_of, select
+from cvu.cli.notebooks import declared_designs, declared_files, declared_parameters
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
 from cvu.study import Study, designs, paper_study
@@ -49,9 +50,13 @@ def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: 
     recorded = {"backbones", "study", *repeating["parameters"]} if repeating else set()
     asked_for = parameters.model_dump(mode="json", include=parameters.model_fields_set - recorded)
     require_used(asked_for, notebooks)
-    earlier = provenance.read(out / provenance.FILE_NAME) if (out / provenance.FILE_NAME).exists() else None
-    with outputs.staging(out) as stage:
+    with outputs.writing(out, provenance.FILE_NAME) as destination:
+        earlier = provenance.read(out / provenance.FILE_NAME) if destination.written else None
+        if (out / collecting.FILE_NAME).exists():
+            raise InputError(f"{out} holds the tables of `cvu collect`. Use another folder.")
+        destination.check([results.REPORT, *(name for path in notebooks for name in _foreseen(path, earlier))])
         experiment = Experiment.load(parameters, refresh=True)
+        command = provenance.describe(experiment)
         if repeating:
             provenance.check_same_inputs(repeating, experiment)
         for caution in validity.cautions(experiment):
@@ -63,41 +68,28 @@ def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: 
         own = {name: value for name, value in given.items() if name not in Parameters.model_fields}
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
         passed = parameters.model_dump(mode="json", include=changed) | asked_for | own
+        executed = []
         for position, path in enumerate(notebooks, start=1):
             log.info("[%d/%d] %s", position, len(notebooks), path.stem)
-            executed = kernel.execute(path, passed, stage)
-            write_atomically(stage / "notebooks" / f"{path.stem}.ipynb", (nbformat.writes(executed) + "\n").encode())
-
-        record = provenance.describe(experiment) | {
-            "notebooks": [name_of(path) for path in notebooks],
-            "notebook_parameters": own,
-            "files": outputs.listing(stage),
-        }
-        record, stale = _reconcile(record, earlier, out) if earlier else (record, [])
-        pages = [
-            (stage if (stage / name).exists() else out) / name for name in record["files"] if name.endswith(".ipynb")
-        ]
-        write_atomically(stage / "report.html", report.build(pages).encode())
-        write_atomically(stage / provenance.FILE_NAME, to_json(record))
-        if stale:
-            aside = out / "earlier" / fingerprint(earlier)[:8]
-            outputs.move(out, aside, stale)
-            log.info("Results made with other settings are now in %s.", aside)
-    log.info("Done. Open %s.", out / "report.html")
+            executed.append(done := _execute(path, passed, destination.work / str(position)))
+            if done.runs:
+                main = provenance.main_run(command, done.runs, asked_for, path)
+                done.runs = [main, *(other for other in done.runs if other is not main)]
+                if repeating:
+                    provenance.check_same_backbones(repeating, main)
+        results.save(executed, command, parameters.model_fields_set, earlier, destination)
+    log.info("Done. Open %s.", out / results.REPORT)
 
 
-def _reconcile(record: dict[str, Any], earlier: dict[str, Any], out: Path) -> tuple[dict[str, Any], list[str]]:
-    """Join an earlier run on the same inputs; or list its files, which must not pass for this run's."""
-    present = set(outputs.listing(out))
-    kept = [name for name in earlier["files"] if name in present]
-    if fingerprint(provenance.inputs(earlier)) != fingerprint(provenance.inputs(record)):
-        return record, [*kept, *({"report.html", provenance.FILE_NAME} & present)]
-    rerun = select(record["notebooks"])
-    superseded = set().union(*map(declared_parameters, rerun))
-    own = {name: value for name, value in earlier["notebook_parameters"].items() if name not in superseded}
-    notebooks = {Path(name).stem: name for name in [*earlier["notebooks"], *record["notebooks"]]}
-    return record | {
-        "notebooks": [name for _, name in sorted(notebooks.items())],
-        "notebook_parameters": own | record["notebook_parameters"],
-        "files": sorted({*kept, *record["files"]}),
-    }, []
+def _foreseen(notebook: Path, earlier: dict[str, Any] | None) -> list[str]:
+    """The files that a notebook will write, as far as its code and its last run tell."""
+    last = (earlier or {}).get("executed", {}).get(notebook.stem, {})
+    return [f"notebooks/{notebook.stem}.ipynb", *declared_files(notebook), *(last.get("files") or ())]
+
+
+def _execute(path: Path, passed: dict[str, Any], output: Path) -> results.Executed:
+    source, report = file_sha256(path), output.with_suffix(".runs")
+    own = {name: passed.get(name) for name in sorted(declared_parameters(path) - set(Parameters.model_fields))}
+    notebook = kernel.execute(path, passed, output, report=report)
+    write_atomically(output / "notebooks" / f"{path.stem}.ipynb", (nbformat.writes(notebook) + "\n").encode())
+    return results.Executed(path, source, own, _record.reported(report), output)

@@ -1,76 +1,141 @@
-"""`provenance.json`: everything that it takes to repeat a run."""
+"""`provenance.json`: what ran, and everything that it takes to repeat it."""
 
 import json
-import platform
-from importlib.metadata import version
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from cvu._io.errors import InputError
-from cvu._io.files import fingerprint, read_text
+from pydantic import BaseModel, ValidationError
+
+from cvu._io.errors import InputError, explain
+from cvu._io.files import read_text
+from cvu._record import FORMAT as FORMAT
+from cvu._record import describe as describe
+from cvu.cli import outputs
 from cvu.experiment import Experiment
-from cvu.study.settings import spelled_out
 
-FORMAT = 1
 FILE_NAME = "provenance.json"
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pillow", "matplotlib", "seaborn", "papermill")
+CHANGE_NO_NUMBER = {"device", "batch_size"}
+Record = dict[str, Any]
 
 
-def describe(run: Experiment) -> dict[str, Any]:
-    """The seed is part of `study`. `wordings` stands only if it was given, as records without it mean all."""
-    unset = ["wordings"] if run.parameters.wordings is None else []
-    return {
-        "format": FORMAT,
-        "cvu": version("cvu"),
-        "parameters": run.parameters.model_dump(mode="json", exclude={"backbones", "study", "seed", *unset}),
-        "study": spelled_out(run.study),
-        "pictures": fingerprint(run.stimuli.design_keys, run.stimuli.made_from.tolist()),
-        "backbones": [scorer.record() for scorer in run.sources],
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
-    }
+class _Backbone(BaseModel):
+    name: str
+    description: str
+    base: str = ""
 
 
-def inputs(record: dict[str, Any]) -> dict[str, Any]:
-    """The part of a record that decides the numbers."""
-    settings = {name: value for name, value in record["parameters"].items() if name not in ("device", "batch_size")}
+class _Notebook(BaseModel):
+    sha256: str | None
+    parameters: dict[str, Any]
+    files: list[str] | None
+    runs: list[dict[str, Any]]
+
+
+class _Shape(BaseModel):
+    """What reading relies on. The first release wrote none of the fields that have a default."""
+
+    format: int
+    parameters: dict[str, Any]
+    study: dict[str, Any]
+    pictures: str
+    backbones: list[_Backbone]
+    notebooks: list[str]
+    notebook_parameters: dict[str, Any]
+    files: list[str]
+    executed: dict[str, _Notebook] = {}
+    set_by_notebooks: list[str] = []
+    sha256: dict[str, str] = {}
+
+
+def read(path: Path) -> Record:
+    outputs.settle(path.parent)
+    text = read_text(path)
+    try:
+        record: Record = dict(json.loads(text))
+        if not (isinstance(record.get("format"), int) and record["format"] > FORMAT):
+            _Shape.model_validate(record, strict=True)
+            return record
+    except (ValueError, TypeError, RecursionError) as error:
+        cause = explain(error).splitlines()[0] if isinstance(error, ValidationError) else error
+        raise InputError(
+            f"{path} is not the {FILE_NAME} of a cvu run ({cause}). Use another folder, or restore that file."
+        ) from None
+    raise InputError(f"{path} has format {record['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
+
+
+def inputs(record: Record) -> dict[str, Any]:
+    """The part of a record that decides the numbers. A `base` that is used is part of a backbone's identity."""
+    unused = {*CHANGE_NO_NUMBER, "base"}
+    settings = {name: value for name, value in record["parameters"].items() if name not in unused}
     backbones = [(each["name"], each["description"], each.get("identity")) for each in record["backbones"]]
     return {"parameters": settings, "study": record["study"], "pictures": record["pictures"], "backbones": backbones}
 
 
-def read(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        record: dict[str, Any] = json.loads(text)
-        is_newer = record["format"] > FORMAT
-        if not is_newer:
-            inputs(record), record["notebooks"], record["files"], record["notebook_parameters"]
-    except (ValueError, KeyError, TypeError):
+def differences(a: Record, b: Record) -> set[str]:
+    """The parameters in which two runs differ."""
+
+    def by_parameter(record: Record) -> dict[str, Any]:
+        study = json.dumps([record["study"] | {"seed": None}, record["pictures"]])
+        return record["parameters"] | {
+            "backbones": inputs(record)["backbones"],
+            "study": study,
+            "seed": record["study"]["seed"],
+        }
+
+    first, second = by_parameter(a), by_parameter(b)
+    return {name for name in first | second if first.get(name) != second.get(name)} - CHANGE_NO_NUMBER
+
+
+def main_run(command: Record, runs: list[Record], given: Collection[str], notebook: Path) -> Record:
+    """The first of a notebook's runs that had what the command was `given`. It may have further backbones."""
+    ignored = []
+    for run in runs:
+        if changed := _changed_backbones(command, run):
+            raise InputError(f"{', '.join(changed)} changed while the notebooks ran. Run again, when it is at rest.")
+        has_all = set(inputs(command)["backbones"]) <= set(inputs(run)["backbones"])
+        ignored.append(sorted(differences(command, run) & set(given) - ({"backbones"} if has_all else set())))
+    if all(ignored):
         raise InputError(
-            f"{path} is not the {FILE_NAME} of a cvu run. Use another folder, or move that file."
-        ) from None
-    if is_newer:
-        raise InputError(f"{path} has format {record['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
-    return record
+            f"{notebook} did not run with the {', '.join(ignored[0])} that it was given. Either it sets its own after "
+            "the cell tagged `parameters`, or a file changed meanwhile."
+        )
+    return runs[ignored.index([])]
 
 
-def parameters_of(record: dict[str, Any], path: Path) -> dict[str, Any]:
+def parameters_of(record: Record, path: Path) -> dict[str, Any]:
     """The parameters that repeat a run. The record itself serves as the study file."""
-    named = [(each["name"], each["description"]) for each in record["backbones"]]
+    listed = [each for each in record["backbones"] if not each.get("added_by_notebook")]
+    named = [(each["name"], each["description"]) for each in listed]
     backbones = [text if "=" in name else f"{name}={text}" for name, text in named]  # no label can hold a =
-    return {**record["parameters"], **record["notebook_parameters"], "backbones": backbones, "study": str(path)}
+    given = {**record["parameters"], **record["notebook_parameters"], "backbones": backbones, "study": str(path)}
+    if "base" in given and len(bases := {each["base"] for each in listed if "base" in each}) == 1:
+        given["base"] = bases.pop()  # with its commit or its full path
+    return {name: value for name, value in given.items() if name not in record.get("set_by_notebooks", ())}
 
 
-def check_same_inputs(record: dict[str, Any], run: Experiment) -> None:
+def check_same_inputs(record: Record, run: Experiment) -> None:
     now = describe(run)
-    identities = {each["description"]: each.get("identity") for each in record["backbones"]}
-    changed = [
-        each["description"]
-        for each in now["backbones"]
-        if identities.get(each["description"], each.get("identity")) != each.get("identity")
-    ]
-    if now["pictures"] != record["pictures"]:
-        changed.append("the pictures")
+    has_other_pictures = now["pictures"] != record["pictures"] and "study" not in record.get("set_by_notebooks", ())
+    _refuse_to_repeat([*_changed_backbones(record, now), *(["the pictures"] if has_other_pictures else [])])
+
+
+def check_same_backbones(record: Record, now: Record) -> None:
+    _refuse_to_repeat(_changed_backbones(record, now))
+
+
+def _refuse_to_repeat(changed: list[str]) -> None:
     if changed:
         raise InputError(
             f"Cannot repeat that run: {', '.join(changed)} changed since. Leave out --repeat to use what is there."
         )
+
+
+def _changed_backbones(before: Record, now: Record) -> list[str]:
+    """A model on another base is another model, and not a changed one."""
+    identities = {(each["description"], each.get("base")): each.get("identity") for each in before["backbones"]}
+    return [
+        each["description"]
+        for each in now["backbones"]
+        if identities.get((each["description"], each.get("base")), each.get("identity")) != each.get("identity")
+    ]

@@ -29,6 +29,14 @@ def build(paths: Sequence[Path]) -> str:
     return Environment(autoescape=True).from_string(template).render(chapters=chapters, cautions=cautions)
 
 
+def can_show(path: Path) -> bool:
+    try:
+        _chapter(path, set())
+    except Exception:  # a damaged notebook can fail in JSON, in nbformat or here
+        return False
+    return True
+
+
 def _chapter(path: Path, in_report: set[str]) -> Chapter:
     def relink(link: re.Match[str]) -> str:
         return f"[{link[1]}](#{link[2]})" if link[2] in in_report else link[1]

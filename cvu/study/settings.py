@@ -11,10 +11,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from cvu._io.errors import InputError, explain, unknown
-from cvu._io.files import DATA, read_text
+from cvu._io.files import DATA
 from cvu._io.schema import Settings
 from cvu._io.spreadsheets import normalise
-from cvu._io.yaml_text import parse_settings
+from cvu._io.yaml_text import parse_settings, read_yaml
 from cvu.study import pictures
 from cvu.study.drawing import Style
 from cvu.study.regimes import Regime, RegimeBook, feasible_counts
@@ -164,7 +164,7 @@ def _check_regimes(study: Study) -> None:
 
 @cache
 def paper_study() -> Study:
-    return Study.model_validate(parse_settings(read_text(DATA / "study.yaml"), "study.yaml"))
+    return Study.model_validate(parse_settings(read_yaml(DATA / "study.yaml"), "study.yaml"))
 
 
 def load_study(path: str | Path | None = None) -> Study:
@@ -172,7 +172,7 @@ def load_study(path: str | Path | None = None) -> Study:
     if path is None:
         return paper_study()
     path = Path(path).expanduser()
-    given = parse_settings(read_text(path), path)
+    given = parse_settings(read_yaml(path), path)
     if "cvu" in given and isinstance(given.get("study"), dict):
         given = given["study"]
     return study_with(given, where=path, folder=path.parent)

@@ -1,5 +1,6 @@
 """An adapter for each library of frozen image-text encoders. Only this subpackage imports PyTorch."""
 
+import textwrap
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -17,5 +18,5 @@ def load(backbone: Backbone, folder: Path, parameters: Parameters) -> Encoder:
     except InputError:
         raise
     except Exception as error:  # both libraries raise many kinds of error for a broken checkpoint
-        reason = " ".join(str(error).split())[:300]
+        reason = textwrap.shorten(str(error), 400, placeholder=" …")
         raise InputError(f"Cannot load {backbone.description}: {type(error).__name__}: {reason}") from error

@@ -1,6 +1,7 @@
 """What every encoder does: stay frozen, read each query whole, and return unit vectors."""
 
 import logging
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -10,8 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 from cvu._io.errors import InputError, first_few
+from cvu.backbones import folders
 from cvu.backbones.names import Backbone
 from cvu.parameters import Parameters
 
@@ -23,18 +26,24 @@ class Encoder(ABC):
     model: Any
     scale: float
     bias: float
+    n_token_rows: int | None = None
 
     def __init__(self, backbone: Backbone, folder: Path, parameters: Parameters) -> None:
         self.name, self.precision = backbone.name, parameters.precision
         self.device = choose_device(parameters.device)
         set_precision(self.device, self.precision)
         self.batch_size = parameters.batch_size or (8 if self.device.type == "cpu" else 128)
+        self.base_name = parameters.base
+        device, self.device = self.device, torch.device("cpu")  # checked there, so that rounding plays no part
         self._load(backbone, folder)
-        self.model.to(self.device).eval().requires_grad_(False)
+        self.model.eval().requires_grad_(False)
+        self._check_batches()
+        self.model.to(device)
+        self.device = device
 
     @abstractmethod
     def _load(self, backbone: Backbone, folder: Path) -> None:
-        """Set `model`, `scale` and `bias`, refusing weights that are random or incomplete."""
+        """Set `model`, `scale` and `bias`, refusing a checkpoint with weights that are missing or unused."""
 
     @abstractmethod
     def _picture_features(self, pictures: Sequence[Image.Image]) -> torch.Tensor: ...
@@ -45,6 +54,35 @@ class Encoder(ABC):
     @abstractmethod
     def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
         """Each text's token ids, whether it would be cut, and the id of an unknown token. The first text is empty."""
+
+    def _check_batches(self) -> None:
+        """An embedding is stored and used again, so it must not depend on what it was encoded with."""
+        pictures = [Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (256, 256), "red")]
+        texts = ["a", "a b c d"]
+        with torch.inference_mode():
+            pairs = [
+                (self._text_features(texts[:1])[0], self._text_features(texts)[0]),
+                (self._picture_features(pictures[:1])[0], self._picture_features(pictures)[0]),
+            ]
+        if any((alone - together).norm() > 1e-3 * alone.norm() for alone, together in pairs):
+            raise InputError(f"{self.name}: an embedding changes with the rest of its batch, so it cannot be scored.")
+
+    def _check_tokenizer(self, n_tokens: int, n_rows: int) -> None:
+        """Sound models have spare rows or spare tokens. Only a gross difference shows another model's tokenizer."""
+        self.n_token_rows = n_rows
+        if n_tokens < n_rows / 4:
+            raise self._wrong_tokenizer(f"it has {n_tokens:,} tokens")
+
+    def _check_ids(self, ids: torch.Tensor) -> torch.Tensor:
+        if self.n_token_rows and ids.max() >= self.n_token_rows:
+            raise self._wrong_tokenizer(f"it gives the id {int(ids.max()):,}")
+        return ids
+
+    def _wrong_tokenizer(self, evidence: str) -> InputError:
+        return InputError(
+            f"{self.name} has a missing or wrong tokenizer: {evidence}, and the model has {self.n_token_rows:,} "
+            "tokens. Save the model's own tokenizer beside it."
+        )
 
     def check_texts(self, texts: Sequence[str]) -> None:
         """Refuse queries that the model would not read as they are written."""
@@ -103,6 +141,33 @@ class Encoder(ABC):
             "device": self.device.type,
             "versions": versions,
         }
+
+
+def refuse_differing_copies(backbone: Backbone, copies: list[list[Path]]) -> None:
+    """A repository may have its weights in two formats. If they differ, one was saved over a copy of another model."""
+    if len(copies) < 2:
+        return
+    first, *others = ({name: weight for file in copy for name, weight in read_weights(file).items()} for copy in copies)
+    for other in others:
+        shared = first.keys() & other.keys()
+        if not shared or not all(_same(first[name], other[name]) for name in shared):
+            raise folders.ambiguous(backbone, [copy[0] for copy in copies])
+
+
+def _same(a: torch.Tensor, b: torch.Tensor) -> bool:
+    coarser = min(a.dtype, b.dtype, key=lambda dtype: dtype.itemsize)
+    return bool(torch.equal(a.to(coarser), b.to(coarser)))
+
+
+def read_weights(file: Path) -> dict[str, torch.Tensor]:
+    """Tensors only: a pickle that would run code is refused."""
+    try:
+        saved = load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise InputError(
+            f"{file} is damaged, or holds Python objects, and loading those would run code. Save its state_dict alone."
+        ) from None
+    return {name.removeprefix("module."): weight for name, weight in saved.get("state_dict", saved).items()}
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,6 +1,8 @@
 """CLIP-like models that transformers loads."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,9 @@ import transformers
 from PIL import Image
 
 from cvu._io.errors import InputError, first_few
-from cvu.backbones.adapters.base import Encoder
+from cvu.backbones import folders
+from cvu.backbones.adapters.base import Encoder, refuse_differing_copies
+from cvu.backbones.layouts import transformers as layout
 from cvu.backbones.names import Backbone
 
 
@@ -19,13 +23,13 @@ class TransformersEncoder(Encoder):
     def _load(self, backbone: Backbone, folder: Path) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        if not (folder / "config.json").is_file():
-            hint = (
-                " It is an open_clip model: write open_clip: for hf:."
-                if (folder / "open_clip_config.json").exists()
-                else ""
-            )
-            raise InputError(f"{backbone.description} has no config.json.{hint}")
+        if backbone.local:
+            refuse_differing_copies(backbone, folders.copies(backbone, folder))
+        with folders.assembled(backbone, layout.files(backbone, folder, self.base_name)) as whole:
+            self._load_from(backbone, whole, adapter=folder if layout.has_adapter(folder) else None)
+        self._check_against_forward(backbone)
+
+    def _load_from(self, backbone: Backbone, folder: Path, adapter: Path | None) -> None:
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         not_clip = InputError(
             f"{backbone.description} is a {config.model_type} model, not a CLIP-like image-text model. "
@@ -38,21 +42,14 @@ class TransformersEncoder(Encoder):
         )
         if not (hasattr(self.model, "get_image_features") and hasattr(self.model, "get_text_features")):
             raise not_clip
-        if unloaded := sorted(map(str, [*loading["missing_keys"], *loading["mismatched_keys"]])):
-            raise InputError(
-                f"{backbone.description} has {len(unloaded)} missing or misshapen weights, which would be "
-                f"random ({first_few(unloaded)})."
-            )
+        _refuse_leftovers(backbone, [*loading["missing_keys"], *loading["mismatched_keys"]], loading["unexpected_keys"])
+        if adapter:
+            self.model = _merged(backbone, self.model, adapter)
 
-        self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+        self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         text = config.text_config
-        # Without tokenizer files, transformers builds an empty tokenizer. Embeddings may be padded a little.
-        if not 0.95 * text.vocab_size <= len(self.tokenizer) <= text.vocab_size:
-            raise InputError(
-                f"{backbone.description} has a missing or wrong tokenizer: it has {len(self.tokenizer):,} "
-                f"tokens, and the model {text.vocab_size:,}. Save the model's own tokenizer beside it."
-            )
+        self._check_tokenizer(len(self.tokenizer), text.vocab_size)
         self.context = min(text.max_position_embeddings, self.tokenizer.model_max_length)
         self.is_siglip = config.model_type.startswith("siglip")
 
@@ -61,7 +58,6 @@ class TransformersEncoder(Encoder):
             raise not_clip
         self.scale = (weights["logit_scale"].exp() if "logit_scale" in weights else 1 / weights["temperature"]).item()
         self.bias = weights["logit_bias"].item() if "logit_bias" in weights else 0.0
-        self._check_against_forward(backbone)
 
     def _check_against_forward(self, backbone: Backbone) -> None:
         """An unfamiliar architecture may not compute scale × cosine + bias. Find that out before scoring."""
@@ -87,8 +83,11 @@ class TransformersEncoder(Encoder):
     def _text_inputs(self, texts: Sequence[str]) -> Any:
         # SigLIP pools its last position, so it needs its full padding, unmasked.
         siglip = {"padding": "max_length", "max_length": self.context, "return_attention_mask": False}
-        options = siglip if self.is_siglip else {"padding": True}
-        return self.tokenizer(self._as_trained(texts), return_tensors="pt", **options).to(self.model.device)
+        # Others count positions from the left, so padding there would shift a text by the longest in its batch.
+        options = siglip if self.is_siglip else {"padding": True, "padding_side": "right"}
+        inputs = self.tokenizer(self._as_trained(texts), return_tensors="pt", **options)
+        self._check_ids(inputs["input_ids"])
+        return inputs.to(self.model.device)
 
     def _picture_features(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
         return self.model.get_image_features(**self._picture_inputs(pictures)).pooler_output
@@ -99,3 +98,32 @@ class TransformersEncoder(Encoder):
     def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
         tokens = self.tokenizer(self._as_trained(texts))["input_ids"]
         return tokens, [len(ids) > self.context for ids in tokens], self.tokenizer.unk_token_id
+
+
+def _merged(backbone: Backbone, model: Any, adapter: Path) -> Any:
+    """Left to itself, transformers ignores an adapter, or applies as much of it as fits."""
+    if find_spec("peft") is None:
+        raise InputError(f"{backbone.description} has an adapter, which needs peft. Run `pip install peft`.")
+    import peft
+
+    folders.refuse_code(backbone, [adapter / layout.ADAPTER])
+    config = peft.PeftConfig.from_pretrained(str(adapter))
+    if config.is_prompt_learning:
+        raise InputError(
+            f"{backbone.description} is a learned prompt, which cannot be merged. Bring its scores instead."
+        )
+    config.inference_mode = True
+    with warnings.catch_warnings(action="ignore"):  # of the same keys as below, and of the base's name
+        adapted = peft.PeftModel(model, config)
+        loading = adapted.load_adapter(str(adapter), "default", torch_device="cpu")
+    _refuse_leftovers(backbone, loading.missing_keys, loading.unexpected_keys)
+    return adapted.merge_and_unload(safe_merge=True)
+
+
+def _refuse_leftovers(backbone: Backbone, missing: Iterable[object], unused: Iterable[object]) -> None:
+    for names, problem in (
+        (unused, "weights that its architecture has no place for, which would be ignored"),
+        (missing, "missing or misshapen weights, which would be random"),
+    ):
+        if listed := sorted(map(str, names)):
+            raise InputError(f"{backbone.description} has {len(listed)} {problem} ({first_few(listed)}).")

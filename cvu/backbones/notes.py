@@ -1,0 +1,23 @@
+"""Small facts that are slow to find out, kept beside the store. Losing one costs only a look-up."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from cvu._io.errors import InputError
+from cvu._io.files import cache_folder, fingerprint, to_json, write_atomically
+
+
+def recall(name: str) -> Any:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        note = json.loads((cache_folder() / "notes" / f"{name}.json").read_bytes())
+        if note["checksum"] == fingerprint(note["value"]):
+            return note["value"]
+    return None
+
+
+def remember(name: str, value: Any) -> None:
+    if recall(name) != value:
+        with suppress(InputError):  # a read-only store can still be read
+            note = {"value": value, "checksum": fingerprint(value)}
+            write_atomically(cache_folder() / "notes" / f"{name}.json", to_json(note))
