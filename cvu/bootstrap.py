@@ -5,7 +5,7 @@ moves together. Its output, *draws*, has a row for each resample, after row 0 fo
 Any statistic is plain arithmetic on draws, and `interval` summarises it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -16,6 +16,7 @@ from cvu._io.errors import InputError
 
 N_SCENES = "n_scenes"  # in the `attrs` of a table of scenes. A count, as arithmetic can pass attrs on to draws.
 _CHUNK = 1_000_000  # weights made at once
+_DRAWS = 50_000_000  # draws held at once by `in_parts`
 _KEEP = 100_000_000  # a weight matrix up to this size is kept for the next table
 
 
@@ -45,19 +46,19 @@ class Bootstrap:
         draws[0] = flat.sum(0)
         for stratum in range(strata.max() + 1):
             rows = flat[strata == stratum]
-            if rows.any():
-                draws[1:] += np.concatenate(
-                    [chunk @ rows for chunk in _weights(self.seed, stratum, len(rows), self.n_boot)]
-                )
+            start = 1
+            for chunk in _weights(self.seed, stratum, len(rows), self.n_boot) if rows.any() else ():
+                draws[start : start + len(chunk)] += chunk @ rows
+                start += len(chunk)
         return draws.reshape(-1, *values.shape[1:])
 
     def ratio(self, numerator: pd.DataFrame, denominator: pd.DataFrame | np.ndarray) -> pd.DataFrame:
         """Sum over sum, recomputed in each resample. The denominator has one column, or the numerator's."""
         sums = self.sums(np.column_stack([numerator, denominator]))
+        above, below = sums[:, : numerator.shape[1]], sums[:, numerator.shape[1] :]
         with np.errstate(invalid="ignore", divide="ignore"):
-            return pd.DataFrame(
-                sums[:, : numerator.shape[1]] / sums[:, numerator.shape[1] :], columns=numerator.columns
-            )
+            above /= below.copy()
+        return pd.DataFrame(above, columns=numerator.columns, copy=False)
 
     def mean(self, values: pd.DataFrame, among: np.ndarray | None = None) -> pd.DataFrame:
         """`values[scene, column]` → draws `[1 + n_boot, column]` of the mean, over the scenes where `among[scene]`.
@@ -80,6 +81,13 @@ class Bootstrap:
         positive = np.asarray(positive, bool)
         stratified = self.within(positive)
         return stratified.mean(values, positive) - stratified.mean(values, ~positive)
+
+    def in_parts(self, summarise: Callable[..., pd.DataFrame], *values: pd.DataFrame) -> pd.DataFrame:
+        """`summarise(*values)`, which gives a row for each column, with only some columns' draws in memory at once."""
+        step = max(1, _DRAWS // (self.n_boot * len(values)))
+        starts = range(0, values[0].shape[1], step)
+        parts = [summarise(*(each.iloc[:, start : start + step] for each in values)) for start in starts]
+        return pd.concat(parts, ignore_index=True)
 
     def across(self, draws: pd.DataFrame, level: str) -> pd.DataFrame:
         """The mean over the columns of `level`, with those columns resampled too, as a second random factor."""
@@ -130,7 +138,9 @@ def interval(draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, p
     defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean
     percentile = np.nanpercentile if np.isnan(values).any() else np.percentile
     if defined.any():
-        ends[:, defined] = percentile(values[1:].T[defined], [50 - level / 2, 50 + level / 2], axis=1)
+        ends[:, defined] = percentile(
+            values[1:].T[defined], [50 - level / 2, 50 + level / 2], axis=1, overwrite_input=True
+        )
     return labels(draws).assign(**{name: values[0], f"{prefix}low": ends[0], f"{prefix}high": ends[1]})
 
 

@@ -18,6 +18,7 @@
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
 backbones = None
+base = None
 study = None
 seed = None
 epsilon = 0.05

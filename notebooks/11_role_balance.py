@@ -23,6 +23,7 @@
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
 backbones = None
+base = None
 study = None
 seed = None
 epsilon = 0.05

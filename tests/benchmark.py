@@ -3,6 +3,7 @@
 Name some parts to run only those, as in `python tests/benchmark.py intervals notebooks`. Keep the machine idle.
 """
 
+import json
 import os
 import platform
 import subprocess
@@ -29,8 +30,8 @@ from cvu.cli import kernel
 from cvu.cli.notebooks import select
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.scores import MODES
-from cvu.study import paper_study
+from cvu.scores import MODES, Scores
+from cvu.study import load_study, paper_study
 from cvu.study.scenes import generate
 from cvu.study.stimuli import Stimuli
 
@@ -217,7 +218,37 @@ def precision():
     )
 
 
-PARTS = [intervals, notebooks, scenes, scoring, precision]
+def peak_memory(backbone):
+    """Of a process that loads the large study with this backbone, in bytes."""
+    load = f"Experiment.load(Parameters.of(backbones='{backbone}', study='large.yaml'))" if backbone else ""
+    # The process's own high-water mark. getrusage would start from that of this one, which it inherits.
+    script = f"from cvu.experiment import *\n{load}\nprint(open('/proc/self/status').read())"
+    status = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def score_file():
+    """Linux only."""
+    wordings = [f"{wording} ({copy})" for copy in range(10) for wording in paper_study().templates]
+    Path("large.yaml").write_text(json.dumps({"templates": wordings}))
+    stimuli = Stimuli(load_study("large.yaml"))
+    logit = np.random.RandomState(0).normal(0, 5, (len(stimuli.crops), len(stimuli.queries)))
+    table = Scores(stimuli, logit).to_frame()
+    table.to_csv("large.csv", index=False)
+    table.to_parquet("large.parquet")
+    start_up, size = peak_memory(None), Path("large.csv").stat().st_size
+    for name, path in [("CSV", "large.csv"), ("Parquet", "large.parquet")]:
+        used = peak_memory(path) - start_up
+        report(
+            f"{len(table):,} scores from {name}: {used / 1e6:.0f} MB above the start-up",
+            f"Their size as CSV: {size / 1e6:.0f} MB",
+            f"{used / size:.1f}×",
+            "4×",
+            used <= 4 * size,
+        )
+
+
+PARTS = [intervals, notebooks, scenes, score_file, scoring, precision]
 
 if __name__ == "__main__":
     chosen = [{part.__name__: part for part in PARTS}[name] for name in sys.argv[1:]] or PARTS

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -10,7 +11,8 @@ from hypothesis import settings
 from cvu import cli
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.study import paper_study
+from cvu.study import load_study, paper_study
+from cvu.study.stimuli import Stimuli
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -53,6 +55,11 @@ def small(tmp_path):
     path = tmp_path / "small.yaml"
     path.write_text(SMALL_STUDY)
     return path
+
+
+@pytest.fixture
+def stimuli(small):
+    return Stimuli(load_study(small))
 
 
 @pytest.fixture
@@ -99,3 +106,14 @@ def tiny_open_clip(tmp_path_factory):
     from tiny_models import save_open_clip
 
     return save_open_clip(tmp_path_factory.mktemp("models") / "tiny-open-clip")
+
+
+@pytest.fixture(scope="session")
+def tiny_architecture(tiny_open_clip, tmp_path_factory):
+    """The name under which open_clip knows the tiny model."""
+    import open_clip
+
+    path = tmp_path_factory.mktemp("architectures") / "Tiny-16.json"
+    path.write_text(json.dumps(json.loads((tiny_open_clip / "open_clip_config.json").read_text())["model_cfg"]))
+    open_clip.add_model_config(path)
+    return path.stem

@@ -136,7 +136,7 @@ def test_provenance_gives_back_the_frozen_study_and_any_backbones_name(shipped_r
 def test_an_export_needs_no_model_for_pictures_that_were_never_scored(cvu):
     Path("new.yaml").write_text("style: {background: ivory, resolution: 32}\nscenes_per_regime: 2")
     assert cvu("export", "out", "16", "-p", "study", "new.yaml")[0] == 0
-    assert {path.name for path in Path("out").iterdir()} == {
+    assert {path.name for path in Path("out").glob("[!.]*")} == {
         "crops",
         "crops.csv",
         "queries.csv",

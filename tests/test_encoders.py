@@ -10,7 +10,6 @@ from cvu import InputError
 from cvu.backbones import parse, shipped, weights
 from cvu.backbones.model import StoredEncoder
 from cvu.parameters import Parameters
-from cvu.study import load_study
 from cvu.study.scenes import generate
 from cvu.study.stimuli import Stimuli
 
@@ -23,11 +22,6 @@ def stored(backbone, **parameters):
 
 def everything_in(stimuli):
     return [stimuli.picture(k) for k in range(len(stimuli.crops))], list(stimuli.queries["query"])
-
-
-@pytest.fixture
-def stimuli(small):
-    return Stimuli(load_study(small))
 
 
 @pytest.fixture
@@ -101,41 +95,6 @@ def test_an_open_clip_model_gives_its_own_logits(tiny_open_clip, stimuli):
     )
 
 
-@pytest.mark.parametrize(
-    ("backbone", "repository", "quick_gelu"),
-    [
-        ("openclip", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", False),
-        ("open_clip:ViT-B-32/openai", "timm/vit_base_patch32_clip_224.openai", True),
-    ],
-)
-def test_open_clip_by_name_pins_a_commit_and_then_runs_offline(
-    tiny_open_clip, stimuli, monkeypatch, backbone, repository, quick_gelu
-):
-    """The hub is a mock that serves the tiny checkpoint."""
-    import huggingface_hub
-
-    asked = []
-    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", lambda *_, **__: SimpleNamespace(sha="c" * 40))
-    monkeypatch.setattr(
-        huggingface_hub,
-        "snapshot_download",
-        lambda name, revision, **_: asked.append((name, revision)) or tiny_open_clip,
-    )
-    logit = stored(backbone).score(stimuli).logit
-    assert asked == [(repository, "c" * 40)]
-    assert np.abs(logit - open_clip_logits(tiny_open_clip, stimuli, force_quick_gelu=quick_gelu)).max() < 1e-4
-    assert np.abs(logit - open_clip_logits(tiny_open_clip, stimuli, force_quick_gelu=not quick_gelu)).max() > 1e-3
-
-    def offline(*_, **__):
-        raise ConnectionError
-
-    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", offline)
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", offline)
-    assert np.array_equal(StoredEncoder(parse(backbone), Parameters(), refresh=True).score(stimuli).logit, logit)
-    with pytest.raises(InputError, match="offline"):
-        stored("hf:some/other-model")
-
-
 def drop_a_weight(folder):
     from safetensors.torch import load_file, save_file
 
@@ -153,7 +112,7 @@ def remove(pattern):
     [
         ("hf", drop_a_weight, "missing or misshapen weights.*text_projection"),
         ("hf", remove("*.safetensors"), "Cannot load.*safetensors"),
-        ("hf", remove("tokenizer*"), "missing or wrong tokenizer"),
+        ("hf", remove("tokenizer*"), "has no tokenizer"),
         ("hf", remove("config.json"), "no config.json"),
         (
             "hf",

@@ -4,16 +4,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from cvu import InputError
+from cvu._io.images import load_picture
 from cvu.analysis import validity
 from cvu.backbones import observers
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.scores import Scores
 from cvu.study import designs, load_study
-from cvu.study.pictures.listed import load_picture
 from cvu.study.scenes import generate
 from cvu.study.stimuli import Stimuli
 
@@ -130,3 +130,38 @@ def test_the_leakage_flag_rises_for_pictures_that_betray_a_hidden_attribute(list
     scores = {"honest": observers.ideal(stimuli), "leaky": Scores(stimuli, sees_through)}
     table = validity.selectivity(Experiment(Parameters(n_boot=200), stimuli.study, scores, "T1"))
     assert table[~table.passes][["backbone", "view", "probe"]].to_numpy().tolist() == [["leaky", "material", "object"]]
+
+
+def test_a_turned_picture_with_a_malformed_field_is_upright():
+    picture, exif = Image.new("RGB", (40, 20), "blue"), Image.Exif()
+    picture.paste("red", (0, 0, 10, 20))
+    exif[0x0112], exif[0x0131] = 6, "some program"
+    saved = exif.tobytes()
+    for name, field in {"sound.jpg": b"\x01\x31", "odd.jpg": b"\x01\x1a"}.items():  # text, where a resolution belongs
+        picture.save(name, exif=saved.replace(b"\x01\x31", field))
+    assert Image.open("odd.jpg").getexif()[0x011A] == "some program"
+    assert load_picture(Path("odd.jpg"), "white") == load_picture(Path("sound.jpg"), "white")
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_a_ramp_of_fewer_bits_than_its_file_has_is_named(bits):
+    Image.fromarray(np.linspace(0, 2**bits - 1, 256).astype(np.uint16).reshape(16, 16)).save("ramp.png")
+    with pytest.raises(InputError, match=r"ramp\.png has values from 0"):
+        load_picture(Path("ramp.png"), "white")
+
+
+def test_floats_up_to_one_are_not_black():
+    Image.new("F", (4, 4), 0.4).save("a.tiff")
+    assert load_picture(Path("a.tiff"), "white").getpixel((0, 0)) == (102, 102, 102)
+
+
+@pytest.mark.parametrize(("mode", "suffix"), [("RGB", "png"), ("RGBA", "png"), ("P", "png"), ("RGB", "tiff")])
+def test_a_colour_profile_is_applied(mode, suffix):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    for profile, expected in [(srgb, (255, 0, 0)), (swapped, (0, 0, 255))]:
+        Image.new(mode, (4, 4), "red").save(f"a.{suffix}", icc_profile=profile)
+        assert np.allclose(load_picture(Path(f"a.{suffix}"), "white").getpixel((0, 0)), expected, atol=1)
+    Image.new(mode, (4, 4), "red").save(f"a.{suffix}", icc_profile=b"cut")
+    with pytest.raises(InputError, match="damaged colour profile"):
+        load_picture(Path(f"a.{suffix}"), "white")

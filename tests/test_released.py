@@ -154,3 +154,14 @@ def test_an_old_run_repeats_and_its_folder_is_added_to(cvu):
 def test_an_old_run_can_be_collected(cvu):
     assert cvu("collect", "all", FIXTURES / "results")[0] == 0
     assert set(pd.read_csv("all/tables/table5.csv").run) == {"results"}
+
+
+def test_the_old_staging_replaces_files_but_never_an_input():
+    from cvu.outputs import staging
+
+    for text in ("first", "second"):
+        with staging(Path("out")) as stage:
+            (stage / "a").write_text(text)
+    with pytest.raises(InputError, match="an input"), staging(Path("out"), [Path("out/a")]) as stage:
+        (stage / "a").write_text("third")
+    assert [path.read_text() for path in Path("out").iterdir()] == ["second"]

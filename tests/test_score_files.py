@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -104,23 +105,87 @@ def test_further_designs_run_only_where_the_file_covers_them(load, frame):
     assert run.vary(designs.photographs).not_run == ("mine has no scores for these pictures under T1.",)
 
 
+def advice_in(caution):
+    return shlex.split(caution.partition(" Use ")[2].partition(" to correct")[0].partition(" with no")[0])[0]
+
+
 @pytest.mark.parametrize(
-    ("distort", "looks", "option"),
+    ("distort", "suffix", "looks"),
     [
-        (lambda x: x / 100, "like cosines", "scale=100"),
-        (expit, "like probabilities", "logit"),
-        (lambda x: np.exp(x) / 1e4, "like probabilities", "log"),
-        (lambda x: x / 8, "suspiciously flat", "scale=8"),
+        (lambda x: x / 100, "", "like cosines"),
+        (lambda x: x / 100, "@scale=2", "like cosines"),
+        (lambda x: x / 100 + 0.3, "@log", "like cosines"),
+        (expit, "", "like probabilities"),
+        (lambda x: expit(x + 8), "", "like probabilities"),
+        (lambda x: expit(x + 8), "@scale=100", "like probabilities"),
+        (lambda x: 100 * expit(x + 8), "", "like probabilities"),
+        (lambda x: np.exp(x) / 1e9, "", "like probabilities"),
+        (lambda x: -x, "", "like losses"),
+        (lambda x: 1 - x / 100, "", "like losses"),
+        (lambda x: x, "@scale=100", "suspiciously steep"),
     ],
 )
-def test_scores_that_are_not_logits_are_noticed_and_can_be_corrected(load, frame, distort, looks, option):
-    frame.assign(logit=distort(frame.logit)).to_csv("mine.csv")
-    (caution,) = load("mine.csv").scores["mine"].cautions
+@pytest.mark.parametrize("name", ["mine.csv", "it's a, b.csv"])
+def test_scores_that_are_not_logits_get_advice_that_works_when_pasted(load, frame, distort, suffix, looks, name):
+    frame.assign(logit=distort(frame.logit)).to_csv(name)
+    (caution,) = load([f"label={name}{suffix}"]).scores["label"].cautions
     assert looks in caution
-    assert "mine.csv@" in caution
-    corrected = load(f"mine.csv@{option}")
-    assert corrected.scores["mine"].cautions == ()
-    assert np.allclose(corrected.utilities()["mine", "additive"], load("siglip").utilities()["siglip", "additive"])
+    corrected = load(advice_in(caution))
+    assert corrected.scores["label"].cautions == ()
+    expected = load("siglip").utilities()["siglip", "additive"]
+    assert np.allclose(corrected.utilities()["label", "additive"], expected, atol=1e-4)
+
+
+def test_flat_scores_are_brought_to_an_encoders_spread(load, frame):
+    frame.assign(logit=frame.logit / 8).to_csv("mine.csv")
+    (caution,) = load("mine.csv").scores["mine"].cautions
+    assert np.median(load(advice_in(caution)).scores["mine"].spreads("T1")) == pytest.approx(5, rel=0.05)
+    assert load("mine.csv@scale=1").scores["mine"].cautions == ()
+
+
+@pytest.mark.parametrize(
+    ("distort", "message"),
+    [
+        (lambda f: np.ceil(f.logit.rank(pct=True) * 10), "Ratings are no logits"),
+        (lambda f: np.ceil(f.logit.rank(pct=True) * 5) - 3, "Ratings are no logits"),
+        (lambda f: 1 * (f.logit > f.logit.median()), "log P(yes) − log P(no)"),
+        (lambda f: 0.5, "pictures made no difference"),
+        (lambda f: f["query"].str.len(), "pictures made no difference"),
+    ],
+)
+def test_scores_that_no_suffix_can_correct_are_offered_none(load, frame, distort, message):
+    frame.assign(logit=distort(frame)).to_csv("mine.csv")
+    (caution,) = load("mine.csv").scores["mine"].cautions
+    assert (message in caution, "@" in caution) == (True, False)
+
+
+@pytest.mark.parametrize(("answers", "suffix"), [([0, 1], "@logit"), ([0, 1], "@log"), (["no", "Yes"], "")])
+def test_yes_or_no_answers_cannot_be_converted(load, frame, answers, suffix):
+    frame.assign(logit=np.resize(answers, len(frame))).to_csv("mine.csv")
+    with pytest.raises(InputError, match="cannot give a utility"):
+        load(f"mine.csv{suffix}")
+
+
+def test_one_probability_over_one_does_not_make_percentages_of_the_rest(load, frame):
+    def with_highest(value):
+        frame.assign(logit=expit(frame.logit + 8).mask(frame.index == frame.logit.idxmax(), value)).to_csv("mine.csv")
+        return load("mine.csv@logit").scores["mine"]
+
+    wrong = ~np.isclose(with_highest(1.0000001).logit, load("siglip").scores["siglip"].logit + 8)
+    assert wrong.sum() == 1
+    assert "only 1 are over 1" in with_highest(50).cautions[0]
+    with pytest.raises(InputError, match=r"needs probabilities.* to 1\.2"):
+        with_highest(1.2)
+
+
+def test_a_model_that_reads_each_cue_but_often_misses_the_target_is_cautioned(load):
+    scores = load("siglip").scores["siglip"]
+    noise = np.random.RandomState(0).normal(0, 20, scores.logit.shape)
+    noise[:, scores.stimuli.queries_of(["probe"])] = 0
+    run = load(lambda *_: scores.logit + noise)
+    assert not validity.failed_views(run)
+    assert "misses the target" in validity.cautions(run)[0]
+    assert validity.cautions(load("siglip")) == []
 
 
 @pytest.mark.parametrize("option", ["log", "scale=0", "scale=nan", "sqrt"])

@@ -42,7 +42,17 @@ def chunks(path: Path, fit: Fit) -> Chunks:
         raise
     except UnicodeError:
         raise not_text(path) from None
-    except (ValueError, KeyError, SyntaxError, EOFError, BadZipFile, csv.Error, pa.ArrowException, zlib.error) as error:
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        SyntaxError,
+        EOFError,
+        BadZipFile,
+        csv.Error,
+        pa.ArrowException,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path} is damaged, or is not what its name says: {str(error).strip():.200}") from None
 
 
@@ -98,14 +108,15 @@ def _workbook(path: Path, fit: Fit) -> Chunks:
 def _json_lines(path: Path, _: Fit) -> Chunks:
     with _open_text(path) as text:
         options = {"dtype": False, "convert_dates": False, "convert_axes": False, "precise_float": True}
-        line = 1
+        line, is_empty = 1, True
         while block := without_marks("".join(text.readlines(_BLOCK))):
-            if block.strip():
-                rows = pd.read_json(io.StringIO(block), lines=True, **options)
-                yield rows.set_axis(pd.RangeIndex(line, line + len(rows)))
+            lines = {number: each for number, each in enumerate(block.split("\n"), start=line) if each.strip()}
+            if lines:
+                is_empty = False
+                yield pd.read_json(io.StringIO("\n".join(lines.values())), lines=True, **options).set_axis(list(lines))
             line += block.count("\n")
-        if not block.strip() and line == 1:
-            yield pd.DataFrame()
+    if is_empty:
+        raise InputError(f"{path} is empty.")
 
 
 def _delimited(path: Path, fit: Fit) -> Chunks:

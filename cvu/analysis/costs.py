@@ -75,4 +75,5 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
                 }
     levels = [*CONDITION, "price", "policy"]
     measures = next(iter(results.values()))
-    return side_by_side({name: run.boot.mean(per_scene(results, itemgetter(name), levels=levels)) for name in measures})
+    values = [per_scene(results, itemgetter(name), levels=levels) for name in measures]
+    return run.boot.in_parts(lambda *parts: side_by_side(dict(zip(measures, map(run.boot.mean, parts)))), *values)

@@ -111,8 +111,8 @@ def agreement(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
 
 
 def table5(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
-    cells = cells or transfers(run)
-    table = interval(run.replanning_boot.mean(measure(cells, gain)), "gain")
+    cells, boot = cells or transfers(run), run.replanning_boot
+    table = boot.in_parts(lambda gains: interval(boot.mean(gains), "gain"), measure(cells, gain))
     return table.assign(agreement=measure(cells, agreement).mean().to_numpy())
 
 
@@ -163,7 +163,8 @@ def prevalence(run: Experiment) -> pd.DataFrame:
 
 def gain_by_sign(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
     gains, positive = measure(cells or transfers(run), gain), run.scenes.positive
-    table = interval(run.replanning_boot.contrast(gains, positive), "gain_contrast")
+    boot = run.replanning_boot
+    table = boot.in_parts(lambda part: interval(boot.contrast(part, positive), "gain_contrast"), gains)
     table.insert(len(TRANSFER), "gain_positive", gains[positive].mean().to_numpy())
     table.insert(len(TRANSFER) + 1, "gain_negative", gains[~positive].mean().to_numpy())
     return table
@@ -193,13 +194,12 @@ def baselines(run: Experiment) -> pd.DataFrame:
     if (control := deranged(run.study, run.scenes)) is not None:
         gains["deranged queries"] = measure(transfers(run, control), gain)
     replanned, boot = measure(cells, gain), run.replanning_boot
-    ours, tables = boot.mean(replanned), {}
-    for name, values in gains.items():
-        theirs = boot.mean(values)
-        tables[name] = side_by_side({"gain": ours, "baseline_gain": theirs}).merge(
-            interval(ours - theirs, "gain_difference")
-        )
-    return stacked(tables, "rule")
+
+    def compare(*values: pd.DataFrame) -> pd.DataFrame:
+        ours, theirs = map(boot.mean, values)
+        return side_by_side({"gain": ours, "baseline_gain": theirs}).merge(interval(ours - theirs, "gain_difference"))
+
+    return stacked({name: boot.in_parts(compare, replanned, values) for name, values in gains.items()}, "rule")
 
 
 def beside_baselines(baselines: pd.DataFrame) -> pd.DataFrame:

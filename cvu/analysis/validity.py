@@ -11,6 +11,7 @@ from cvu.scores import Scores
 from cvu.study.scenes import Scenes
 
 LEAK_MARGIN = 10  # points above chance
+MOST_MISSES = 20  # percent of scenes, with all the evidence
 UNIFORM_DRAWS = 8000
 SELECTIVITY = ["backbone", "view", "probe", "intended", "accuracy", "low", "high", "chance", "pictures", "passes"]
 
@@ -89,11 +90,26 @@ def failed_views(run: Experiment) -> dict[str, list[str]]:
     return failed
 
 
+def _frequent_misses(run: Experiment) -> dict[str, str]:
+    rates: dict[str, list[str]] = {}
+    for (backbone, mode), hits in run.hits().items():
+        if (missed := 100 - hits[:, -1].mean()) > MOST_MISSES:
+            rates.setdefault(backbone, []).append(f"{missed:.0f}% ({mode})")
+    return {backbone: " and ".join(texts) for backbone, texts in rates.items()}
+
+
 def cautions(run: Experiment) -> list[str]:
     """What a reader has to know before any result."""
+    failed = failed_views(run)
     notes = [
         f"The results of {backbone} cannot be interpreted: its views fail the validity check ({'; '.join(views)})."
-        for backbone, views in failed_views(run).items()
+        for backbone, views in failed.items()
+    ]
+    notes += [
+        f"Even with all the evidence, {backbone} misses the target in {rates} of scenes. "
+        "Its reversals may be errors of perception."
+        for backbone, rates in _frequent_misses(run).items()
+        if backbone not in failed
     ]
     for backbone, scores in run.scores.items():
         if not scores.has_probes:

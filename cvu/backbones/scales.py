@@ -101,7 +101,7 @@ def _kind(values: np.ndarray, logit: np.ndarray, spread: float) -> tuple[str, st
             return "like probabilities", "log" if after_softmax or 1 + ROUNDING < high <= 2 else "logit"
     if high - low <= 10 and (values % 1 == 0).all():
         return "like ratings", ""
-    if max(high, -low) <= 1 + ROUNDING:
+    if max(high, -low) <= 1 + ROUNDING or (low >= 0 and high <= 2):  # or distances, 1 − cosine
         return "like cosines", "scale=100" if 0.01 <= spread <= 0.5 else standard
     if not 1 <= spread <= 50:
         return "suspiciously flat" if spread < 1 else "suspiciously steep", standard

@@ -28,9 +28,19 @@ def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str,
     return given | dict(pairs)
 
 
+def taken_by(notebooks: Sequence[Path], given: dict[str, Any]) -> dict[str, Any]:
+    """Without the parameters that belong to other notebooks."""
+    valid = _valid_names(notebooks)
+    return {name: value for name, value in given.items() if name in valid}
+
+
+def _valid_names(notebooks: Sequence[Path]) -> set[str]:
+    return set(Parameters.model_fields).union(*map(declared_parameters, notebooks))
+
+
 def common_parameters(given: dict[str, Any], notebooks: Sequence[Path]) -> Parameters:
     """Check the parameters that all notebooks share, and that some chosen notebook declares each of the rest."""
-    valid = set(Parameters.model_fields).union(*map(declared_parameters, notebooks))
+    valid = _valid_names(notebooks)
     for name in given.keys() - valid:
         if owners := [path.stem for path in shipped() if name in declared_parameters(path)]:
             raise InputError(f"The parameter '{name}' belongs to {', '.join(owners)}, which is not being run.")

@@ -56,12 +56,12 @@ def run(notebooks: Sequence[str], pairs: Pairs, out: Path, repeat: Path | None, 
     from cvu.cli import arguments, kernel, pipeline, provenance
     from cvu.cli.notebooks import select
 
-    given, record = arguments.gather(files, pairs), None
-    if repeat:
-        record = provenance.read(repeat)
-        given, notebooks = provenance.parameters_of(record, repeat) | given, notebooks or record["notebooks"]
+    given, record = arguments.gather(files, pairs), provenance.read(repeat) if repeat else None
+    paths = select(notebooks or (record["notebooks"] if record else ()))
+    if record and repeat:
+        given = arguments.taken_by(paths, provenance.parameters_of(record, repeat)) | given
     try:
-        pipeline.run(given, select(notebooks), out, record)
+        pipeline.run(given, paths, out, record)
     except kernel.NotebookFailed as error:
         raise click.ClickException(str(error)) from None
 

@@ -49,10 +49,11 @@ def execute(
     variables = {OUTPUT_VARIABLE: str(output), REPORT_VARIABLE: str(report or "")}
     logging.getLogger("papermill").setLevel(logging.ERROR)
     sockets = tempfile.TemporaryDirectory(prefix="cvu-")
+    saved = Path(sockets.name, "executed.ipynb")
     try:
         notebook = papermill.execute_notebook(
             notebooks.read(path),
-            None,
+            saved,
             parameters=notebooks.parameters_for(path, parameters),
             kernel_name="python3",
             language="python",
@@ -67,7 +68,7 @@ def execute(
             raise InputError(error.evalue) from None
         if error.ename == MemoryError.__name__:
             raise NotebookFailed(f"{path.stem} failed. {OUT_OF_MEMORY}") from None
-        reason = "" if error.traceback else f"{error.ename}: {error.evalue}"  # a magic's error has no traceback
+        reason = "" if error.traceback else _last_printed(saved)  # IPython only prints a magic's error
         raise NotebookFailed(f"{path.stem} failed.\n{str(error).rstrip()}\n{reason}".rstrip()) from None
     except DeadKernelError:
         raise NotebookFailed(f"The kernel died in {path.stem}. It may have run out of memory.") from None
@@ -78,6 +79,11 @@ def execute(
         sockets.cleanup()
     _refuse_early_exit(path, notebook)
     return tidy(notebook)
+
+
+def _last_printed(path: Path) -> str:
+    cells = nbformat.read(path, as_version=4).cells
+    return "".join([output.text for cell in cells for output in cell.get("outputs", []) if "text" in output][-1:])
 
 
 def _refuse_early_exit(path: Path, notebook: nbformat.NotebookNode) -> None:

@@ -50,6 +50,8 @@ def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: 
     recorded = {"backbones", "study", *repeating["parameters"]} if repeating else set()
     asked_for = parameters.model_dump(mode="json", include=parameters.model_fields_set - recorded)
     require_used(asked_for, notebooks)
+    if (out / provenance.FILE_NAME).exists():
+        provenance.read(out / provenance.FILE_NAME)  # to name a fault in it without waiting for a turn
     with outputs.writing(out, provenance.FILE_NAME) as destination:
         earlier = provenance.read(out / provenance.FILE_NAME) if destination.written else None
         if (out / collecting.FILE_NAME).exists():

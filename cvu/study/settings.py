@@ -22,6 +22,7 @@ from cvu.study.regimes import Regime, RegimeBook, feasible_counts
 FORMAT = 1
 MAX_TABLE_CELLS = 50_000_000
 MAX_OBJECTS_PER_REGIME = 1_000_000
+MAX_SCENES, MAX_OBJECTS = 300_000, 12_000_000  # what the twelve role-balanced regimes can need
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 # Exported tables have these columns beside one for each attribute. "none" names the empty state.
 RESERVED = {
@@ -147,8 +148,15 @@ def _check_size(study: Study) -> None:
             f"{crops:,} crops × {queries:,} queries is over the limit of {MAX_TABLE_CELLS:,} scores. "
             "Use fewer values, wordings or variants."
         )
-    if max(study.scenes_per_regime, study.semantic_scenes_per_regime or 0) * study.candidates > MAX_OBJECTS_PER_REGIME:
+    per_regime = max(study.scenes_per_regime, study.semantic_scenes_per_regime or 0)
+    if per_regime * study.candidates > MAX_OBJECTS_PER_REGIME:
         raise InputError(f"scenes_per_regime × candidates is over the limit of {MAX_OBJECTS_PER_REGIME:,}.")
+    scenes = per_regime * len(study.all_regimes)
+    if scenes > MAX_SCENES or scenes * study.candidates > MAX_OBJECTS:
+        raise InputError(
+            f"{len(study.all_regimes)} regimes of {per_regime:,} scenes are over the limit of {MAX_SCENES:,} scenes "
+            f"and {MAX_OBJECTS:,} objects in all. Lower scenes_per_regime."
+        )
 
 
 def _check_regimes(study: Study) -> None:

@@ -1,0 +1,183 @@
+"""One table, saved in the ways that people save it, is the same table or a refusal."""
+
+import csv
+import gzip
+import io
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cvu import InputError
+from cvu._io import table_formats
+from cvu._io.files import read_text
+from cvu._io.spreadsheets import numbers, read_table
+from cvu.backbones import parse
+from cvu.backbones.file import ScoreFile
+from cvu.parameters import Parameters
+from cvu.scores import Scores
+from cvu.study import paper_study
+from cvu.study.stimuli import Stimuli
+
+WORDINGS = [
+    "the {color} {texture} {shape}",
+    "un {shape} {color}, {texture} ; déjà vu",
+    'größer, "{color}" {texture} {shape}',
+    "pää {color} sää {texture} öö {shape}",
+    "красный {color} {texture} {shape}",
+    "{color} {texture} 星 {shape} ⭐",
+]
+TEXT_FORMS = st.fixed_dictionaries(
+    {
+        "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]),
+        "delimiter": st.sampled_from(",;\t|"),
+        "lineterminator": st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]),
+        "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        "marks": st.sampled_from([("", "."), ("", ","), (",", "."), (".", ","), ("\xa0", ","), ("'", ".")]),
+        "minus": st.sampled_from("-−"),
+        "title": st.sampled_from([[], [["Scores; by crop, query"], []], [["sep=;"]]]),
+        "filler": st.sampled_from([[], [[]], [["", "", ""]], [["# a comment"]], "header"]),
+        "trailing": st.integers(0, 3),
+    }
+)
+
+
+def as_text(table, encoding, marks, minus, title, filler, trailing, **dialect):
+    spelling = str.maketrans({",": marks[0], ".": marks[1], "-": minus})
+    rows = [
+        [f"{each:,}".removesuffix(".0").translate(spelling) if isinstance(each, float) else each for each in row]
+        + [""] * trailing
+        for row in table.to_numpy()
+    ]
+    header, text = list(table.columns), io.StringIO()
+    csv.writer(text, **dialect).writerows(
+        [*title, header, *rows[:9], *([header] if filler == "header" else filler), *rows[9:]]
+    )
+    try:
+        return text.getvalue().encode(encoding), encoding == "cp1251" and not text.getvalue().isascii()
+    except UnicodeEncodeError:
+        return text.getvalue().encode(), False
+
+
+@settings(max_examples=150)
+@given(
+    wording=st.sampled_from(WORDINGS),
+    size=st.sampled_from([(5, 15), (5, 3), (5, 1), (900, 0), (900, 2)]),
+    suffix=st.sampled_from([".csv"] * 5 + [".TSV", ".csv.gz", ".jsonl", ".parquet", ".parquet/", ".xlsx"]),
+    columns=st.permutations(["crop", "query", "logit", "note"]),
+    header=st.sampled_from([str, str.upper, " {} ".format]),
+    form=TEXT_FORMS,
+    seed=st.integers(0, 99),
+)
+def test_any_ordinary_form_gives_the_same_table_or_a_refusal(wording, size, suffix, columns, header, form, seed):
+    attributes = {name: values[:2] for name, values in paper_study().attributes.items()}
+    stimuli = Stimuli(paper_study().but(attributes=attributes, templates=[wording]))
+    logit = np.random.RandomState(seed).normal(0, size[0], (len(stimuli.crops), len(stimuli.queries)))
+    logit = logit.round(min(size[1], 12))  # a workbook keeps 15 digits
+    table = Scores(stimuli, logit).to_frame().astype({"crop": str, "query": str}).assign(note="x")
+    table = table.sample(frac=1, random_state=seed)[columns].rename(columns=header)
+    may_refuse = False
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"mine{suffix}")
+        if suffix == ".parquet":
+            table.set_index(table.columns[0]).to_parquet(path)
+        elif suffix == ".parquet/":
+            table.to_parquet(path, partition_cols=[header("note")])
+        elif suffix == ".xlsx":
+            table.to_excel(path, startrow=len(form["title"]))
+        elif suffix == ".jsonl":
+            path.write_text("".join(json.dumps(row) + "\n" for row in table.to_dict("records")))
+        else:
+            content, is_foreign = as_text(table, **form)
+            path.write_bytes(gzip.compress(content) if suffix.endswith("gz") else content)
+            may_refuse = is_foreign or (size == (900, 0) and form["marks"][0] in (",", "."))
+        try:
+            read = ScoreFile(parse(f"{folder}/mine{suffix}"), Parameters()).read(stimuli, is_main_study=False)
+        except InputError as error:
+            assert may_refuse, error
+            assert "Save" in str(error)
+        else:
+            assert np.array_equal(read.logit, logit)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["-721", "-1,379"], None),
+        (["-721", "-650", "-1.379"], None),
+        (["-721.5", "1,379"], None),
+        (["-721,5", "-1,379", "12"], [-721.5, -1.379, 12]),
+        (["-7,206", "-1,379", "0"], [-7.206, -1.379, 0]),
+        (["-7.206", "-100"], [-7.206, -100]),
+        (["1,379.5", "-721.25", "1.379,5"], [1379.5, -721.25, 1379.5]),
+    ],
+)
+def test_a_thousands_mark_is_read_or_refused_but_never_guessed(texts, expected):
+    if expected:
+        assert numbers(pd.Series(texts)).tolist() == expected
+    else:
+        with pytest.raises(InputError, match="ambiguous"):
+            numbers(pd.Series(texts))
+
+
+@pytest.mark.parametrize("word", ["grün", "coração maçã", "määrä sää öö", "l’été – «é»", "±5° × ½ €"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+def test_a_short_text_is_decoded(word, encoding):
+    Path("a").write_bytes(f"words: {{color: {{red: {word}}}}}".encode(encoding))
+    assert word in read_text(Path("a"))
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "cp1253"])
+def test_one_word_in_another_alphabets_code_page_is_refused(encoding):
+    Path("a").write_bytes(("seed: 7\n" * 500 + f"red: {'шар' if encoding == 'cp1251' else 'κόκκινο'}").encode(encoding))
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_text(Path("a"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("padding", range(4))
+def test_chunks_and_blocks_may_end_anywhere(monkeypatch, encoding, padding):
+    monkeypatch.setattr(table_formats, "_CHUNK", 12)
+    monkeypatch.setattr(table_formats, "_BLOCK", 64)
+    names = ["x" * (padding + 1), *["plain"] * 30, *["é € – é"] * 30]
+    text = "a,b\n" + "".join(f"{name},{line}\n" for line, name in enumerate(names, start=2))
+    Path("a.csv").write_bytes(text.encode(encoding))
+    table = read_table(Path("a.csv"), ["a", "b"])
+    assert (list(table.a), list(table.b)) == (names, [str(line) for line in table.index])
+    Path("a.csv").write_bytes(text.replace(f",{20 + padding}\n", ",1,5\n").encode(encoding))
+    with pytest.raises(InputError, match=f"line {20 + padding} has 3 fields"):
+        read_table(Path("a.csv"), ["a", "b"])
+
+
+def test_parquet_whose_index_repeats_a_column_or_is_only_a_range():
+    table = pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})
+    table.set_index("a", drop=False).to_parquet("repeats.parquet")
+    table[["a"]].set_axis(pd.RangeIndex(1, 3, name="b")).to_parquet("range.parquet")
+    for name in ("repeats.parquet", "range.parquet"):
+        assert read_table(Path(name), ["a", "b"]).to_numpy().tolist() == [["x", "1"], ["y", "2"]]
+
+
+def test_a_workbook_has_its_table_on_any_one_sheet():
+    for names in (["notes", "b"], ["b", "b"]):
+        with pd.ExcelWriter("a.xlsx") as book:
+            for number, name in enumerate(names):
+                pd.DataFrame({"a": ["x"], name: [number]}).to_excel(book, sheet_name=f"sheet {number}")
+        if "notes" in names:
+            assert list(read_table(Path("a.xlsx"), ["a", "b"]).b) == ["1"]
+    with pytest.raises(InputError, match="several sheets"):
+        read_table(Path("a.xlsx"), ["a", "b"])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".jsonl", ".xlsx", ".parquet"])
+@pytest.mark.parametrize(
+    "content", [b"", b"\n", b"[1]\n", b'a,b\n"x,1', b"a,b\n1\x002,3", gzip.compress(b"a,b\n" * 99)[:-9]]
+)
+def test_a_damaged_file_is_named(suffix, content):
+    Path(f"a{suffix}").write_bytes(content)
+    with pytest.raises(InputError, match=f"a{suffix}"):
+        read_table(Path(f"a{suffix}"), ["a", "b"])
