@@ -110,7 +110,7 @@ def test_an_adapter_that_fits_only_in_part_is_refused(tiny_clip, logits, spoil, 
 def test_half_an_adapter_never_gives_the_base(tiny_clip, logits, lost):
     save_adapter(tiny_clip, shutil.copytree(tiny_clip, "adapter"))
     Path("adapter", lost).unlink()
-    with pytest.raises(InputError, match="adapter_model.safetensors"):
+    with pytest.raises(InputError, match=r"adapter_model\.safetensors"):
         logits("hf:./adapter")
 
 
@@ -182,7 +182,7 @@ def test_two_sets_of_weights_are_refused_with_advice_that_works(tiny_open_clip, 
 def test_an_epoch_is_scored_with_a_config_beside_it_above_it_or_from_its_base(tiny_open_clip, logits):
     expected = logits(f"open_clip:./{save_epoch(tiny_open_clip, 'run/checkpoints/epoch_10.pt')}")
     epoch = "open_clip:./run/checkpoints/epoch_10.pt"
-    with pytest.raises(InputError, match="open_clip:ViT-B-32/./run/checkpoints/epoch_10.pt for"):
+    with pytest.raises(InputError, match=r"open_clip:ViT-B-32/\./run/checkpoints/epoch_10\.pt for"):
         logits(epoch)
     assert np.array_equal(logits(epoch, base=tiny_open_clip), expected)
     for folder in ("run", "run/checkpoints"):

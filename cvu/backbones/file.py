@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from cvu._io.errors import InputError, as_argument, first_few
 from cvu._io.files import file_sha256, fingerprint
-from cvu._io.spreadsheets import NumberReader, normalised, read_chunks
+from cvu._io.spreadsheets import NumberReader, normalise, normalised, read_chunks
 from cvu._io.table_formats import SUFFIX, files_of
 from cvu.backbones import scales
 from cvu.backbones.names import Backbone
@@ -131,15 +130,18 @@ def _not_among(names: pd.Series, known: Iterable[pd.Series]) -> list[str]:
 def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
     """Names are held as categories, so that a row takes about 20 bytes."""
     parts: dict[str, list[Any]] = {"crop": [], "query": [], "logit": [], "line": []}
+    spellings: dict[str, dict[str, int]] = {"crop": {}, "query": {}}
     reader, n_wrong, examples, answers = NumberReader(), 0, list[str](), False
     for table in read_chunks(path, ["crop", "query", "logit"]):
         logit = reader.read(table["logit"])
         wrong = table[~(logit.abs() < MAX_SCORE)]
         n_wrong, examples = n_wrong + len(wrong), [*examples, *_describe(wrong)][:4]
         answers = answers or wrong["logit"].astype(str).str.lower().isin(["yes", "no", "true", "false"]).any()
-        for name in ("crop", "query"):
+        for name, known in spellings.items():
             codes, texts = pd.factorize(table[name].astype(str).fillna(""))
-            parts[name].append(pd.Categorical(normalised(pd.Series(texts)))[codes])
+            parts[name].append(
+                np.array([known.setdefault(text, len(known)) for text in texts.tolist()], np.int32)[codes]
+            )
         parts["logit"].append(logit.to_numpy())
         parts["line"].append(table.index.to_numpy(np.int32))
     if n_wrong:
@@ -148,7 +150,10 @@ def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
             + (f" {scales.YES_OR_NO}" if answers else "")
         )
     reader.refuse_doubt(path)
-    columns = {name: union_categoricals(parts.pop(name)) for name in ("crop", "query")}
+    columns = {
+        name: pd.Categorical([*map(normalise, known)])[np.concatenate(parts.pop(name))]
+        for name, known in spellings.items()
+    }
     rows = pd.DataFrame(
         columns | {"logit": np.concatenate(parts.pop("logit"))}, np.concatenate(parts.pop("line")), copy=False
     )
