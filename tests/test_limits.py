@@ -74,3 +74,23 @@ def test_a_null_in_provenance_is_named(cvu, field):
     for arguments in ["run", "run --repeat results/provenance.json --out again", "collect all results"]:
         status, printed = cvu(*arguments.split())
         assert (status, f"({field}: " in printed) == (2, True), printed
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("study: ~nobody-here/a.yaml", "Cannot read ~nobody-here"),
+        ("study: {crops: ~nobody-here/a.csv}", "~nobody-here"),
+        ("study: {crops: loop}", "loop"),
+        ("backbones: ~$locked.xlsx", "~$locked.xlsx"),
+        ("backbones: hf:~nobody-here/model", "no model folder"),
+        ("backbones: 'hf:'", "name or folder after hf:"),
+        (r'study: "runs\01.yaml"', "single quotes"),
+    ],
+)
+def test_an_odd_path_is_a_message(cvu, setting, message):
+    Path("loop").symlink_to("loop")
+    Path("odd.yaml").write_text(setting)
+    status, printed = cvu("score", "-f", "odd.yaml")
+    assert status == 2
+    assert message in printed

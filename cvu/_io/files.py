@@ -35,8 +35,13 @@ _ENCODINGS = {
 }
 
 
+def user_path(path: str | Path) -> Path:
+    """With `~` as the home folder. A name such as `~scores.csv` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on such a name)
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("CVU_CACHE") or platformdirs.user_cache_dir("cvu")).expanduser()
+    return user_path(os.environ.get("CVU_CACHE") or platformdirs.user_cache_dir("cvu"))
 
 
 def sha256(content: bytes) -> str:

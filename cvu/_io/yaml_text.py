@@ -65,6 +65,8 @@ def _check_limits(text: str, where: object) -> None:
             anchor, start = opened.pop()
             anchors[anchor] = size - start
         elif isinstance(event, yaml.ScalarEvent):
+            if "\0" in event.value:  # as in "data\01.csv"
+                raise InputError(f"{where} has \\0 in double quotes, which is a NUL character. Use single quotes.")
             anchors[event.anchor] = _VALUE + len(event.value)
             size += anchors[event.anchor]
         elif isinstance(event, yaml.AliasEvent):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cvu._io.errors import InputError, as_argument, first_few
-from cvu._io.files import file_sha256, fingerprint
+from cvu._io.files import file_sha256, fingerprint, user_path
 from cvu._io.spreadsheets import NumberReader, normalise, normalised, read_chunks
 from cvu._io.table_formats import SUFFIX, files_of
 from cvu.backbones import scales
@@ -32,7 +32,7 @@ class ScoreFile(Scorer):
 
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         super().__init__(backbone, parameters, refresh=refresh)
-        self.path = Path(backbone.source).expanduser()
+        self.path = user_path(backbone.source)
         if not (self.path.is_file() or self.path.is_dir()):
             raise InputError(f"backbones: there is no file {self.path}.")
         self.files = files_of(self.path)
@@ -95,9 +95,7 @@ class ScoreFile(Scorer):
 
 def is_parquet_folder(text: str) -> bool:
     source = text.partition("@")[0]
-    return bool(source) and any(
-        any(Path(source).expanduser().glob(pattern)) for pattern in ("*.parquet", "*=*/**/*.parquet")
-    )
+    return bool(source) and any(any(user_path(source).glob(pattern)) for pattern in ("*.parquet", "*=*/**/*.parquet"))
 
 
 def doubt_scale(scores: Scores, file: str | None = None) -> str | None:

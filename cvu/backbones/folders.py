@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cvu._io.errors import InputError, as_argument, first_few
-from cvu._io.files import read_text, reading
+from cvu._io.files import read_text, reading, user_path
 from cvu.backbones.libraries import LIBRARIES
 from cvu.backbones.names import WEIGHT_SUFFIXES, Backbone
 
@@ -30,7 +30,7 @@ def files_in(folder: Path) -> list[Path]:
 def home(backbone: Backbone) -> Path:
     """Of a local model: the folder with its settings, which may be one above a file of weights."""
     if not (file := backbone.file):
-        return Path(backbone.source).expanduser()
+        return user_path(backbone.source)
     near = file.absolute().parent, file.absolute().parent.parent
     name = TRAINING_LOG if backbone.architecture else OPEN_CLIP_CONFIG
     return next((folder for folder in near if (folder / name).is_file()), near[0])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cvu._io.errors import InputError, as_argument
+from cvu._io.files import user_path
 from cvu.backbones.libraries import LIBRARIES
 
 Kind = str  # a key of `kinds.KINDS`. A model's is part of the store's key, and must never be renamed.
@@ -37,13 +38,15 @@ class Backbone:
     def of_model(cls, kind: str, text: str, label: str = "") -> "Backbone":
         """From what follows a library's prefix."""
         whole, (source, _, revision) = cls(label, kind, text), text.partition("@")
+        if not source:  # as from an unset shell variable. It must not stand for the current folder.
+            raise InputError(f"backbones: write a model's name or folder after {kind}:.")
         for backbone in (whole, cls(label, kind, source)):
             if path := backbone.local:
                 return replace(backbone, name=label or (path.resolve().name if path.is_dir() else path.stem))
-        if (path := Path(text).expanduser()).is_file():
+        if (path := user_path(text)).is_file():
             folder = as_argument(f"{kind}:{path.absolute().parent}")
             raise InputError(f"backbones: {text} is a file. Write {folder} for its folder.")
-        if not source or source.startswith((".", "/", "~")) or source.endswith(WEIGHT_SUFFIXES):
+        if source.startswith((".", "/", "~")) or source.endswith(WEIGHT_SUFFIXES):
             raise InputError(f"backbones: there is no model folder or file '{source}'.")
         return cls(label or (source if LIBRARIES[kind].catalogue else Path(source).name), kind, source, revision)
 
@@ -53,14 +56,14 @@ class Backbone:
 
     @property
     def folder(self) -> Path | None:
-        path = Path(self.source).expanduser()
+        path = user_path(self.source)
         return path if self.is_encoder and not self.preset and path.is_dir() else None
 
     @property
     def file(self) -> Path | None:
         """One file of weights, as in `./run/epoch_1.pt` or `ViT-B-32/./run/epoch_1.pt`."""
         if self.is_encoder and LIBRARIES[self.kind].catalogue and self.source.endswith(WEIGHT_SUFFIXES):
-            path = Path(self.source.removeprefix(f"{self.architecture}/" if self.architecture else "")).expanduser()
+            path = user_path(self.source.removeprefix(f"{self.architecture}/" if self.architecture else ""))
             return path if path.is_file() else None
         return None
 

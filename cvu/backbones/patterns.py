@@ -4,6 +4,7 @@ import glob
 import re
 from pathlib import Path
 
+from cvu._io.files import user_path
 from cvu._io.table_formats import SUFFIX
 from cvu.backbones.names import WEIGHT_SUFFIXES
 
@@ -15,7 +16,7 @@ _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 def _split(description: str) -> tuple[str, Path, str]:
     """An architecture, as in `open_clip:ViT-B-32/./epoch_*.pt`, counts as part of the prefix."""
     prefix, path, option = re.findall(r"(?s)^(\w\w+:(?:\w[\w.-]*/(?=\.{0,2}/|~))?)?(.*?)(@[^/\\]*)?\Z", description)[0]
-    return prefix, Path(path).expanduser(), option
+    return prefix, user_path(path), option
 
 
 def is_pattern(description: str) -> bool:

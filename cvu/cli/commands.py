@@ -156,6 +156,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except UnicodeEncodeError as error:
+        click.echo(f"Error: {error.object[:200]!a} is not valid UTF-8. Give it another name.", err=True)
+        sys.exit(2)
     except MemoryError:
         click.echo(f"Error: {OUT_OF_MEMORY}", err=True)
         sys.exit(1)

@@ -1,6 +1,7 @@
 """A study: the frozen settings from which scenes, crops and queries follow."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from cvu._io.errors import InputError, explain, unknown
-from cvu._io.files import DATA
+from cvu._io.files import DATA, user_path
 from cvu._io.schema import Settings
 from cvu._io.spreadsheets import normalise
 from cvu._io.yaml_text import parse_settings, read_yaml
@@ -179,7 +180,7 @@ def load_study(path: str | Path | None = None) -> Study:
     """The paper's study, with whatever the file at `path` overrides. A run's provenance.json serves too."""
     if path is None:
         return paper_study()
-    path = Path(path).expanduser()
+    path = user_path(path)
     given = parse_settings(read_yaml(path), path)
     if "cvu" in given and isinstance(given.get("study"), dict):
         given = given["study"]
@@ -192,7 +193,7 @@ def study_with(settings: dict[str, Any], where: object = "study", folder: Path =
     if str(given.get("format")).isdecimal() and int(given["format"]) > FORMAT:
         raise InputError(f"{where} has format {given['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
     if isinstance(given.get("crops"), str | Path):
-        given["crops"] = (folder / Path(str(given["crops"]).replace("\\", "/")).expanduser()).resolve()
+        given["crops"] = Path(os.path.realpath(folder / user_path(str(given["crops"]).replace("\\", "/"))))
     try:
         return override(paper_study(), given)
     except ValidationError as error:
