@@ -14,6 +14,7 @@ from test_command import contents
 
 from cvu._io.files import NOTEBOOKS, write_atomically
 from cvu.cli import kernel, outputs
+from cvu.study import paper_study
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
 IMPORTS = "import pandas as pd\nfrom cvu import *\n"
@@ -178,6 +179,81 @@ def test_the_record_has_what_a_notebook_set_for_itself_and_repeats_it(cvu, no_ke
     assert [pd.read_csv(f"all/tables/{name}.csv").epsilon.item() for name in "tu"] == [0.3, 0.05]
 
 
+OWN_MARGIN = SETTINGS.replace("0.05", "0.3")
+
+
+def repeat(*more):
+    return ("run", "--repeat", "results/provenance.json", "--out", "again", *more)
+
+
+def test_a_repeat_gives_each_notebook_of_a_joined_folder_what_it_had(cvu, no_kernel):
+    cvu("run", notebook("b.py", START + table("run.epsilon", "'u'")), "-p", "epsilon", 0.3)
+    cvu("run", notebook("a.py", START + table("run.epsilon"), OWN_MARGIN))
+    assert cvu(*repeat())[0] == 0
+    assert [value(f"again/tables/{name}.csv") for name in "tu"] == [0.3, 0.3]
+    assert [each["set_by_notebook"] for each in record("again")["executed"].values()] == [["epsilon"], []]
+    assert cvu(*repeat("-p", "epsilon", 0.1))[0] == 0
+    assert [value(f"again/tables/{name}.csv") for name in "tu"] == [0.1, 0.1]
+
+
+def test_a_repeat_passes_a_value_that_is_the_default_of_cvu_but_not_of_the_notebook(cvu, no_kernel):
+    cvu("run", notebook("a.py", START + table("run.epsilon"), OWN_MARGIN), "-p", "epsilon", 0.05)
+    assert (cvu(*repeat())[0], value("again/tables/t.csv")) == (0, 0.05)
+
+
+def test_a_repeat_keeps_a_seed_that_was_given_beside_a_notebooks_own_study(cvu, no_kernel):
+    own = "study = {'scenes_per_regime': 10}\nseed = None"
+    cvu("run", notebook("a.py", START + table("run.study.seed + len(run.scenes)"), own), "-p", "seed", 7)
+    assert (cvu(*repeat())[0], value("again/tables/t.csv")) == (0, 47)
+
+
+@pytest.mark.parametrize(
+    ("code", "settings", "message"),
+    [
+        (START, SETTINGS.replace("0.05", "0.4"), "the epsilon in"),
+        ("n_boot = 50\n" + START, OWN_MARGIN, "did not run with the n_boot"),
+    ],
+)
+def test_a_notebook_whose_own_settings_changed_is_not_repeated(cvu, no_kernel, code, settings, message):
+    cvu("run", notebook("a.py", START, OWN_MARGIN))
+    notebook("a.py", code, settings)
+    status, printed = cvu(*repeat())
+    assert (status, message in printed, Path("again").exists()) == (2, True, False)
+
+
+def test_a_notebook_may_load_its_backbones_one_at_a_time(cvu, no_kernel):
+    notebook("a.py", "for each in backbones: start(each)\n" + table("len(backbones)"))
+    assert cvu("run", "a.py", "-p", "backbones", "siglip2,synthetic:noise")[0] == 0
+    assert [each["description"] for each in record()["backbones"]] == ["siglip2", "synthetic:noise"]
+    assert (cvu(*repeat())[0], value("again/tables/t.csv")) == (0, 2)
+
+
+@pytest.mark.parametrize("name", ["seed", "base", "wordings"])
+def test_a_name_that_became_shared_can_still_be_a_notebooks_own(cvu, no_kernel, name):
+    notebook("a.py", "start(backbones)\n" + table(name), f"backbones = None\n{name} = 1")
+    notebook("b.py", START + table("run.study.seed", "'u'"), f"{name} = None")
+    assert cvu("run", "a.py", "b.py", "-p", name, 5)[0] == 0
+    assert (record()["notebook_parameters"], cvu(*repeat())[0]) == ({name: "5"}, 0)
+    for folder in ("results", "again"):
+        assert [value(f"{folder}/tables/{each}.csv") for each in "tu"] == [5, paper_study().seed]
+    assert (cvu(*repeat("b.py"))[0], value("again/tables/u.csv")) == (0, paper_study().seed)
+
+
+def test_a_score_file_that_is_a_link_into_a_cache_can_be_repeated(cvu, no_kernel, shipped_run):
+    shipped_run.scores["siglip"].to_frame().to_parquet("0a1b2c")
+    Path("s.parquet").symlink_to("0a1b2c")
+    assert cvu("run", notebook("a.py", START), "-p", "backbones", "s.parquet")[0] == 0
+    assert cvu(*repeat())[0] == 0
+
+
+def test_collect_names_the_notebooks_where_tables_share_only_their_name(cvu, no_kernel):
+    for name in "ab":
+        cvu("run", notebook(f"{name}.py", table(1)), notebook("c.py", table(2, "'u'")), "--out", f"runs/{name}")
+    assert cvu("collect", "all", "runs/a", "runs/b")[0] == 0
+    assert Path("all/tables/t.csv").read_text().splitlines() == ["run,notebook,x", "a,a,1", "b,b,1"]
+    assert Path("all/tables/u.csv").read_text().splitlines() == ["run,x", "a,2", "b,2"]
+
+
 def test_collect_refuses_a_table_that_was_edited(cvu, no_kernel):
     cvu("run", notebook("a.py", table(1)))
     Path("results/tables/t.csv").write_text("x\n2\n")
@@ -244,6 +320,20 @@ def test_a_second_export_leaves_nothing_of_another_study(cvu, small):
     Path("out/scores/c.csv").write_text("edited")
     status, printed = cvu("export", "out", "-p", "study", "other.yaml", "-p", "backbones", "c=siglip")
     assert (status, "scores/c.csv was edited" in printed) == (2, True)
+
+
+@pytest.mark.parametrize("moved", ["crops", "queries.csv"])
+def test_an_export_that_lacks_some_of_its_files_is_still_of_the_same_study(cvu, small, moved):
+    cvu("export", "out", "-p", "study", small, "-p", "backbones", "a=siglip")
+    Path("out", moved).rename("elsewhere")
+    assert cvu("export", "out", "-p", "study", small, "-p", "backbones", "b=siglip")[0] == 0
+    assert sorted(path.stem for path in Path("out/scores").iterdir()) == ["a", "b"]
+
+
+def test_an_export_passes_on_the_cautions_about_its_scores(cvu, small):
+    cvu("export", "out", "-p", "study", small, "-p", "backbones", "a=siglip")
+    pd.read_csv("out/scores/a.csv").eval("logit = logit / 100").to_csv("mine.csv")
+    assert "like cosines" in cvu("export", "more", "-p", "study", small, "-p", "backbones", "mine.csv")[1]
 
 
 @pytest.mark.slow

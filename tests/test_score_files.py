@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from cvu import InputError, analyse
 from cvu.analysis import contrast, validity
@@ -148,6 +148,10 @@ def test_flat_scores_are_brought_to_an_encoders_spread(load, frame):
     [
         (lambda f: np.ceil(f.logit.rank(pct=True) * 10), "Ratings are no logits"),
         (lambda f: np.ceil(f.logit.rank(pct=True) * 5) - 3, "Ratings are no logits"),
+        (lambda f: np.ceil(f.logit.rank(pct=True) * 10) / 2, "Ratings are no logits"),
+        (lambda f: np.floor(f.logit.rank(pct=True) ** 8 * 9), "Ratings are no logits"),
+        (lambda f: expit(-f.logit - 8), "Bring that of yes"),
+        (lambda f: 100 * expit(-f.logit - 8), "Bring that of yes"),
         (lambda f: 1 * (f.logit > f.logit.median()), "log P(yes) − log P(no)"),
         (lambda f: 0.5, "pictures made no difference"),
         (lambda f: f["query"].str.len(), "pictures made no difference"),
@@ -157,6 +161,15 @@ def test_scores_that_no_suffix_can_correct_are_offered_none(load, frame, distort
     frame.assign(logit=distort(frame)).to_csv("mine.csv")
     (caution,) = load("mine.csv").scores["mine"].cautions
     assert (message in caution, "@" in caution) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("form", "suffix"),
+    [(np.exp, ""), (np.exp, "@log"), (np.exp, "@logit"), (lambda x: 100 * np.exp(x), ""), (lambda x: x, "")],
+)
+def test_a_softmax_over_the_texts_is_named_whatever_the_suffix(load, frame, form, suffix):
+    frame.assign(logit=form(frame.groupby("crop").logit.transform(log_softmax))).to_csv("mine.csv")
+    assert "softmax over the texts" in load(f"mine.csv{suffix}").scores["mine"].cautions[-1]
 
 
 @pytest.mark.parametrize(("answers", "suffix"), [([0, 1], "@logit"), ([0, 1], "@log"), (["no", "Yes"], "")])

@@ -203,7 +203,7 @@ def test_collect_adds_what_differs_and_copies_the_rest_as_it_stands(cvu, results
 def test_collect_replaces_only_what_it_wrote(cvu, results):
     results("x/out", {"one": "v\n1\n", "two": "v\n2\n"})
     results("y/out", {"one": "v\n3\n"})
-    assert "inside it are x/*" in cvu("collect", "all", "x")[1]
+    assert "Write x/* for the runs" in cvu("collect", "all", "x")[1]
     assert "holds a run" in cvu("collect", "x/out", "y/out")[1]
     assert cvu("collect", "all", "x/out", "y/out")[0] == 0
     assert list(pd.read_csv("all/tables/one.csv").run) == ["x/out", "y/out"]

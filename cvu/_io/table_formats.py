@@ -107,7 +107,7 @@ def _workbook(path: Path, fit: Fit) -> Chunks:
 
 def _json_lines(path: Path, _: Fit) -> Chunks:
     with _open_text(path) as text:
-        options = {"dtype": False, "convert_dates": False, "convert_axes": False, "precise_float": True}
+        options = {"dtype": False, "convert_axes": False, "precise_float": True}
         line, is_empty = 1, True
         while block := without_marks("".join(text.readlines(_BLOCK))):
             lines = {number: each for number, each in enumerate(block.split("\n"), start=line) if each.strip()}

@@ -89,7 +89,10 @@ class ScoreFile(Scorer):
         return fingerprint({file.relative_to(self.path).as_posix(): file_sha256(file) for file in self.files})
 
     def record(self) -> dict[str, Any]:
-        anywhere = replace(self.backbone, source=str(self.path.resolve()))
+        target = self.path.resolve()
+        if target.suffixes != self.path.suffixes:  # a link into a cache: only its own name tells the format
+            target = self.path.parent.resolve() / self.path.name
+        anywhere = replace(self.backbone, source=str(target))
         return super().record() | {"description": anywhere.description, "identity": self._identity}
 
 

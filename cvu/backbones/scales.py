@@ -11,6 +11,10 @@ from cvu.scores import STANDARD_SPREAD, Scores
 
 ROUNDING = 0.01  # how far outside 0 to 1 a probability can land, even in bfloat16
 YES_OR_NO = "Yes-or-no answers (0 or 1) cannot give a utility. Bring the model's confidence, as log P(yes) − log P(no)."
+OVER_TEXTS = (
+    "The scores come from a softmax over the texts. That shifts each picture by an amount which is lost, and distorts "
+    "Γ. No suffix restores it: bring the logits from before the softmax."
+)
 
 
 class Doubt(NamedTuple):
@@ -70,14 +74,14 @@ def diagnose(scores: Scores) -> Doubt | None:
     spread = np.median(scores.spreads(template)) or logit.std(0).mean()
     looks, option = _kind(values, logit, spread)
     if _agreement_with_matches(scores, template) < -0.3:
-        if option in ("log", "logit") and values.max() <= 1 + ROUNDING and values.mean() > 0.5:
+        if option in ("log", "logit") and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
             return Doubt("The scores fall as the pictures fit better, like the probability of no. Bring that of yes.")
         factor = option.removeprefix("scale=") if option.startswith("scale=") else "1"
         return Doubt("The scores fall as the pictures fit better, like losses or distances.", f"scale=-{factor}")
     if looks == "like ratings":
         return Doubt(
-            "The scores are whole numbers, like ratings. Ratings are no logits: their steps and ties distort Γ. "
-            "Bring log-probabilities if you can."
+            "The scores come in whole or half steps, like ratings. Ratings are no logits: their steps and ties "
+            "distort Γ. Bring log-probabilities if you can."
         )
     if not looks:
         return None
@@ -91,21 +95,35 @@ def diagnose(scores: Scores) -> Doubt | None:
 def _kind(values: np.ndarray, logit: np.ndarray, spread: float) -> tuple[str, str]:
     """What the scores look like, and the suffix for it."""
     low, tenth, median, high = np.quantile(values, [0, 0.1, 0.5, 1])
-    top = 1 if high <= 1 + ROUNDING else 100
-    standard = f"scale={STANDARD_SPREAD / spread:.2g}"
+    top, standard = _top(values), f"scale={STANDARD_SPREAD / spread:.2g}"
+    if high - low <= 10 and (values % 0.5 == 0).all():
+        return "like ratings", ""
     if low >= -1e-6 * top and high <= top * (1 + ROUNDING):
         if median >= 0.02 * high and (values % 1 == 0).all():
             return "like ratings", ""
         if tenth < 0.02 * high or high - low > 0.6 * top or median > 0.98 * top:
-            after_softmax = any(np.allclose(logit.sum(axis), top, rtol=0.02) for axis in (0, 1))
+            after_softmax = np.allclose(logit.sum(0), top, rtol=0.02)
             return "like probabilities", "log" if after_softmax or 1 + ROUNDING < high <= 2 else "logit"
-    if high - low <= 10 and (values % 1 == 0).all():
-        return "like ratings", ""
     if max(high, -low) <= 1 + ROUNDING or (low >= 0 and high <= 2):  # or distances, 1 − cosine
         return "like cosines", "scale=100" if 0.01 <= spread <= 0.5 else standard
     if not 1 <= spread <= 50:
         return "suspiciously flat" if spread < 1 else "suspiciously steep", standard
     return "", ""
+
+
+def _top(values: np.ndarray) -> int:
+    """What certainty would be, if these were probabilities or percentages."""
+    return 1 if values.max() <= 1 + ROUNDING else 100
+
+
+def _is_softmax_over_texts(scores: Scores) -> bool:
+    """Or its logarithm; over one wording, over all of them, or with the probes too."""
+    values, stimuli = scores.logit[np.isfinite(scores.logit)], scores.stimuli
+    if values.min() < 0 and values.max() > ROUNDING:
+        return False
+    shares = np.exp(scores.logit) if values.min() < 0 else scores.logit / _top(values)
+    groups = [stimuli.queries_of(wordings) for wordings in (scores.templates[:1], scores.templates, None)]
+    return any(np.allclose(np.nansum(shares[:, queries], 1), 1, rtol=0.02) for queries in groups)
 
 
 def _agreement_with_matches(scores: Scores, template: str) -> float:
@@ -119,6 +137,8 @@ def _agreement_with_matches(scores: Scores, template: str) -> float:
 
 def caution(given: Scores, converted: Scores, option: str, argument: Callable[[str], str] | None) -> str | None:
     """What to tell the user. `argument(suffix)` names the file on a command line, and a function has none."""
+    if option != "scale=1" and _is_softmax_over_texts(given):
+        return OVER_TEXTS
     if not (doubt := diagnose(converted)) or (option == "scale=1" and not doubt.text.startswith("The pictures")):
         return None
     if argument is None:

@@ -9,7 +9,7 @@ from papermill.iorw import NoDatesSafeLoader
 from cvu._io.errors import InputError, unknown
 from cvu._io.yaml_text import parse_settings, read_yaml
 from cvu.backbones.kinds import expand
-from cvu.cli.notebooks import declared_parameters, ignored_parameters, shipped
+from cvu.cli.notebooks import declared_parameters, ignored_parameters, own_parameters, shipped
 from cvu.cli.provenance import CHANGE_NO_NUMBER
 from cvu.parameters import Parameters
 
@@ -28,24 +28,15 @@ def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str,
     return given | dict(pairs)
 
 
-def taken_by(notebooks: Sequence[Path], given: dict[str, Any]) -> dict[str, Any]:
-    """Without the parameters that belong to other notebooks."""
-    valid = _valid_names(notebooks)
-    return {name: value for name, value in given.items() if name in valid}
-
-
-def _valid_names(notebooks: Sequence[Path]) -> set[str]:
-    return set(Parameters.model_fields).union(*map(declared_parameters, notebooks))
-
-
 def common_parameters(given: dict[str, Any], notebooks: Sequence[Path]) -> Parameters:
     """Check the parameters that all notebooks share, and that some chosen notebook declares each of the rest."""
-    valid = _valid_names(notebooks)
+    owned = set().union(*map(own_parameters, notebooks))
+    valid = owned | set(Parameters.model_fields)
     for name in given.keys() - valid:
         if owners := [path.stem for path in shipped() if name in declared_parameters(path)]:
             raise InputError(f"The parameter '{name}' belongs to {', '.join(owners)}, which is not being run.")
         raise unknown("parameter", name, sorted(valid))
-    parameters = Parameters.of(**{name: value for name, value in given.items() if name in Parameters.model_fields})
+    parameters = Parameters.of(**{name: value for name, value in given.items() if name not in owned})
     # Matched once, so that a checkpoint which is saved meanwhile does not join the later notebooks.
     matched = tuple(expand(parameters.backbones))
     return parameters if matched == parameters.backbones else parameters.model_copy(update={"backbones": matched})

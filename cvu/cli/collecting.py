@@ -25,28 +25,34 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
         raise InputError(f"{out} holds a run. Name a new folder first, as in `cvu collect all sweep/*`.")
     records = _records(folders, out)
     parts: dict[str, dict[str, pd.DataFrame]] = {}
-    settings = {}
+    settings, makers = {}, {}
     for run, (folder, record) in records.items():
         for file in record["files"]:
             if Path(file).parent == Path("tables") and file.endswith(".csv"):
                 parts.setdefault(file, {})[run] = _read(folder / file, record.get("sha256", {}).get(file))
-                settings[run, file] = _parameters(_as_it_ran(record, file))
+                makers[run, file], as_it_ran = _maker(record, file)
+                settings[run, file] = _parameters(as_it_ran)
     if not parts:
         raise InputError("These runs saved no tables, so there is nothing to collect.")
     parameters = _differing(settings)
     with outputs.writing(out, FILE_NAME) as destination:
         destination.check(parts)
         for file, tables in parts.items():
-            write_atomically(destination.stage / file, _stack(tables, parameters.xs(file, level=1)))
+            labels, notebooks = parameters.xs(file, level=1), [makers[run, file] for run in tables]
+            if len(set(notebooks) - {""}) > 1:  # these tables may have nothing in common but their name
+                labels = pd.concat([labels, guarded(pd.DataFrame({"notebook": notebooks}, list(tables)))], axis=1)
+            write_atomically(destination.stage / file, _stack(tables, labels))
         destination.seal({"runs": list(records)})
         destination.commit()
     log.info("Stacked %d tables in %s, by %s.", len(parts), out / "tables", ", ".join(parameters))
 
 
-def _as_it_ran(record: dict[str, Any], file: str) -> dict[str, Any]:
-    """The record, with any settings of the notebook that saved this file."""
-    makers = [entry for entry in record.get("executed", {}).values() if file in (entry["files"] or ())]
-    return record | next((run for entry in makers for run in entry["runs"]), {})
+def _maker(record: dict[str, Any], file: str) -> tuple[str, dict[str, Any]]:
+    """The notebook that saved this file, if that is known, and the record with any settings of that notebook."""
+    for name, entry in record.get("executed", {}).items():
+        if file in (entry["files"] or ()):
+            return name, record | next(iter(entry["runs"]), {})
+    return "", record
 
 
 def _records(folders: Sequence[Path], out: Path) -> dict[str, tuple[Path, dict[str, Any]]]:

@@ -53,15 +53,14 @@ def cvu() -> None:
 @click.option("--repeat", type=Path, metavar="FILE", help="Repeat the run that a provenance.json describes.")
 def run(notebooks: Sequence[str], pairs: Pairs, out: Path, repeat: Path | None, files: Sequence[Path] = ()) -> None:
     """Score what is missing, then execute the notebooks in order."""
-    from cvu.cli import arguments, kernel, pipeline, provenance
+    from cvu.cli import arguments, kernel, pipeline, provenance, repeating
     from cvu.cli.notebooks import select
 
     given, record = arguments.gather(files, pairs), provenance.read(repeat) if repeat else None
     paths = select(notebooks or (record["notebooks"] if record else ()))
-    if record and repeat:
-        given = arguments.taken_by(paths, provenance.parameters_of(record, repeat)) | given
+    recorded = repeating.recorded_parameters(record, repeat, paths) if record and repeat else {}
     try:
-        pipeline.run(given, paths, out, record)
+        pipeline.run(recorded | given, paths, out, record, overriding=given)
     except kernel.NotebookFailed as error:
         raise click.ClickException(str(error)) from None
 

@@ -39,7 +39,8 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
     inputs = [*stimuli.pictures.files, *(file for scorer in scorers for file in scorer.files)]
     with outputs.writing(folder, FILE_NAME) as destination:
         stage = destination.stage
-        destination.written = destination.written or _of_the_first_release(folder)
+        if not destination.recorded:
+            destination.recorded = destination.written = _of_the_first_release(folder)
         splits = {split: generate(study, split) for split in ("confirmation", "semantic")}
         candidates = {split: candidate_table(study, scenes) for split, scenes in splits.items()}
         counts = {
@@ -48,12 +49,14 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
         write_atomically(stage / "scenes.csv", to_csv(stacked(candidates, "split")))
         write_atomically(stage / "oracle.csv", to_csv(stacked(counts, "split")))
         _write_stimuli(stimuli, stage)
-        is_same_study = all(_is_as_written(destination, name) for name in outputs.listing(stage))
+        is_same_study = not any(_differs(destination, name) for name in outputs.listing(stage))
         for name, design in further.items():
             _write_stimuli(design, stage / "designs" / safe_name(name))
         names = [name.format(safe_name(scorer.backbone.name)) for scorer in scorers for name in _OF_A_BACKBONE]
         destination.check([*outputs.listing(stage), *names], inputs)
         for backbone, tables in score_all(scorers, designs, wordings).items():
+            for caution in tables[0].cautions:
+                log.warning("Caution. %s: %s", backbone, caution)
             name, rows = safe_name(backbone), pd.concat([table.to_frame() for table in tables])
             write_atomically(stage / "scores" / f"{name}.csv", to_csv(rows.drop_duplicates(["crop", "query"])))
             _write_raw_rows(tables[0], splits["confirmation"], stage, name)
@@ -70,13 +73,12 @@ def export(parameters: Parameters, notebooks: list[Path], folder: Path) -> None:
     )
 
 
-def _is_as_written(destination: outputs.Destination, name: str) -> bool:
-    """Whether the earlier export wrote this very file."""
-    if name not in destination.written:
-        return False
-    return file_sha256(destination.stage / name) == (
-        destination.written[name] or file_sha256(destination.folder / name)
-    )
+def _differs(destination: outputs.Destination, name: str) -> bool:
+    """Whether the earlier export wrote another file under this name, which may be gone since."""
+    written = destination.recorded.get(name)
+    if written is None and name in destination.written:
+        written = file_sha256(destination.folder / name)
+    return written not in (None, file_sha256(destination.stage / name))
 
 
 def _of_the_first_release(folder: Path) -> outputs.Written:

@@ -13,8 +13,11 @@ from pydantic import TypeAdapter
 
 from cvu._io.errors import InputError, unknown
 from cvu._io.files import NOTEBOOKS, inner_name, read_text
+from cvu.parameters import Parameters
 
 LAST_OF_THE_PAPER = 7
+_STARTS = {"start", "cvu.start", "notebook.start", "cvu.notebook.start"}
+_SHARED_LATER = {"seed", "wordings", "base"}  # in the first release, a notebook could use these names for its own
 _FORMATS = {".ipynb": "ipynb", ".py": "py"}
 _SAVED = {"show": ("tables", (".csv", ".tex")), "show_figure": ("figures", (".png", ".pdf"))}
 _READERS: dict[type, TypeAdapter] = {bool: TypeAdapter(bool), int: TypeAdapter(int | float), float: TypeAdapter(float)}
@@ -75,15 +78,27 @@ def declared_parameters(path: Path) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
+def own_parameters(path: Path) -> set[str]:
+    """Those that are not shared, or that the notebook reads for a purpose of its own and keeps from `start`."""
+    declared, nodes = declared_parameters(path), list(_syntax(path))
+    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in _STARTS]
+    keywords = {keyword.arg for call in calls for keyword in call.keywords}  # None stands for **
+    kept = set() if None in keywords else _SHARED_LATER & _names_read(nodes) - keywords
+    return declared - (set(Parameters.model_fields) - kept)
+
+
 def ignored_parameters(path: Path, names: set[str]) -> set[str]:
     """Those of `names` that a notebook which calls `start` does not declare, or never reads."""
     nodes = list(_syntax(path))
     calls = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
-    if not calls & {"start", "cvu.start", "notebook.start", "cvu.notebook.start"}:
+    if not calls & _STARTS:
         return set()
-    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     reads_all = calls & {"globals", "locals", "vars"}
-    return names - (declared_parameters(path) if reads_all else declared_parameters(path) & read)
+    return names - (declared_parameters(path) if reads_all else declared_parameters(path) & _names_read(nodes))
+
+
+def _names_read(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
 
 
 def parameters_for(path: Path, given: dict[str, Any]) -> dict[str, Any]:

@@ -33,7 +33,8 @@ class Destination:
         self.folder, self.work, self.record_name = folder, work, record_name
         self.stage = work / "new"
         self.stage.mkdir()
-        self.written = _written(folder, record_name)
+        self.recorded = _recorded(folder, record_name)
+        self.written = {name: digest for name, digest in self.recorded.items() if (folder / name).is_file()}
 
     def is_edited(self, name: str) -> bool:
         """Of a file that was written here."""
@@ -170,8 +171,8 @@ def _finish(folder: Path, work: Path) -> None:
     shutil.rmtree(work, ignore_errors=True)
 
 
-def _written(folder: Path, record_name: str) -> Written:
-    """The files that the record lists and that are still there, with the record itself."""
+def _recorded(folder: Path, record_name: str) -> Written:
+    """The files that the record lists, whether or not they are still there, with the record itself."""
     path = folder / record_name
     if not path.exists():
         return {}
@@ -184,7 +185,7 @@ def _written(folder: Path, record_name: str) -> Written:
         else:
             own = file_sha256(path) if checksum == fingerprint(record) else "edited"
             written = dict.fromkeys(record.get("files", ())) | record["sha256"] | {record_name: own}
-        return {name: digest for name, digest in written.items() if _is_inside(name) and (folder / name).is_file()}
+        return {name: digest for name, digest in written.items() if _is_inside(name)}
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} was not written by cvu. Use another folder, or move that file.") from None
 

@@ -1,7 +1,7 @@
 """`cvu run` and `cvu score`: score what is missing, execute the notebooks, and gather their results."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from cvu._io.files import file_sha256, write_atomically
 from cvu.analysis import validity
 from cvu.backbones import open_all, parse_all, score_all, shipped
 from cvu.cli import collecting, kernel, outputs, provenance, results
+from cvu.cli import repeating as repeat
 from cvu.cli.arguments import common_parameters, require_used
-from cvu.cli.notebooks import declared_designs, declared_files, declared_parameters
+from cvu.cli.notebooks import declared_designs, declared_files, own_parameters
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
 from cvu.study import Study, designs, paper_study
@@ -45,11 +46,22 @@ def score(parameters: Parameters, notebooks: Sequence[Path], *, fresh: bool = Fa
         log.info("%s: its scores are ready.", scorer.backbone.name)
 
 
-def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: dict[str, Any] | None = None) -> None:
+def run(
+    given: dict[str, Any],
+    notebooks: Sequence[Path],
+    out: Path,
+    repeating: dict[str, Any] | None = None,
+    *,
+    overriding: Collection[str] = (),
+) -> None:
+    """When `repeating` a record, `given` has its parameters, and `overriding` names those that the user changed."""
     parameters = common_parameters(given, notebooks)
-    recorded = {"backbones", "study", *repeating["parameters"]} if repeating else set()
+    recorded = {"backbones", "study", *repeating["parameters"]} - set(overriding) if repeating else set()
     asked_for = parameters.model_dump(mode="json", include=parameters.model_fields_set - recorded)
     require_used(asked_for, notebooks)
+    own = {name: value for name, value in given.items() if any(name in own_parameters(path) for path in notebooks)}
+    for name in sorted(own.keys() & Parameters.model_fields):
+        log.warning("A notebook has a %s of its own, which it does not pass to start. Only that one is set.", name)
     if (out / provenance.FILE_NAME).exists():
         provenance.read(out / provenance.FILE_NAME)  # to name a fault in it without waiting for a turn
     with outputs.writing(out, provenance.FILE_NAME) as destination:
@@ -67,19 +79,23 @@ def run(given: dict[str, Any], notebooks: Sequence[Path], out: Path, repeating: 
         further = further_stimuli(experiment.study, notebooks)
         score_all(experiment.sources, list(further.values()), parameters.wordings_with("T1"))
 
-        own = {name: value for name, value in given.items() if name not in Parameters.model_fields}
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
-        passed = parameters.model_dump(mode="json", include=changed) | asked_for | own
+        shared = parameters.model_dump(mode="json", include=changed) | asked_for
         executed = []
         for position, path in enumerate(notebooks, start=1):
             log.info("[%d/%d] %s", position, len(notebooks), path.stem)
-            executed.append(done := _execute(path, passed, destination.work / str(position)))
+            withheld = repeat.set_by(repeating, path) - set(overriding)
+            as_before = repeat.settings_for(repeating, path, experiment)
+            passed = {name: value for name, value in (shared | as_before).items() if name not in withheld}
+            executed.append(done := _execute(path, passed, own, destination.work / str(position)))
             if done.runs:
-                main = provenance.main_run(command, done.runs, asked_for, path)
+                expected = {*asked_for, *as_before.keys() - withheld - {"base"}}  # a base counts in its backbones
+                main = provenance.main_run(command, done.runs, expected, path)
                 done.runs = [main, *(other for other in done.runs if other is not main)]
+                done.set_by_notebook = withheld | provenance.differences(command, main) - passed.keys()
                 if repeating:
-                    provenance.check_same_backbones(repeating, main)
-        results.save(executed, command, parameters.model_fields_set, earlier, destination)
+                    repeat.check(repeating, path, main, withheld)
+        results.save(executed, command, earlier, destination)
     log.info("Done. Open %s.", out / results.REPORT)
 
 
@@ -89,9 +105,12 @@ def _foreseen(notebook: Path, earlier: dict[str, Any] | None) -> list[str]:
     return [f"notebooks/{notebook.stem}.ipynb", *declared_files(notebook), *(last.get("files") or ())]
 
 
-def _execute(path: Path, passed: dict[str, Any], output: Path) -> results.Executed:
+def _execute(path: Path, shared: dict[str, Any], given: dict[str, Any], output: Path) -> results.Executed:
+    """`given` has the notebooks' own parameters."""
     source, report = file_sha256(path), output.with_suffix(".runs")
-    own = {name: passed.get(name) for name in sorted(declared_parameters(path) - set(Parameters.model_fields))}
+    own = {name: given.get(name) for name in sorted(own_parameters(path))}
+    passed = {name: value for name, value in shared.items() if name not in own}
+    passed |= {name: value for name, value in given.items() if name in own}
     notebook = kernel.execute(path, passed, output, report=report)
     write_atomically(output / "notebooks" / f"{path.stem}.ipynb", (nbformat.writes(notebook) + "\n").encode())
     return results.Executed(path, source, own, _record.reported(report), output)

@@ -30,6 +30,7 @@ class _Notebook(BaseModel):
     parameters: dict[str, Any]
     files: list[str] | None
     runs: list[dict[str, Any]]
+    set_by_notebook: list[str] = []
 
 
 class _Shape(BaseModel):
@@ -44,7 +45,6 @@ class _Shape(BaseModel):
     notebook_parameters: dict[str, Any]
     files: list[str]
     executed: dict[str, _Notebook] = {}
-    set_by_notebooks: list[str] = []
     sha256: dict[str, str] = {}
 
 
@@ -88,19 +88,29 @@ def differences(a: Record, b: Record) -> set[str]:
 
 
 def main_run(command: Record, runs: list[Record], given: Collection[str], notebook: Path) -> Record:
-    """The first of a notebook's runs that had what the command was `given`. It may have further backbones."""
-    ignored = []
+    """The first of a notebook's runs that had what the command was `given`.
+
+    It may have further backbones. A notebook may also load them one at a time, and then those runs count as one.
+    """
     for run in runs:
-        if changed := _changed_backbones(command, run):
+        if changed := changed_backbones(command, run):
             raise InputError(f"{', '.join(changed)} changed while the notebooks ran. Run again, when it is at rest.")
+    ignored = []
+    for run in [*runs, *(_with_all_backbones(run, runs) for run in runs)]:
         has_all = set(inputs(command)["backbones"]) <= set(inputs(run)["backbones"])
         ignored.append(sorted(differences(command, run) & set(given) - ({"backbones"} if has_all else set())))
-    if all(ignored):
-        raise InputError(
-            f"{notebook} did not run with the {', '.join(ignored[0])} that it was given. Either it sets its own after "
-            "the cell tagged `parameters`, or a file changed meanwhile."
-        )
-    return runs[ignored.index([])]
+        if not ignored[-1]:
+            return run
+    fewest = min(ignored, key=len)
+    raise InputError(
+        f"{notebook} did not run with the {', '.join(fewest)} that it was given. Either it sets its own after the "
+        "cell tagged `parameters`, or a file changed meanwhile."
+    )
+
+
+def _with_all_backbones(run: Record, runs: list[Record]) -> Record:
+    alike = [other for other in runs if differences(run, other) <= {"backbones"}]
+    return run | {"backbones": list({each["name"]: each for other in alike for each in other["backbones"]}.values())}
 
 
 def parameters_of(record: Record, path: Path) -> dict[str, Any]:
@@ -111,27 +121,23 @@ def parameters_of(record: Record, path: Path) -> dict[str, Any]:
     given = {**record["parameters"], **record["notebook_parameters"], "backbones": backbones, "study": str(path)}
     if "base" in given and len(bases := {each["base"] for each in listed if "base" in each}) == 1:
         given["base"] = bases.pop()  # with its commit or its full path
-    return {name: value for name, value in given.items() if name not in record.get("set_by_notebooks", ())}
+    return given
 
 
 def check_same_inputs(record: Record, run: Experiment) -> None:
     now = describe(run)
-    has_other_pictures = now["pictures"] != record["pictures"] and "study" not in record.get("set_by_notebooks", ())
-    _refuse_to_repeat([*_changed_backbones(record, now), *(["the pictures"] if has_other_pictures else [])])
+    has_other_pictures = run.parameters.study is not None and now["pictures"] != record["pictures"]
+    refuse_to_repeat([*changed_backbones(record, now), *(["the pictures"] if has_other_pictures else [])])
 
 
-def check_same_backbones(record: Record, now: Record) -> None:
-    _refuse_to_repeat(_changed_backbones(record, now))
-
-
-def _refuse_to_repeat(changed: list[str]) -> None:
+def refuse_to_repeat(changed: list[str]) -> None:
     if changed:
         raise InputError(
             f"Cannot repeat that run: {', '.join(changed)} changed since. Leave out --repeat to use what is there."
         )
 
 
-def _changed_backbones(before: Record, now: Record) -> list[str]:
+def changed_backbones(before: Record, now: Record) -> list[str]:
     """A model on another base is another model, and not a changed one."""
     identities = {(each["description"], each.get("base")): each.get("identity") for each in before["backbones"]}
     return [

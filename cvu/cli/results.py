@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,29 +24,25 @@ class Executed:
     parameters: dict[str, Any]  # its own, with None for those left at their default
     runs: list[Record]  # what its kernel loaded, the main run first
     output: Path  # what it saved
+    set_by_notebook: set[str] = field(default_factory=set)  # the shared parameters that it chose for itself
 
 
-def save(
-    executed: Sequence[Executed],
-    command: Record,
-    given: Collection[str],
-    earlier: Record | None,
-    to: outputs.Destination,
-) -> None:
+def save(executed: Sequence[Executed], command: Record, earlier: Record | None, to: outputs.Destination) -> None:
     """Join an `earlier` run on the same inputs. Any other moves aside, since it must not pass for this one."""
-    record = _what_ran(executed, command, given)
+    record = _what_ran(executed, command)
     stays = _staying(earlier, record, executed) if earlier else None
     kept = _kept_files(earlier, executed, to) if earlier and stays is not None else {}
     entries = {
         each.path.stem: {
             "sha256": each.sha256,
             "parameters": each.parameters,
+            "set_by_notebook": sorted(each.set_by_notebook),
             "files": _gather(each, kept, to.stage),
             "runs": [_beside(record, run) for run in each.runs],
         }
         for each in executed
     }
-    record |= {
+    record = record | {
         "notebooks": [name_of(each.path) for each in executed],
         "notebook_parameters": {
             name: value for each in executed for name, value in each.parameters.items() if value is not None
@@ -67,19 +63,20 @@ def save(
     to.commit(kept, archive=earlier is not None and stays is None)
 
 
-def _what_ran(executed: Sequence[Executed], command: Record, given: Collection[str]) -> Record:
+def _what_ran(executed: Sequence[Executed], command: Record) -> Record:
     """A notebook may set what the command leaves open. If all agree on that, it is the run's setting."""
-    mains = {each.path.stem: each.runs[0] for each in executed if each.runs}
-    own = {stem: provenance.differences(command, run) for stem, run in mains.items()}
-    left = {"set_by_notebooks": sorted(set().union(*own.values()) - set(given))}
-    first = next(iter(mains.values()), command)
-    if any(provenance.differences(first, run) for run in mains.values()):
-        for stem in filter(own.get, own):
-            log.warning("%s ran with its own %s, as provenance.json says.", stem, ", ".join(sorted(own[stem])))
-        return command | left
+    loading = [each for each in executed if each.runs]
+    first = loading[0].runs[0] if loading else command
+    if any(provenance.differences(first, each.runs[0]) for each in loading):
+        for each in loading:
+            if own := sorted(provenance.differences(command, each.runs[0])):
+                log.warning("%s ran with its own %s, as provenance.json says.", each.path.stem, ", ".join(own))
+        return command
+    if any("backbones" in each.set_by_notebook for each in loading):
+        return first
     asked = {each["name"] for each in command["backbones"]}
     backbones = [each if each["name"] in asked else each | {"added_by_notebook": True} for each in first["backbones"]]
-    return first | {"backbones": backbones} | left
+    return first | {"backbones": backbones}
 
 
 def _beside(record: Record, run: Record) -> Record:
@@ -148,9 +145,7 @@ def _joined(record: Record, earlier: Record, stays: dict[str, Record], kept: Col
     names = {Path(name).stem: name for name in [*earlier["notebooks"], *record["notebooks"]]}
     superseded = {name for entry in record["executed"].values() for name in entry["parameters"]}
     own = {name: value for name, value in earlier["notebook_parameters"].items() if name not in superseded}
-    left = earlier.get("set_by_notebooks", []) if stays else []
     return record | {
-        "set_by_notebooks": sorted({*left, *record["set_by_notebooks"]}),
         "notebooks": [name for _, name in sorted(names.items())],
         "notebook_parameters": (own if stays else {}) | record["notebook_parameters"],
         "files": sorted({*kept, *record["files"]}),
