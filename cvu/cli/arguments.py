@@ -9,7 +9,7 @@ from papermill.iorw import NoDatesSafeLoader
 from cvu._io.errors import InputError, unknown
 from cvu._io.yaml_text import parse_settings, read_yaml
 from cvu.backbones.kinds import expand
-from cvu.cli.notebooks import declared_parameters, ignored_parameters, own_parameters, shipped
+from cvu.cli.notebooks import declared_parameters, ignored_parameters, own_parameters_of_any, shipped
 from cvu.cli.provenance import CHANGE_NO_NUMBER
 from cvu.parameters import Parameters
 
@@ -30,7 +30,7 @@ def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str,
 
 def common_parameters(given: dict[str, Any], notebooks: Sequence[Path]) -> Parameters:
     """Check the parameters that all notebooks share, and that some chosen notebook declares each of the rest."""
-    owned = set().union(*map(own_parameters, notebooks))
+    owned = own_parameters_of_any(notebooks)
     valid = owned | set(Parameters.model_fields)
     for name in given.keys() - valid:
         if owners := [path.stem for path in shipped() if name in declared_parameters(path)]:

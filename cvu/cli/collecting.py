@@ -51,7 +51,7 @@ def _maker(record: dict[str, Any], file: str) -> tuple[str, dict[str, Any]]:
     """The notebook that saved this file, if that is known, and the record with any settings of that notebook."""
     for name, entry in record.get("executed", {}).items():
         if file in (entry["files"] or ()):
-            return name, record | next(iter(entry["runs"]), {})
+            return name, provenance.as_it_ran(record, entry)
     return "", record
 
 

@@ -87,6 +87,10 @@ def own_parameters(path: Path) -> set[str]:
     return declared - (set(Parameters.model_fields) - kept)
 
 
+def own_parameters_of_any(paths: Iterable[Path]) -> set[str]:
+    return {name for path in paths for name in own_parameters(path)}
+
+
 def ignored_parameters(path: Path, names: set[str]) -> set[str]:
     """Those of `names` that a notebook which calls `start` does not declare, or never reads."""
     nodes = list(_syntax(path))

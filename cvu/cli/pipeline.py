@@ -15,7 +15,7 @@ from cvu.backbones import open_all, parse_all, score_all, shipped
 from cvu.cli import collecting, kernel, outputs, provenance, results
 from cvu.cli import repeating as repeat
 from cvu.cli.arguments import common_parameters, require_used
-from cvu.cli.notebooks import declared_designs, declared_files, own_parameters
+from cvu.cli.notebooks import declared_designs, declared_files, own_parameters, own_parameters_of_any
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
 from cvu.study import Study, designs, paper_study
@@ -59,7 +59,8 @@ def run(
     recorded = {"backbones", "study", *repeating["parameters"]} - set(overriding) if repeating else set()
     asked_for = parameters.model_dump(mode="json", include=parameters.model_fields_set - recorded)
     require_used(asked_for, notebooks)
-    own = {name: value for name, value in given.items() if any(name in own_parameters(path) for path in notebooks)}
+    owned = own_parameters_of_any(notebooks)
+    own = {name: value for name, value in given.items() if name in owned}
     for name in sorted(own.keys() & Parameters.model_fields):
         log.warning("A notebook has a %s of its own, which it does not pass to start. Only that one is set.", name)
     if (out / provenance.FILE_NAME).exists():
@@ -101,7 +102,7 @@ def run(
 
 def _foreseen(notebook: Path, earlier: dict[str, Any] | None) -> list[str]:
     """The files that a notebook will write, as far as its code and its last run tell."""
-    last = (earlier or {}).get("executed", {}).get(notebook.stem, {})
+    last = provenance.entry_of(earlier, notebook)
     return [f"notebooks/{notebook.stem}.ipynb", *declared_files(notebook), *(last.get("files") or ())]
 
 

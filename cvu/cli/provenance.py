@@ -64,6 +64,16 @@ def read(path: Path) -> Record:
     raise InputError(f"{path} has format {record['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
 
 
+def entry_of(record: Record | None, notebook: Path) -> Record:
+    """What the record says of one notebook. Those of the first release say nothing."""
+    return (record or {}).get("executed", {}).get(notebook.stem, {})
+
+
+def as_it_ran(record: Record, entry: Record) -> Record:
+    """The record, with whatever differed in the main run of that entry's notebook."""
+    return record | next(iter(entry.get("runs", ())), {})
+
+
 def inputs(record: Record) -> dict[str, Any]:
     """The part of a record that decides the numbers. A `base` that is used is part of a backbone's identity."""
     unused = {*CHANGE_NO_NUMBER, "base"}

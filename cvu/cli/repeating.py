@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cvu.cli import provenance
-from cvu.cli.notebooks import own_parameters
+from cvu.cli.notebooks import own_parameters_of_any
 from cvu.cli.provenance import Record
 from cvu.experiment import Experiment
 from cvu.study import paper_study
@@ -13,7 +13,7 @@ from cvu.study import paper_study
 
 def recorded_parameters(record: Record, path: Path, notebooks: Sequence[Path]) -> dict[str, Any]:
     """Without those that belong to other notebooks, or that each of these sets for itself."""
-    owned = set().union(*map(own_parameters, notebooks))
+    owned = own_parameters_of_any(notebooks)
     own = {name: value for name, value in record["notebook_parameters"].items() if name in owned}
     recorded = provenance.parameters_of(record | {"notebook_parameters": {}}, path)
     left = owned | set.intersection(*(set_by(record, notebook) for notebook in notebooks))
@@ -23,7 +23,7 @@ def recorded_parameters(record: Record, path: Path, notebooks: Sequence[Path]) -
 
 
 def set_by(record: Record | None, notebook: Path) -> set[str]:
-    return set(_entry(record, notebook).get("set_by_notebook", ()))
+    return set(provenance.entry_of(record, notebook).get("set_by_notebook", ()))
 
 
 def settings_for(record: Record | None, notebook: Path, command: Experiment) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def settings_for(record: Record | None, notebook: Path, command: Experiment) -> 
 
     Empty if the record does not say what this notebook ran with, as those of the first release do not.
     """
-    entry = _entry(record, notebook)
+    entry = provenance.entry_of(record, notebook)
     if not (entry.get("sha256") and entry["runs"]):
         return {}
     seed = {"seed": command.study.seed} if "study" in set_by(record, notebook) else {}  # otherwise the study has it
@@ -40,12 +40,8 @@ def settings_for(record: Record | None, notebook: Path, command: Experiment) -> 
 
 def check(record: Record, notebook: Path, main: Record, withheld: Collection[str]) -> None:
     """Refuse if a backbone, or a setting that was left to the notebook, is not what it was."""
-    before = record | next(iter(_entry(record, notebook).get("runs", ())), {})
+    before = provenance.as_it_ran(record, provenance.entry_of(record, notebook))
     own = sorted(provenance.differences(before, main) & set(withheld))
     provenance.refuse_to_repeat(
         provenance.changed_backbones(before, main) or [f"the {name} in {notebook}" for name in own]
     )
-
-
-def _entry(record: Record | None, notebook: Path) -> Record:
-    return (record or {}).get("executed", {}).get(notebook.stem, {})
