@@ -17,7 +17,13 @@ from cvu.study.settings import Study, paper_study, spelled_out
 from cvu.study.stimuli import Stimuli
 
 MANIFEST = "protocol/manifest.json"
-NOT_GENERATED = ("study.yaml", "protocol/claims.yaml", "protocol/extensions.md", "photographs/crops.csv")
+NOT_GENERATED = (
+    "study.yaml",
+    "protocol/claims.yaml",
+    "protocol/extensions.md",
+    "protocol/generative.md",
+    "photographs/crops.csv",
+)
 
 
 def _scene_list(scenes: Scenes) -> bytes:
