@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from cvu import _record
 from cvu._io.errors import InputError, unknown
-from cvu.backbones import Scorer, observers, open_all, score_all
+from cvu.backbones import Scorer, observers, open_all, parse_all, score_all
+from cvu.backbones.kinds import open_one
 from cvu.bootstrap import N_SCENES, Bootstrap
-from cvu.parameters import Parameters
+from cvu.parameters import MayScore, Parameters
 from cvu.scores import MODES, Scores
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes, generate
@@ -147,13 +148,40 @@ class Experiment:
             return replace(self, study=study)
         found = score_all(self.sources, [Stimuli(study)], self.parameters.wordings_with("T1"))
         scores = {name: table for name, (table,) in found.items() if table.covers("T1")}
-        not_run = [f"{name} has no scores for these pictures under T1." for name in found if name not in scores]
+        not_run = [
+            table.why_unscored or f"{name} has no scores for these pictures under T1."
+            for name, (table,) in found.items()
+            if name not in scores
+        ]
         not_run += [
             f"{name} is a finished table, which cannot score other pictures. Call vary before with_scores."
             for name in self.scores
             if name not in found
         ]
         return replace(self, study=study, scores=scores, template="T1", not_run=tuple(not_run))
+
+    def of_backbone(self, backbone: Any, *, on_request: bool = False) -> "Experiment":
+        """The same study with one backbone, which may be among this run's. If it has no scores, `not_run` says why.
+
+        A preset may be a notebook's default, so a slow one scores nothing, unless that is `on_request`.
+        """
+        given = Parameters.of(backbones=backbone or ()).backbones
+        if len(named := parse_all(given)) != 1:
+            raise InputError(f"Name one backbone (got {backbone!r:.80}).")
+        for source in self.sources:
+            if replace(source.backbone, name="") == replace(named[0], name=""):
+                return self.with_scores({source.backbone.name: self.scores[source.backbone.name]})
+        parse_all([*self.parameters.backbones, *given])  # refuses a name that is taken
+        may_score: MayScore = "nothing" if named[0].preset and not on_request else "the study"
+        source = open_one(named[0], self.parameters.allowing(may_score), refresh=on_request)
+        wordings = self.parameters.wordings_with(self.template) if self.parameters.wordings else {self.template}
+        ((name, (table,)),) = score_all([source], [self.stimuli], wordings).items()
+        if not table.covers(self.template):
+            reason = table.why_unscored or f"{name} has no scores under {self.template}."
+            return replace(self, scores={}, sources=(), not_run=(reason,))
+        _record.report(replace(self, sources=(*self.sources, source)))
+        not_run = (table.why_unscored,) if table.why_unscored else ()
+        return replace(self, scores={name: table}, sources=(source,), not_run=not_run)
 
     def observed_by(
         self, design: Callable[[Study], Study], makers: dict[str, Callable[[Stimuli], Scores]]
@@ -170,7 +198,7 @@ def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:
     study = parameters.load_study()
     if parameters.template not in study.template_names:
         raise unknown("template", parameters.template, study.template_names)
-    if strangers := sorted(set(parameters.wordings or ()) - set(study.template_names)):
+    if strangers := sorted((parameters.wordings_with() or set()) - set(study.template_names)):
         raise unknown("wording", strangers[0], [*study.template_names, "all"])
     if len(set(generate(study).positive)) < 2:
         raise InputError("regimes: Γ needs both oracle-positive and oracle-negative scenes, and these give one kind.")

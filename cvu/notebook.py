@@ -93,6 +93,16 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
         )
 
 
+def include(run: Experiment, backbone: Any) -> Experiment:
+    """`run.of_backbone`, with what a reader has to know of a backbone that `start` did not introduce."""
+    model = run.of_backbone(backbone)
+    for reason in model.not_run:
+        not_run(reason)
+    for text in validity.cautions(model) if model and not model.scores.keys() & run.scores else ():
+        caution(text)
+    return model
+
+
 def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:
     """Show a computed sentence, as plain text whatever names it quotes.
 

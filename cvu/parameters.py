@@ -16,6 +16,7 @@ SHIPPED = ("siglip", "siglip2")
 MAX_BACKBONES = 32
 
 Precision = Literal["float32", "tf32", "bfloat16", "float16"]
+MayScore = Literal["nothing", "the study", "everything"]
 
 
 class NamedFunction(NamedTuple):
@@ -33,8 +34,9 @@ class Parameters(Settings):
     precision: Precision = "float32"
     batch_size: int | None = Field(default=None, ge=1, le=4096)
     seed: Seed | None = None
-    wordings: tuple[str, ...] | None = None  # None is all
+    wordings: tuple[str, ...] | Literal["all"] | None = None  # None is all, unless a backbone pays for each pair
     base: str | None = Field(default=None, min_length=1)
+    _may_score: MayScore = "the study"
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -44,13 +46,23 @@ class Parameters(Settings):
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
+    @property
+    def may_score(self) -> MayScore:
+        """How much a backbone that pays for each pair may start on. The command sets it, not the user."""
+        return self._may_score
+
+    def allowing(self, may_score: MayScore) -> Self:
+        copy = self.model_copy()
+        copy._may_score = may_score
+        return copy
+
     def load_study(self) -> Study:
         study = study_with(self.study) if isinstance(self.study, dict) else load_study(self.study)
         return study if self.seed is None else study.but(seed=self.seed)
 
     def wordings_with(self, *needed: str) -> set[str] | None:
         """What to ask a backbone for: the wordings that are `needed`, and those that the user wants."""
-        return None if self.wordings is None else {*needed, *self.wordings}
+        return {*needed, *self.wordings} if isinstance(self.wordings, tuple) else None
 
     @field_validator("backbones", mode="before")
     @classmethod
@@ -84,7 +96,7 @@ class Parameters(Settings):
         if not isinstance(names, list | tuple):
             return names
         names = sorted({str(name).strip().upper() for name in names})
-        return None if names == ["ALL"] else names
+        return "all" if names == ["ALL"] else names
 
     @field_validator("epsilon", "n_boot", "batch_size", "seed", mode="before")
     @classmethod

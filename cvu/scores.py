@@ -23,6 +23,7 @@ class Scores:
     stimuli: Stimuli
     logit: np.ndarray
     cautions: tuple[str, ...] = ()
+    why_unscored: str = ""  # from a backbone that could score what is missing, but was not asked to
 
     @classmethod
     def of_queries(cls, stimuli: Stimuli, queries: np.ndarray, logit: np.ndarray) -> "Scores":
@@ -93,6 +94,14 @@ class Scores:
 
     def scaled(self, factor: float) -> "Scores":
         return replace(self, logit=self.logit * factor)
+
+    def centred(self) -> "Scores":
+        """Each picture's mean over a wording's queries subtracted. That removes its liking for any query at all."""
+        logit = self.logit.copy()
+        for wording in [*self.stimuli.study.template_names, PROBE]:
+            queries = self.stimuli.queries_of([wording])
+            logit[:, queries] -= logit[:, queries].mean(1, keepdims=True)
+        return replace(self, logit=logit)
 
     def scale_free(self, template: str) -> "Scores":
         """Rescaled to a standard spread, so that a model's temperature cannot help or hurt it."""

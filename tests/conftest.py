@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -117,3 +118,11 @@ def tiny_architecture(tiny_open_clip, tmp_path_factory):
     path.write_text(json.dumps(json.loads((tiny_open_clip / "open_clip_config.json").read_text())["model_cfg"]))
     open_clip.add_model_config(path)
     return path.stem
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    """The folder of a tiny generative checkpoint, by architecture."""
+    import tiny_vlms
+
+    return cache(lambda name: tiny_vlms.save(tmp_path_factory.mktemp("models") / name, tiny_vlms.ARCHITECTURES[name]))

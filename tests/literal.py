@@ -37,3 +37,40 @@ class Literal:
         return self.logits(
             [picture.crop((x * side, y * side, (x + 1) * side, (y + 1) * side)) for y, x in places], texts
         )
+
+
+class PlainAnswers:
+    """A generative model, one pair at a time, through nothing but the library's own calls."""
+
+    def __init__(self, folder):
+        self.processor = transformers.AutoProcessor.from_pretrained(folder)
+        self.processor.image_processor = transformers.AutoImageProcessor.from_pretrained(
+            folder, backend="pil", do_image_splitting=False
+        )
+        self.model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+        encode = self.processor.tokenizer.encode
+        self.yes, self.no = (
+            [
+                token
+                for text in (word, word.title(), f" {word}", f" {word.title()}")
+                for token in encode(text, add_special_tokens=False)
+            ]
+            for word in ("yes", "no")
+        )
+        assert len(self.yes) == len(self.no) == 4
+
+    def inputs(self, picture, question):
+        if not self.processor.chat_template:
+            inputs = self.processor(text=question, images=picture, return_tensors="pt")
+            return {name: value for name, value in inputs.items() if name != "labels"}
+        chat = [{"role": "user", "content": [{"type": "image", "image": picture}, {"type": "text", "text": question}]}]
+        options = {"add_generation_prompt": True, "tokenize": True, "return_dict": True, "return_tensors": "pt"}
+        return self.processor.apply_chat_template(chat, **options)
+
+    @torch.inference_mode()
+    def logit(self, picture, question):
+        return self.read(self.model(**self.inputs(picture, question), logits_to_keep=1).logits)
+
+    def read(self, logits):
+        p = logits[0, -1].double().softmax(-1)
+        return float(p[self.yes].sum().log() - p[self.no].sum().log())

@@ -12,6 +12,7 @@ from cvu.study.scenes import Scenes
 
 LEAK_MARGIN = 10  # points above chance
 MOST_MISSES = 20  # percent of scenes, with all the evidence
+MOST_BIAS = 25  # percent of the variance between whole objects. Both SigLIPs have 5.
 UNIFORM_DRAWS = 8000
 SELECTIVITY = ["backbone", "view", "probe", "intended", "accuracy", "low", "high", "chance", "pictures", "passes"]
 
@@ -98,6 +99,19 @@ def _frequent_misses(run: Experiment) -> dict[str, str]:
     return {backbone: " and ".join(texts) for backbone, texts in rates.items()}
 
 
+def whole_objects(scores: Scores, template: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The crops that show every attribute, their `logit[object, query]`, and where the query names the object."""
+    stimuli = scores.stimuli
+    crops, queries = np.flatnonzero((stimuli.shown >= 0).all(1)), stimuli.queries_of([template])
+    return crops, scores.at(crops[:, None], queries), (stimuli.shown[crops, None] == stimuli.asked[queries]).all(-1)
+
+
+def bias_share(logit: np.ndarray) -> float:
+    """Of the variance between pictures in `[picture, query]`, the percentage that is the same for every query."""
+    between = logit - logit.mean(0)
+    return float(100 * between.mean(1).var() / between.var()) if np.ptp(logit, axis=0).any() else 0.0
+
+
 def cautions(run: Experiment) -> list[str]:
     """What a reader has to know before any result."""
     failed = failed_views(run)
@@ -114,6 +128,12 @@ def cautions(run: Experiment) -> list[str]:
     for backbone, scores in run.scores.items():
         if not scores.has_probes:
             notes.append(f"{backbone} has no scores for the probes, so its validity check was not run.")
+        share = bias_share(whole_objects(scores, run.template)[1])
+        if share > MOST_BIAS and backbone not in failed:
+            notes.append(
+                f"{backbone} favours some pictures whatever is asked: that is {share:.0f}% of the variance between "
+                "objects, and it can distort Γ. Set its centred scores beside it, with the prefix centred:."
+            )
         notes += [f"{backbone}: {caution}" for caution in scores.cautions]
     return notes
 

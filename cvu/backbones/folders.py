@@ -43,14 +43,15 @@ def identifying(backbone: Backbone) -> list[Path]:
     if backbone.file:
         settings = [path for path in files_in(folder) if path.name in (OPEN_CLIP_CONFIG, TRAINING_LOG)]
         return [*weights, *settings, *tokenizer(folder).values()]
-    return [path for path in files_in(folder) if path.suffix in _HASHED or path in weights]
+    hashed = _HASHED | ({".jinja"} if LIBRARIES[backbone.kind].chats else set())
+    return [path for path in files_in(folder) if path.suffix in hashed or path in weights]
 
 
 def copies(backbone: Backbone, folder: Path) -> list[list[Path]]:
     """The model's weights in each format that they are saved in, the preferred first. Each is a list of shards."""
     if backbone.file:
         return [[backbone.file]]
-    is_hf = backbone.kind == "hf"
+    is_hf = LIBRARIES[backbone.kind].package == "transformers"
     files = [
         each for each in files_in(folder) if each.suffix in WEIGHT_SUFFIXES and not _NOT_THE_MODEL.match(each.name)
     ]

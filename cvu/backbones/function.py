@@ -21,7 +21,10 @@ class Function(Scorer):
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
-        raise InputError(f"backbones: pass the function itself, from Python, as in cvu.start(backbones=[{text}]).")
+        raise InputError(
+            f"backbones: pass the function itself, from Python, as in cvu.start(backbones=[{text}]); "
+            f"or name its file, as in py:scorer.py:{text}."
+        )
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         assert self.backbone.function is not None
@@ -31,22 +34,30 @@ class Function(Scorer):
 def score_with(function: Callable[..., Any], stimuli: Stimuli, wordings: Wordings = None) -> Scores:
     asked = stimuli.queries_of(wordings)
     pictures, texts = [*map(stimuli.picture, range(len(stimuli.crops)))], list(stimuli.queries["query"].iloc[asked])
-    result = function(pictures, texts)
+    logit = checked_logits(function(pictures, texts), stimuli, np.arange(len(pictures)), asked)
+    return with_doubt(Scores.of_queries(stimuli, asked, logit))
+
+
+def checked_logits(result: Any, stimuli: Stimuli, crops: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """What a function returned for these crops and queries."""
     if hasattr(result, "detach"):  # a PyTorch tensor, on any device
         result = result.detach().float().cpu().numpy()
     try:
         logit = np.array(result, float)
     except (ValueError, TypeError):
         raise InputError(f"The function returned a {type(result).__name__} that is not a matrix of numbers.") from None
-    if logit.shape != (len(pictures), len(texts)):
+    if logit.shape != (len(crops), len(queries)):
         raise InputError(
-            f"The function returned shape {logit.shape}. It should be {(len(pictures), len(texts))}: "
+            f"The function returned shape {logit.shape}. It should be {(len(crops), len(queries))}: "
             "a row for each picture and a column for each text."
         )
-    crops, columns = np.nonzero(~np.isfinite(logit))
-    if len(crops):
-        examples = stimuli.name_pairs(crops, asked[columns])
-        raise InputError(f"The function returned {len(crops):,} NaN or infinite logits ({examples}).")
-    scores = Scores.of_queries(stimuli, asked, logit)
+    rows, columns = np.nonzero(~np.isfinite(logit))
+    if len(rows):
+        examples = stimuli.name_pairs(crops[rows], queries[columns])
+        raise InputError(f"The function returned {len(rows):,} NaN or infinite logits ({examples}).")
+    return logit
+
+
+def with_doubt(scores: Scores) -> Scores:
     doubt = doubt_scale(scores) if scores.templates else None
     return replace(scores, cautions=(doubt,)) if doubt else scores

@@ -7,7 +7,7 @@ from pathlib import Path
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import WRITE_ERRORS
 
-_SMALL_FILES = ["*.json", "*.model", "*.txt", "*.tiktoken", "adapter_model.*"]
+_SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "*.tiktoken", "adapter_model.*"]
 log = logging.getLogger("cvu")
 
 

@@ -8,18 +8,24 @@ from pathlib import Path
 from cvu._io.errors import InputError, as_argument, unknown
 from cvu._io.files import safe_name
 from cvu.backbones import patterns
+from cvu.backbones.centred import Centred
 from cvu.backbones.file import FILE_NAME, FORMATS, ScoreFile, is_parquet_folder
 from cvu.backbones.function import Function
+from cvu.backbones.generative import Generative
 from cvu.backbones.model import StoredEncoder
 from cvu.backbones.names import PRESETS, Backbone
 from cvu.backbones.observers import Observer
 from cvu.backbones.scorer import Scorer
+from cvu.backbones.script import Script
 from cvu.backbones.shipped import Preset
 from cvu.parameters import MAX_BACKBONES, NamedFunction, Parameters
 
 KINDS: dict[str, type[Scorer]] = {
     "hf": StoredEncoder,
     "open_clip": StoredEncoder,
+    "vlm": Generative,
+    "py": Script,
+    "centred": Centred,
     "synthetic": Observer,
     "file": ScoreFile,  # known by its suffix, so the prefix can be left out
     "function": Function,
@@ -58,9 +64,11 @@ def parse_all(texts: Iterable[Given]) -> list[Backbone]:
 def parse(text: Given) -> Backbone:
     if isinstance(text, NamedFunction):
         return Backbone(text.name, "function", text.name, function=text.function)
-    backbone = _parse_description(*_split_label(text))
+    backbone = parse_description(*_split_label(text))
     name, preset = backbone.name, backbone.name.lower()
-    if backbone.is_encoder and preset in PRESETS and backbone.source != Backbone.of_preset(preset).source:
+    # The first release had no generative preset, and let an encoder take its name.
+    may_pass_for_it = preset in PRESETS and backbone.is_encoder and (backbone.kind == "vlm" or preset != "smolvlm")
+    if may_pass_for_it and backbone.source != Backbone.of_preset(preset).source:
         raise InputError(
             f"backbones: '{name}' is a preset's name, and {backbone.description} is another model. "
             f"Write {as_argument(f'mine={backbone.description}')} to label it."
@@ -70,7 +78,7 @@ def parse(text: Given) -> Backbone:
     return backbone
 
 
-def _parse_description(label: str, description: str) -> Backbone:
+def parse_description(label: str, description: str) -> Backbone:
     if (preset := description.lower()) in PRESETS:
         return replace(Backbone.of_preset(preset), name=label or preset)
     kind, colon, text = description.partition(":")
@@ -80,7 +88,8 @@ def _parse_description(label: str, description: str) -> Backbone:
         return ScoreFile.parse("file", description, label)
     raise InputError(
         f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
-        f"open_clip:MODEL/TAG_OR_FOLDER, synthetic:OBSERVER, or scores as {FORMATS}."
+        "open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER, py:FILE:FUNCTION, centred:BACKBONE, synthetic:OBSERVER, "
+        f"or scores as {FORMATS}."
     )
 
 
@@ -115,6 +124,6 @@ def _expand_one(text: str) -> list[Given]:
     named = [(f"{label} {name}".strip(), match) for name, match in found]
     # A label cannot hold an equals sign, though a folder's own name can.
     return [
-        match if _parse_description("", match).name == name else f"{name.replace('=', ' ')}={match}"
+        match if parse_description("", match).name == name else f"{name.replace('=', ' ')}={match}"
         for name, match in named
     ]

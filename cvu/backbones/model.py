@@ -1,12 +1,13 @@
-"""A model as a backbone, `hf:` or `open_clip:`. It encodes only the pictures and texts that the store lacks."""
+"""A model as a backbone: how any checkpoint is identified and loaded, and how an encoder is scored."""
 
 import time
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from tqdm import tqdm
@@ -23,49 +24,80 @@ from cvu.scores import Scores
 from cvu.study.stimuli import Stimuli
 
 if TYPE_CHECKING:
-    from cvu.backbones.adapters.base import Encoder
+    from cvu.backbones.adapters.base import Encoder, Frozen
 
 ADAPTER_VERSION = 1  # part of the store's key: raise it whenever the encoders preprocess differently
 SAME_VECTOR = 5e-6  # the distance between unit vectors that rounding alone explains
 SAVE_EVERY = 2.0  # seconds of work that a killed process can lose, beside the batch in hand
 
 
-class StoredEncoder(Scorer):
-    """An encoder behind its store. The model is loaded only when something is missing."""
+class StoredModel(Scorer):
+    """A checkpoint behind its store. It is loaded only when something is missing."""
 
     is_slow = True
 
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         super().__init__(backbone, parameters, refresh=refresh)
         self.weights = weights.identify(backbone, refresh=refresh)
-        self._open_store()
+        self._inspect()
 
-    def _open_store(self, folder: Path | None = None) -> None:
+    def _inspect(self, folder: Path | None = None) -> None:
         self.checkpoint = Checkpoint.of(self.backbone, self.weights, self.parameters.base, self.refresh, folder)
-        key = ADAPTER_VERSION, self.backbone.kind, asdict(self.weights), self.parameters.precision
-        self.store = Store(fingerprint(*key, *self.checkpoint.particulars)[:32])
+        self._key = self.backbone.kind, asdict(self.weights), self.parameters.precision, *self.checkpoint.particulars
+        self._open_stores()
+
+    @abstractmethod
+    def _open_stores(self) -> None:
+        """Under `_key`, which has everything about the checkpoint that decides its scores."""
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
         return Backbone.of_model(kind, text, label)
 
     @cached_property
-    def encoder(self) -> "Encoder":
+    def loaded(self) -> "Frozen":
         weights.require_models_extra(self.backbone)
         from cvu.backbones import adapters
 
         folder = weights.download(self.backbone, self.weights)
         if self.checkpoint.traits is None:  # the hub did not answer before, so the key was a guess
-            self._open_store(folder)
+            self._inspect(folder)
         base = self.checkpoint.base
         pinned = self.parameters.model_copy(update={"base": base.description}) if base else self.parameters
-        encoder = adapters.load(self.backbone, folder, pinned)
+        model = adapters.load(self.backbone, folder, pinned)
         if self.backbone.local and weights.identify(self.backbone) != self.weights:
             raise InputError(f"{self.backbone.description} changed while it was being read. Is it still being trained?")
-        return encoder
+        return model
 
     def close(self) -> None:
         with suppress(AttributeError):  # it was never loaded
+            del self.loaded
+
+    def about(self) -> dict[str, Any]:
+        return {"repository": self.weights.repository, "weights": self.weights.version}
+
+    def record(self) -> dict[str, Any]:
+        checkpoint, record = self.checkpoint, super().record()
+        if not (self.backbone.preset and self.backbone.option):
+            record["description"] = checkpoint.description
+        if checkpoint.base:
+            record["base"] = checkpoint.base.description
+        return record | {"identity": checkpoint.identity, "model": self.about()}
+
+
+class StoredEncoder(StoredModel):
+    """`hf:` or `open_clip:`. It encodes only the pictures and texts that the store lacks."""
+
+    def _open_stores(self) -> None:
+        self.store = Store(fingerprint(ADAPTER_VERSION, *self._key)[:32])
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        return cast("Encoder", self.loaded)
+
+    def close(self) -> None:
+        super().close()
+        with suppress(AttributeError):
             del self.encoder
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
@@ -116,12 +148,4 @@ class StoredEncoder(Scorer):
                 self.store.add(unsaved, about)
 
     def about(self) -> dict[str, Any]:
-        return {"repository": self.weights.repository, "weights": self.weights.version} | self.store.about
-
-    def record(self) -> dict[str, Any]:
-        checkpoint, record = self.checkpoint, super().record()
-        if not (self.backbone.preset and self.backbone.option):
-            record["description"] = checkpoint.description
-        if checkpoint.base:
-            record["base"] = checkpoint.base.description
-        return record | {"identity": checkpoint.identity, "model": self.about()}
+        return super().about() | self.store.about

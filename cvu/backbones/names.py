@@ -11,11 +11,13 @@ from cvu.backbones.libraries import LIBRARIES
 
 Kind = str  # a key of `kinds.KINDS`. A model's is part of the store's key, and must never be renamed.
 SYNTHETIC = " (synthetic)"
+CENTRED = "centred "  # in front, so that an observer's name still ends in its mark
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth", ".pt", ".ckpt")
 PRESETS = {
     "openclip": "open_clip:ViT-B-32/laion2b_s34b_b79k",
     "siglip": "hf:google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "siglip2": "hf:google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "smolvlm": "vlm:HuggingFaceTB/SmolVLM-256M-Instruct@d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
 }
 
 

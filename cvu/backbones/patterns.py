@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cvu._io.files import user_path
 from cvu._io.table_formats import SUFFIX
-from cvu.backbones.names import WEIGHT_SUFFIXES
+from cvu.backbones.names import CENTRED, WEIGHT_SUFFIXES
 
 _SUFFIX = re.compile(rf"(?:{SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
@@ -15,7 +15,9 @@ _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 def _split(description: str) -> tuple[str, Path, str]:
     """An architecture, as in `open_clip:ViT-B-32/./epoch_*.pt`, counts as part of the prefix."""
-    prefix, path, option = re.findall(r"(?s)^(\w\w+:(?:\w[\w.-]*/(?=\.{0,2}/|~))?)?(.*?)(@[^/\\]*)?\Z", description)[0]
+    prefix, path, option = re.findall(
+        r"(?s)^((?:\w\w+:)+(?:\w[\w.-]*/(?=\.{0,2}/|~))?)?(.*?)(@[^/\\]*)?\Z", description
+    )[0]
     return prefix, user_path(path), option
 
 
@@ -37,6 +39,7 @@ def matches(description: str) -> list[tuple[str, str]]:
         stem = _SUFFIX.sub("", path.name) or path.name
         parts = (path if path.is_dir() and not has_suffix else path.with_name(stem)).parts
         name = "/".join(part for part, wanted in zip(parts, pattern.parts) if _WILDCARD.search(wanted))
+        name = CENTRED + name if prefix.startswith("centred:") else name
         found.append((name, f"{prefix}{'./' if prefix.endswith('/') and not path.is_absolute() else ''}{path}{option}"))
     return found
 

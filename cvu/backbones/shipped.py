@@ -14,6 +14,7 @@ import pandas as pd
 from cvu._io.errors import InputError
 from cvu._io.files import DATA, read_bytes, safe_name, sha256, to_json, write_atomically
 from cvu.backbones.names import Backbone
+from cvu.backbones.pairwise import Pairwise
 from cvu.backbones.scorer import Scorer, Wordings
 from cvu.parameters import Parameters
 from cvu.scores import Scores
@@ -34,21 +35,27 @@ class Preset(Scorer):
         super().__init__(backbone, parameters, refresh=refresh)
         self.kind = kind
         self.model: Scorer | None = None  # opened only when needed, since that may ask the hub
+        self._is_shipped = False
 
     def look_up(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores | None:
         return find(self.backbone.preset, stimuli, wordings) if self.parameters.precision == "float32" else None
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
-        if found := self.look_up(stimuli, wordings):
+        if not issubclass(self.kind, Pairwise) and (found := self.look_up(stimuli, wordings)):
             return found
         self.model = self.model or self.kind(self.backbone, self.parameters, refresh=self.refresh)
+        if isinstance(self.model, Pairwise):  # too slow to score again what is shipped
+            known = self.look_up(stimuli, ())
+            self._is_shipped |= known is not None
+            return self.model.add_to(known, stimuli, wordings)
         return self.model.score(stimuli, wordings)
 
     def record(self) -> dict[str, Any]:
-        if self.model:
+        if self.model and not self._is_shipped:
             return self.model.record()
         about = next(iter(records(self.backbone.preset).values()))["model"]
-        return super().record() | {"identity": about["weights"], "model": about}
+        record = self.model.record() if self.model else super().record()
+        return record | {"identity": about["weights"], "model": about}
 
     def close(self) -> None:
         if self.model:
@@ -65,7 +72,8 @@ def find(preset: str, stimuli: Stimuli, wordings: Wordings = None) -> Scores | N
     """The scores of these stimuli, if a shipped table has every crop and all of `wordings`."""
     for path, record in records(preset).items():
         crops = {entry["design"]: crop for crop, entry in record["crops"].items()}
-        if not all(key in crops for key in stimuli.design_keys):
+        has_other_question = record["model"].get("question") not in (None, stimuli.study.question)
+        if has_other_question or not all(key in crops for key in stimuli.design_keys):
             continue
         content = read_bytes(path)
         if sha256(content) != record["sha256"]:
@@ -74,7 +82,7 @@ def find(preset: str, stimuli: Stimuli, wordings: Wordings = None) -> Scores | N
         crop, query = frame["crop"].cat, frame["query"].cat
         columns = query.categories.get_indexer(stimuli.queries["query"])
         if (columns[stimuli.queries_of(wordings)] >= 0).all():
-            logit = np.empty((len(crop.categories), len(query.categories)))
+            logit = np.full((len(crop.categories), len(query.categories)), np.nan)
             logit[crop.codes, query.codes] = frame["logit"]
             rows = crop.categories.get_indexer([crops[key] for key in stimuli.design_keys])
             templates = stimuli.queries["template"]
@@ -87,6 +95,7 @@ def write(preset: str, design: str, scores: Scores, about: dict[str, Any]) -> No
     stimuli, path = scores.stimuli, SCORES / preset / f"{safe_name(design)}.parquet"
     content = (
         scores.to_frame()
+        .assign(query=lambda frame: frame["query"].cat.remove_unused_categories())
         .astype({"logit": "float32"})
         .to_parquet(index=False, compression="zstd", use_dictionary=["crop", "query"])
     )

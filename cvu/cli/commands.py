@@ -71,11 +71,21 @@ def run(notebooks: Sequence[str], pairs: Pairs, out: Path, repeat: Path | None, 
 @file_option
 @click.option("--fresh", is_flag=True, help="Encode a preset even where its scores are shipped.")
 @click.option("--ship", is_flag=True, help="Also write a preset's tables to the project's data/scores.")
-def score(notebooks: Sequence[str], pairs: Pairs, fresh: bool, ship: bool, files: Sequence[Path] = ()) -> None:
+@click.option("--design", "designs", multiple=True, metavar="NAME", help="One further design, such as photographs.")
+def score(
+    notebooks: Sequence[str],
+    pairs: Pairs,
+    fresh: bool,
+    ship: bool,
+    files: Sequence[Path] = (),
+    designs: Sequence[str] = (),
+) -> None:
     """Only fill the score store, for the notebooks given."""
-    from cvu.cli import pipeline
+    from cvu.cli import arguments, pipeline
 
-    pipeline.score(*_chosen(notebooks, files, pairs), fresh=fresh, ship=ship)
+    parameters, paths = _chosen(notebooks, files, pairs)
+    pipeline.score(parameters, paths, fresh=fresh, ship=ship, named_designs=designs)
+    pipeline.score_own_backbones(parameters, paths, arguments.gather(files, pairs))
 
 
 @cvu.command()

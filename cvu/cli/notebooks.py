@@ -133,6 +133,16 @@ def declared_designs(path: Path) -> list[list[str]]:
     return calls
 
 
+def declared_backbones(path: Path, given: dict[str, Any]) -> list[Any]:
+    """Those of the `given` parameters that a notebook passes to `include`."""
+    found = []
+    for node in _syntax(path):
+        match node:
+            case ast.Call(ast.Attribute(attr="include") | ast.Name("include"), [_, ast.Name(name)]) if given.get(name):
+                found.append(given[name])
+    return found
+
+
 def declared_files(path: Path) -> list[str]:
     """The tables and figures that a notebook saves under names that stand in its code."""
     files = []

@@ -8,14 +8,22 @@ from typing import Any
 import nbformat
 
 from cvu import _record
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, unknown
 from cvu._io.files import file_sha256, write_atomically
 from cvu.analysis import validity
-from cvu.backbones import open_all, parse_all, score_all, shipped
+from cvu.backbones import Backbone, open_all, parse_all, score_all, shipped
+from cvu.backbones.kinds import KINDS
+from cvu.backbones.pairwise import Pairwise
 from cvu.cli import collecting, kernel, outputs, provenance, results
 from cvu.cli import repeating as repeat
 from cvu.cli.arguments import common_parameters, require_used
-from cvu.cli.notebooks import declared_designs, declared_files, own_parameters, own_parameters_of_any
+from cvu.cli.notebooks import (
+    declared_backbones,
+    declared_designs,
+    declared_files,
+    own_parameters,
+    own_parameters_of_any,
+)
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
 from cvu.study import Study, designs, paper_study
@@ -30,20 +38,41 @@ def further_stimuli(study: Study, notebooks: Iterable[Path]) -> dict[str, Stimul
     return {name: Stimuli(design) for name, design in further.items() if design != study}
 
 
-def score(parameters: Parameters, notebooks: Sequence[Path], *, fresh: bool = False, ship: bool = False) -> None:
+def score(
+    parameters: Parameters,
+    notebooks: Sequence[Path],
+    *,
+    fresh: bool = False,
+    ship: bool = False,
+    named_designs: Collection[str] = (),
+) -> None:
     """Fill the store. `fresh` encodes even what is shipped, and `ship` also writes it to data/scores."""
     study, stimuli = checked_design(parameters)
     every_design = {"paper": stimuli} | further_stimuli(study, notebooks)
-    is_standard = study == paper_study() and parameters.precision == "float32" and parameters.wordings is None
-    if ship and not (is_standard and all(backbone.preset for backbone in parse_all(parameters.backbones))):
-        raise InputError("--ship takes only presets, on the paper's study with every wording, in float32.")
-    scorers = open_all(parameters, refresh=True, shipped=not (fresh or ship))
+    for name in named_designs:
+        if name not in (built_in := designs.to_score(study)):
+            raise unknown("design for this study", name, built_in)
+        every_design[name] = Stimuli(built_in[name])
+    is_standard = study == paper_study() and parameters.precision == "float32"
+    if ship and not (is_standard and all(_can_ship(each, parameters) for each in parse_all(parameters.backbones))):
+        raise InputError("--ship takes only presets, on the paper's study in float32, and an encoder's every wording.")
+    scorers = open_all(parameters.allowing("everything"), refresh=True, shipped=not (fresh or ship))
     found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
     for scorer in scorers:
         if ship:
             for design, scores in zip(every_design, found[scorer.backbone.name]):
                 shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
         log.info("%s: its scores are ready.", scorer.backbone.name)
+
+
+def score_own_backbones(parameters: Parameters, notebooks: Sequence[Path], given: dict[str, Any]) -> None:
+    """Those that are `given` to a notebook's own parameter, as `generative` is."""
+    for backbone in (each for path in notebooks for each in declared_backbones(path, given)):
+        Experiment.load(parameters).of_backbone(backbone, on_request=True)
+
+
+def _can_ship(backbone: Backbone, parameters: Parameters) -> bool:
+    return bool(backbone.preset) and (issubclass(KINDS[backbone.kind], Pairwise) or not parameters.wordings_with("T1"))
 
 
 def run(
@@ -74,11 +103,13 @@ def run(
         command = provenance.describe(experiment)
         if repeating:
             provenance.check_same_inputs(repeating, experiment)
+            repeat.compare_wordings(repeating, command)
         for caution in validity.cautions(experiment):
             log.warning("Caution. %s", caution)
         # Here, and not in a kernel, so that the user sees the progress.
         further = further_stimuli(experiment.study, notebooks)
         score_all(experiment.sources, list(further.values()), parameters.wordings_with("T1"))
+        score_own_backbones(parameters, notebooks, own)
 
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
         shared = parameters.model_dump(mode="json", include=changed) | asked_for
@@ -95,7 +126,7 @@ def run(
                 done.runs = [main, *(other for other in done.runs if other is not main)]
                 done.set_by_notebook = withheld | provenance.differences(command, main) - passed.keys()
                 if repeating:
-                    repeat.check(repeating, path, main, withheld)
+                    repeat.check(repeating, path, done.runs, withheld)
         results.save(executed, command, earlier, destination)
     log.info("Done. Open %s.", out / results.REPORT)
 

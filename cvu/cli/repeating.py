@@ -1,5 +1,6 @@
 """`cvu run --repeat`: give each notebook what it ran with, except what it set for itself, which is checked."""
 
+import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,11 @@ from typing import Any
 from cvu.cli import provenance
 from cvu.cli.notebooks import own_parameters_of_any
 from cvu.cli.provenance import Record
+from cvu.display.prose import listed
 from cvu.experiment import Experiment
 from cvu.study import paper_study
+
+log = logging.getLogger("cvu")
 
 
 def recorded_parameters(record: Record, path: Path, notebooks: Sequence[Path]) -> dict[str, Any]:
@@ -38,10 +42,22 @@ def settings_for(record: Record | None, notebook: Path, command: Experiment) -> 
     return command.parameters.model_dump(mode="json") | seed
 
 
-def check(record: Record, notebook: Path, main: Record, withheld: Collection[str]) -> None:
-    """Refuse if a backbone, or a setting that was left to the notebook, is not what it was."""
-    before = provenance.as_it_ran(record, provenance.entry_of(record, notebook))
-    own = sorted(provenance.differences(before, main) & set(withheld))
-    provenance.refuse_to_repeat(
-        provenance.changed_backbones(before, main) or [f"the {name} in {notebook}" for name in own]
-    )
+def check(record: Record, notebook: Path, runs: Sequence[Record], withheld: Collection[str]) -> None:
+    """Refuse if a backbone, or a setting that was left to the notebook, is not what it was. The main run is first."""
+    entry = provenance.entry_of(record, notebook)
+    before = provenance.as_it_ran(record, entry)
+    own = sorted(provenance.differences(before, runs[0]) & set(withheld))
+    earlier = [before, *(record | run for run in entry.get("runs", ()))]
+    changed = {name for then in earlier for now in runs for name in provenance.changed_backbones(then, now)}
+    provenance.refuse_to_repeat(sorted(changed) or [f"the {name} in {notebook}" for name in own])
+
+
+def compare_wordings(record: Record, command: Record) -> None:
+    """A slow backbone brings whichever wordings are stored, and those may have changed."""
+    before = {each["name"]: each.get("wordings") for each in record["backbones"]}
+    for each in command["backbones"]:
+        if (then := before.get(each["name"])) and each.get("wordings", then) != then:
+            log.warning(
+                "%s had the wordings %s, and now has %s. Add -p wordings %s for the same tables.",
+                *(each["name"], listed(then), listed(each["wordings"]), ",".join(then)),
+            )

@@ -103,7 +103,7 @@ def reading(study: Study, name: str) -> Study:
 
 def _on_paper_vocabulary(study: Study, **changes: Any) -> Study:
     kept = study.model_dump(include={"seed", "bootstrap_seed", "replanning_seed", "scenes_per_regime", "candidates"})
-    return _derive(paper_study(), **kept, **changes)
+    return _derive(paper_study(), question=study.question, **kept, **changes)
 
 
 def more_attributes(study: Study) -> Study:

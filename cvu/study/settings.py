@@ -24,6 +24,7 @@ FORMAT = 1
 MAX_TABLE_CELLS = 50_000_000
 MAX_OBJECTS_PER_REGIME = 1_000_000
 MAX_SCENES, MAX_OBJECTS = 300_000, 12_000_000  # what the twelve role-balanced regimes can need
+QUESTION = "Answer yes or no. Does this picture show {query}?"  # a record without a question stands for this one
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 # Exported tables have these columns beside one for each attribute. "none" names the empty state.
 RESERVED = {
@@ -58,6 +59,7 @@ class Study(Settings):
     words: dict[str, dict[str, Text]] = {}
     templates: tuple[Text, ...] = Field(min_length=1, max_length=100)
     probes: dict[str, Text] = {}
+    question: Text = QUESTION  # what a generative model is asked
     style: Style = Style()
     regimes: dict[Text, Regime] | None = Field(default=None, min_length=1, max_length=50)
     crops: Path | None = None
@@ -93,6 +95,9 @@ class Study(Settings):
     def phrase(self, template: str, values: dict[str, str]) -> str:
         """Fill a wording in, with the user's own word for each value."""
         return PLACEHOLDER.sub(lambda slot: self.words.get(slot[1], {}).get(values[slot[1]], values[slot[1]]), template)
+
+    def ask(self, query: str) -> str:
+        return self.question.replace("{query}", query)
 
     def probe(self, name: str) -> str:
         return self.probes.get(name, f"a photo of something {{{name}}}")
@@ -130,6 +135,8 @@ def _check_distinct(where: str, texts: tuple[str, ...]) -> None:
 
 def _check_wordings(study: Study) -> None:
     _check_distinct("templates", study.templates)
+    if "{query}" not in study.question:
+        raise InputError(f"question: it needs {{query}}, to stand for each query (got '{study.question:.120}').")
     wanted = [(template, study.names) for template in study.templates]
     for template, names in wanted + [(probe, (name,)) for name, probe in study.probes.items()]:
         found = PLACEHOLDER.findall(template)
@@ -212,8 +219,9 @@ def override(study: Study, given: dict[str, Any]) -> Study:
 
 
 def spelled_out(study: Study) -> dict[str, Any]:
-    """Every setting, with the built-in regimes written in full."""
-    return study.but(regimes=study.all_regimes).model_dump(mode="json", exclude_none=True)
+    """Every setting, with the built-in regimes written in full. The usual question is left out, as in format 1."""
+    usual = {"question"} if study.question == QUESTION else None
+    return study.but(regimes=study.all_regimes).model_dump(mode="json", exclude_none=True, exclude=usual)
 
 
 def is_frozen(study: Study) -> bool:

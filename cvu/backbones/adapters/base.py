@@ -1,9 +1,10 @@
-"""What every encoder does: stay frozen, read each query whole, and return unit vectors."""
+"""What every model does: stay frozen, and read each query whole. An encoder also returns unit vectors."""
 
 import logging
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,51 +22,22 @@ from cvu.parameters import Parameters
 log = logging.getLogger("cvu")
 
 
-class Encoder(ABC):
+class Frozen(ABC):
+    """A model that is only ever read from."""
+
     library: str
     model: Any
-    scale: float
-    bias: float
+    batch_size: int
     n_token_rows: int | None = None
 
-    def __init__(self, backbone: Backbone, folder: Path, parameters: Parameters) -> None:
-        self.name, self.precision = backbone.name, parameters.precision
+    def __init__(self, backbone: Backbone, parameters: Parameters) -> None:
+        self.name, self.precision, self.base_name = backbone.name, parameters.precision, parameters.base
         self.device = choose_device(parameters.device)
         set_precision(self.device, self.precision)
-        self.batch_size = parameters.batch_size or (8 if self.device.type == "cpu" else 128)
-        self.base_name = parameters.base
-        device, self.device = self.device, torch.device("cpu")  # checked there, so that rounding plays no part
-        self._load(backbone, folder)
-        self.model.eval().requires_grad_(False)
-        self._check_batches()
-        self.model.to(device)
-        self.device = device
-
-    @abstractmethod
-    def _load(self, backbone: Backbone, folder: Path) -> None:
-        """Set `model`, `scale` and `bias`, refusing a checkpoint with weights that are missing or unused."""
-
-    @abstractmethod
-    def _picture_features(self, pictures: Sequence[Image.Image]) -> torch.Tensor: ...
-
-    @abstractmethod
-    def _text_features(self, texts: Sequence[str]) -> torch.Tensor: ...
 
     @abstractmethod
     def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
         """Each text's token ids, whether it would be cut, and the id of an unknown token. The first text is empty."""
-
-    def _check_batches(self) -> None:
-        """An embedding is stored and used again, so it must not depend on what it was encoded with."""
-        pictures = [Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (256, 256), "red")]
-        texts = ["a", "a b c d"]
-        with torch.inference_mode():
-            pairs = [
-                (self._text_features(texts[:1])[0], self._text_features(texts)[0]),
-                (self._picture_features(pictures[:1])[0], self._picture_features(pictures)[0]),
-            ]
-        if any((alone - together).norm() > 1e-3 * alone.norm() for alone, together in pairs):
-            raise InputError(f"{self.name}: an embedding changes with the rest of its batch, so it cannot be scored.")
 
     def _check_tokenizer(self, n_tokens: int, n_rows: int) -> None:
         """Sound models have spare rows or spare tokens. Only a gross difference shows another model's tokenizer."""
@@ -103,23 +75,14 @@ class Encoder(ABC):
                     "Change the wordings, or use another model."
                 )
 
-    def encode_pictures(self, pictures: Sequence[Image.Image]) -> np.ndarray:
-        return self._encode(self._picture_features, pictures)
-
-    def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
-        return self._encode(self._text_features, texts)
-
-    def _encode(self, features: Callable[[Any], torch.Tensor], batch: Sequence[Any]) -> np.ndarray:
-        half = getattr(torch, self.precision) if self.precision.endswith("16") else None
-        with torch.inference_mode(), torch.autocast(self.device.type, half, enabled=half is not None):
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        with torch.inference_mode():
             self.assert_frozen()
             try:
-                vectors = torch.nn.functional.normalize(features(batch).float(), dim=-1).cpu().numpy()
+                yield
             except torch.OutOfMemoryError:
                 raise InputError(f"{self.device} ran out of memory. Lower batch_size from {self.batch_size}.") from None
-        if not np.isfinite(vectors).all():
-            raise InputError(f"{self.name} gives NaN or infinite embeddings at precision {self.precision}.")
-        return vectors
 
     def assert_frozen(self) -> None:
         """The paper's three assertions. They raise explicitly, so that `python -O` keeps them."""
@@ -134,13 +97,61 @@ class Encoder(ABC):
 
     def about(self) -> dict[str, Any]:
         versions = {package: version(package) for package in ("torch", self.library, "pillow", "numpy")}
-        return {
-            "scale": self.scale,
-            "bias": self.bias,
-            "precision": self.precision,
-            "device": self.device.type,
-            "versions": versions,
-        }
+        return {"precision": self.precision, "device": self.device.type, "versions": versions}
+
+
+class Encoder(Frozen):
+    scale: float
+    bias: float
+
+    def __init__(self, backbone: Backbone, folder: Path, parameters: Parameters) -> None:
+        super().__init__(backbone, parameters)
+        self.batch_size = parameters.batch_size or (8 if self.device.type == "cpu" else 128)
+        device, self.device = self.device, torch.device("cpu")  # checked there, so that rounding plays no part
+        self._load(backbone, folder)
+        self.model.eval().requires_grad_(False)
+        self._check_batches()
+        self.model.to(device)
+        self.device = device
+
+    @abstractmethod
+    def _load(self, backbone: Backbone, folder: Path) -> None:
+        """Set `model`, `scale` and `bias`, refusing a checkpoint with weights that are missing or unused."""
+
+    @abstractmethod
+    def _picture_features(self, pictures: Sequence[Image.Image]) -> torch.Tensor: ...
+
+    @abstractmethod
+    def _text_features(self, texts: Sequence[str]) -> torch.Tensor: ...
+
+    def _check_batches(self) -> None:
+        """An embedding is stored and used again, so it must not depend on what it was encoded with."""
+        pictures = [Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (256, 256), "red")]
+        texts = ["a", "a b c d"]
+        with torch.inference_mode():
+            pairs = [
+                (self._text_features(texts[:1])[0], self._text_features(texts)[0]),
+                (self._picture_features(pictures[:1])[0], self._picture_features(pictures)[0]),
+            ]
+        if any((alone - together).norm() > 1e-3 * alone.norm() for alone, together in pairs):
+            raise InputError(f"{self.name}: an embedding changes with the rest of its batch, so it cannot be scored.")
+
+    def encode_pictures(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+        return self._encode(self._picture_features, pictures)
+
+    def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
+        return self._encode(self._text_features, texts)
+
+    def _encode(self, features: Callable[[Any], torch.Tensor], batch: Sequence[Any]) -> np.ndarray:
+        half = getattr(torch, self.precision) if self.precision.endswith("16") else None
+        with self._inference(), torch.autocast(self.device.type, half, enabled=half is not None):
+            vectors = torch.nn.functional.normalize(features(batch).float(), dim=-1).cpu().numpy()
+        if not np.isfinite(vectors).all():
+            raise InputError(f"{self.name} gives NaN or infinite embeddings at precision {self.precision}.")
+        return vectors
+
+    def about(self) -> dict[str, Any]:
+        return {"scale": self.scale, "bias": self.bias} | super().about()
 
 
 def refuse_differing_copies(backbone: Backbone, copies: list[list[Path]]) -> None:

@@ -1,7 +1,8 @@
-"""CLIP-like models that transformers loads."""
+"""Load a checkpoint with transformers, and use a CLIP-like one as an encoder."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 import transformers
 from PIL import Image
 
-from cvu._io.errors import InputError, first_few
+from cvu._io.errors import InputError, as_argument, first_few
 from cvu.backbones import folders
 from cvu.backbones.adapters.base import Encoder, refuse_differing_copies
 from cvu.backbones.layouts import transformers as layout
@@ -21,12 +22,8 @@ class TransformersEncoder(Encoder):
     library = "transformers"
 
     def _load(self, backbone: Backbone, folder: Path) -> None:
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        if backbone.local:
-            refuse_differing_copies(backbone, folders.copies(backbone, folder))
-        with folders.assembled(backbone, layout.files(backbone, folder, self.base_name)) as whole:
-            self._load_from(backbone, whole, adapter=folder if layout.has_adapter(folder) else None)
+        with checkpoint_files(backbone, folder, self.base_name) as (whole, adapter):
+            self._load_from(backbone, whole, adapter)
         self._check_against_forward(backbone)
 
     def _load_from(self, backbone: Backbone, folder: Path, adapter: Path | None) -> None:
@@ -35,16 +32,12 @@ class TransformersEncoder(Encoder):
             f"{backbone.description} is a {config.model_type} model, not a CLIP-like image-text model. "
             "To study it, score the pictures of `cvu export` yourself and bring the file."
         )
-        if not (hasattr(config, "text_config") and hasattr(config, "vision_config")):
+        if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not _is_dual_encoder(config):
+            as_vlm = as_argument(f"vlm:{backbone.description.removeprefix('hf:')}")
+            raise InputError(f"{backbone.description} is a generative model ({config.model_type}). Write {as_vlm}.")
+        if not (hasattr(config, "text_config") and hasattr(config, "vision_config") and _is_dual_encoder(config)):
             raise not_clip
-        self.model, loading = transformers.AutoModel.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True, trust_remote_code=False
-        )
-        if not (hasattr(self.model, "get_image_features") and hasattr(self.model, "get_text_features")):
-            raise not_clip
-        _refuse_leftovers(backbone, [*loading["missing_keys"], *loading["mismatched_keys"]], loading["unexpected_keys"])
-        if adapter:
-            self.model = _merged(backbone, self.model, adapter)
+        self.model = load_whole(transformers.AutoModel, backbone, folder, adapter, torch.float32)
 
         self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -98,6 +91,33 @@ class TransformersEncoder(Encoder):
     def _tokens(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool], int]:
         tokens = self.tokenizer(self._as_trained(texts))["input_ids"]
         return tokens, [len(ids) > self.context for ids in tokens], self.tokenizer.unk_token_id
+
+
+def _is_dual_encoder(config: Any) -> bool:
+    """BLIP's configuration stands for one of these, and for a generative model too."""
+    known = type(config) in transformers.MODEL_MAPPING
+    model = transformers.MODEL_MAPPING[type(config)] if known else None
+    return hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
+
+
+@contextmanager
+def checkpoint_files(backbone: Backbone, folder: Path, base_name: str | None) -> Iterator[tuple[Path, Path | None]]:
+    """A folder with the whole model, and that of its adapter if it has one."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if backbone.local:
+        refuse_differing_copies(backbone, folders.copies(backbone, folder))
+    with folders.assembled(backbone, layout.files(backbone, folder, base_name)) as whole:
+        yield whole, folder if layout.has_adapter(folder) else None
+
+
+def load_whole(loader: Any, backbone: Backbone, folder: Path, adapter: Path | None, dtype: torch.dtype) -> Any:
+    """The model with every weight in its place, and its adapter merged."""
+    model, loading = loader.from_pretrained(
+        folder, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, trust_remote_code=False
+    )
+    _refuse_leftovers(backbone, [*loading["missing_keys"], *loading["mismatched_keys"]], loading["unexpected_keys"])
+    return _merged(backbone, model, adapter) if adapter else model
 
 
 def _merged(backbone: Backbone, model: Any, adapter: Path) -> Any:

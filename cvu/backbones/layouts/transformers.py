@@ -7,9 +7,11 @@ from cvu._io.errors import InputError
 from cvu._io.files import read_bytes
 from cvu.backbones import folders
 from cvu.backbones.checkpoint import Traits, find_base
+from cvu.backbones.libraries import LIBRARIES
 from cvu.backbones.names import Backbone
 
 ADAPTER = "adapter_config.json"
+_TEMPLATE = "chat template"  # the one part that a model can do without
 _PADS_LEFT = re.compile(rb'"padding_side":\s*"left"|"padding":\s*\{[^"]*"strategy"[^d]*"direction":\s*"Left"')
 
 
@@ -24,12 +26,19 @@ def _parts(backbone: Backbone, folder: Path) -> dict[str, dict[str, Path]]:
         folder / "processor_config.json"
     )
     weights = [file for copy in folders.copies(backbone, folder) for file in copy]
-    return {
+    parts = {
         "config.json": {path.name: path for path in folder.glob("config.json")},
         "weights": {path.name: path for path in [*weights, *folder.glob("*.index.json")] if weights},
         "tokenizer": folders.tokenizer(folder),
         "image processor": {name: path for name, path in processors.items() if has_processor and path.is_file()},
     }
+    if LIBRARIES[backbone.kind].chats:
+        parts["image processor"] |= {path.name: path for path in folder.glob("video_pre*.json") if has_processor}
+        templates = [*folder.glob("chat_template.j*")]
+        if not templates and folders.read_settings(folder / "tokenizer_config.json").get("chat_template"):
+            templates = [folder / "tokenizer_config.json"]
+        parts[_TEMPLATE] = {path.name: path for path in templates}
+    return parts
 
 
 def traits(backbone: Backbone, folder: Path) -> Traits:
@@ -63,7 +72,7 @@ def files(backbone: Backbone, folder: Path, base_name: str | None) -> dict[str, 
         base_folder = base.folder(whole=not parts["weights"])
         _check_base(backbone, folder, base.backbone, base_folder, needs_weights=not parts["weights"])
         parts = _parts(base.backbone, base_folder) | {name: part for name, part in parts.items() if part}
-    if missing := [name for name, part in parts.items() if not part]:
+    if missing := [name for name, part in parts.items() if not part and name != _TEMPLATE]:
         advice = (
             f"Nor has its base, {base.backbone.description}."
             if base

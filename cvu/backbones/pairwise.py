@@ -1,0 +1,162 @@
+"""Backbones that pay for every pair of a picture and a text. They score little unasked, and store as they go."""
+
+import json
+import shlex
+import sys
+import time
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from cvu._io.errors import as_argument
+from cvu.backbones.scorer import Scorer, Wordings
+from cvu.backbones.store import PairStore
+from cvu.scores import Scores
+from cvu.study.designs import to_score
+from cvu.study.settings import Study
+from cvu.study.stimuli import PROBE, Stimuli
+
+
+class Block(NamedTuple):
+    """One call's work: these crops against these queries."""
+
+    crops: list[int]
+    queries: np.ndarray
+
+
+class Pairwise(Scorer):
+    is_slow = True
+    pictures_per_call = 1
+    n_values = 1  # stored for each pair
+    wordings_used: Sequence[str] = ()  # on the main study
+
+    @abstractmethod
+    def _store_for(self, study: Study) -> PairStore: ...
+
+    @abstractmethod
+    def _load_for(self, study: Study, picture: Image.Image, texts: list[str]) -> None:
+        """Do what is slow only once, so that the first call tells how long the others take."""
+
+    @abstractmethod
+    def _call(self, stimuli: Stimuli, block: Block) -> tuple[np.ndarray, dict[str, Any]]:
+        """`[crop, query, value]`, and what made them."""
+
+    @abstractmethod
+    def _scores(self, stimuli: Stimuli, values: np.ndarray) -> Scores:
+        """From `[crop, query, value]`, with NaN for the pairs that are left out."""
+
+    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
+        return self.add_to(None, stimuli, wordings)
+
+    def add_to(self, known: Scores | None, stimuli: Stimuli, wordings: Wordings) -> Scores:
+        """Score the wordings that are wanted and not `known`. By default, any that are stored come too."""
+        study, main = stimuli.study, self.parameters.load_study()
+        every = [name for name in [*study.template_names, PROBE] if not (known and known.covers(name))]
+        primary = {self.parameters.template if study == main else "T1", PROBE}
+        wanted = wordings if wordings is not None else every if self.parameters.wordings == "all" else primary
+        needed, values = _pairs(stimuli, [name for name in every if name in wanted]), self._stored(stimuli)
+        reason = ""
+        if n_missing := (needed & np.isnan(values[..., 0])).sum():
+            if command := self._command_if_unasked(study, main):
+                reason = f"{self.backbone.name} is slow, and has {n_missing:,} pairs to score. To start: {command}"
+            else:
+                self._fill(stimuli, needed)
+                values = self._stored(stimuli)
+        whole = [name for name in every if np.isfinite(values[stimuli.pairs_of(name)]).all()]
+        used = _pairs(stimuli, [name for name in whole if wordings is None or name in wordings])
+        values[~used] = np.nan
+        scores = replace(self._scores(stimuli, values), why_unscored=reason)
+        if known:
+            scores = replace(scores, logit=np.where(used, scores.logit, known.logit))
+        if study == main:
+            self.wordings_used = scores.templates
+        return scores
+
+    def _stored(self, stimuli: Stimuli) -> np.ndarray:
+        store, shape = self._store_for(stimuli.study), (len(stimuli.crops), len(stimuli.queries), self.n_values)
+        if not store.blocks:  # then no picture has to be drawn
+            return np.full(shape, np.nan)
+        return store.table(stimuli.pixel_hashes, list(stimuli.queries["query"]))
+
+    def _command_if_unasked(self, study: Study, main: Study) -> str:
+        """A design that the user wrote is a request. One that a notebook of ours brings along is not."""
+        parameters = self.parameters
+        design = next((name for name, each in to_score(main).items() if each == study != main), "")
+        if parameters.may_score == "everything" or (parameters.may_score == "the study" and not design):
+            return ""
+        words = ["cvu score", *(["--design", shlex.quote(design)] if design else [])]
+        words += ["-p backbones", as_argument(self.backbone.description)]
+        shown = {"study", "base", "precision", "device", "batch_size", *(() if design else ("template", "wordings"))}
+        for name, value in parameters.model_dump(mode="json", include=shown, exclude_defaults=True).items():
+            text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
+            words += ["-p", name, shlex.quote(text)]
+        return " ".join(words)
+
+    def _fill(self, stimuli: Stimuli, needed: np.ndarray) -> None:
+        queries, name = stimuli.queries["query"], self.backbone.name
+        with self._store_for(stimuli.study).writing():  # before the model is loaded, since its work may be done
+            if not (blocks := self._blocks(stimuli, needed & np.isnan(self._stored(stimuli)[..., 0]))):
+                return
+            sizes = [len(block.crops) * len(block.queries) for block in blocks]
+            _tell(f"{name} has {sum(sizes):,} pairs to score. The first call will tell how long that takes.")
+            self._load_for(stimuli.study, stimuli.picture(blocks[0].crops[0]), list(queries[needed.any(0)]))
+
+            def work(block: Block) -> None:
+                values, about = self._call(stimuli, block)
+                pictures = [stimuli.pixel_hashes[crop] for crop in block.crops]
+                self._store_for(stimuli.study).add(pictures, list(queries.iloc[block.queries]), values, about)
+
+            started = time.monotonic()
+            work(blocks[0])
+            seconds = (time.monotonic() - started) * sum(sizes[1:]) / sizes[0]
+            _tell(f"{name} will take {duration(seconds)}. It saves as it goes, so you can stop it and resume.")
+            with tqdm(total=sum(sizes), initial=sizes[0], desc=name, unit=" pairs", mininterval=1) as progress:
+                for block, size in zip(blocks[1:], sizes[1:]):
+                    work(block)
+                    progress.update(size)
+
+    def _blocks(self, stimuli: Stimuli, missing: np.ndarray) -> list[Block]:
+        """Each distinct picture once. Those that lack the same queries can share a call."""
+        first_with: dict[str, int] = {}
+        for crop, key in enumerate(stimuli.pixel_hashes):
+            missing[first_with.setdefault(key, crop)] |= missing[crop]
+        alike: dict[bytes, list[int]] = {}
+        for crop in first_with.values():
+            if missing[crop].any():
+                alike.setdefault(missing[crop].tobytes(), []).append(crop)
+        size = self.pictures_per_call
+        return [
+            Block(crops[start : start + size], np.flatnonzero(missing[crops[0]]))
+            for crops in alike.values()
+            for start in range(0, len(crops), size)
+        ]
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"wordings": list(self.wordings_used)}
+
+
+def _pairs(stimuli: Stimuli, wordings: Sequence[str]) -> np.ndarray:
+    pairs = np.zeros((len(stimuli.crops), len(stimuli.queries)), bool)
+    for wording in wordings:
+        pairs[stimuli.pairs_of(wording)] = True
+    return pairs
+
+
+def _tell(text: str) -> None:
+    """Beside the progress bar, so that it shows in a notebook too."""
+    tqdm.write(text, file=sys.stderr)
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(20), duration(1500), duration(9000)
+    ('under two minutes', 'about 25 minutes', 'about 2.5 hours')
+    """
+    if seconds < 120:
+        return "under two minutes"
+    return f"about {seconds / 60:.0f} minutes" if seconds < 7200 else f"about {seconds / 3600:,.1f} hours"
