@@ -27,7 +27,8 @@ dependencies:
   - scipy
   - seaborn-base
   - tqdm
-  # encoders
+  # models
+  - num2words
   - open-clip-torch>=3.3
   - peft>=0.18.1
   - protobuf

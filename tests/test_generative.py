@@ -52,6 +52,7 @@ def largest_error(scores, folder, n_pairs):
         ("llava", "a prefix tree"),
         ("qwen", "a prefix tree"),
         ("gemma", "a prefix tree"),
+        ("hybrid", "a shared prefix"),
         ("windowed", "a shared prefix"),
         ("paligemma", "one encoding of the picture"),
     ],
@@ -128,6 +129,10 @@ def test_in_half_precision_the_answer_is_read_in_float32(tiny_vlm):
     dtypes = model.get_input_embeddings().weight.dtype, model.get_output_embeddings().weight.dtype
     assert dtypes == (torch.bfloat16, torch.float32)
     assert 0 < np.nanmax(np.abs(half.logit - scored(tiny_vlm("gemma"))[1].logit)) < 0.3
+
+
+def test_rounding_does_not_let_a_recurrent_model_into_the_tree(tiny_vlm):
+    assert scored(tiny_vlm("hybrid"), precision="bfloat16")[0].answerer.way == "a shared prefix"
 
 
 def test_the_model_is_frozen(tiny_vlm):

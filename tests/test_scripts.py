@@ -6,6 +6,7 @@ import shlex
 import sys
 import time
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -30,12 +31,15 @@ MINE = "mine=py:scorer.py:score"
 
 
 @pytest.fixture(autouse=True)
-def scorer(empty_store_and_folder, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def scorer(empty_store_and_folder):
     Path("scorer.py").write_text(SCORER)
-    yield
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("helper", "lab", "scorer")]:
-        del sys.modules[name]
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text.format(score="def score(p, t): return [[K] * len(t)]"))
+        os.utime(name, (1e9, 1e9))
 
 
 def calls():
@@ -114,7 +118,7 @@ def test_a_damaged_shard_is_scored_again(small):
     [
         ("py:one.py:score", {"one.py": "K = 1\n{score}"}),
         ("py:one.py:score", {"one.py": "from helper import K\n{score}", "helper.py": "K = 1"}),
-        ("py:a/one.py:score", {"a/one.py": "from lab.b import K\n{score}", "a/lab/b.py": "K = 1"}),
+        ("py:a/one.py:score", {"a/one.py": "from lab import b\nK = b.K\n{score}", "a/lab/b.py": "K = 1"}),
         ("py:lab.one:score", {"lab/one.py": "from .b import K\n{score}", "lab/b.py": "K = 1", "lab/__init__.py": ""}),
         ("py:lab:score", {"lab/__init__.py": "from lab.b import score", "lab/b.py": "K = 1\n{score}"}),
         ("py:a.py:f", {"a.py": "def f(p, t): import helper; return [[helper.K] * len(t)]", "helper.py": "K = 1"}),
@@ -124,20 +128,50 @@ def test_a_damaged_shard_is_scored_again(small):
 def test_a_changed_function_does_not_get_its_old_scores(small, backbone, files):
     """The edit keeps the size and the time of the file, which is all that Python's bytecode goes by."""
     for k in (1, 2):
-        for name, text in files.items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            code = text.format(score="def score(p, t): return [[K] * len(t)]")
-            Path(name).write_text(code.replace("K = 1", f"K = {k}"))
-            os.utime(name, (1e9, 1e9))
+        write({name: text.replace("K = 1", f"K = {k}") for name, text in files.items()})
         assert logits(small, backbone)[0, 0] == k
 
 
-def test_comments_and_a_move_keep_the_scores_and_a_new_version_does_not(small):
+def test_scorers_in_two_folders_share_neither_helpers_nor_scores(small, monkeypatch):
+    beside = "import pathlib\nK = int(pathlib.Path(__file__).with_name('k.txt').read_text())\n{score}"
+    for k in (1, 2):
+        write({f"{k}/a.py": "from net import K\n{score}", f"{k}/net.py": f"K = {k}", f"{k}/b.py": beside})
+        write({f"{k}/k.txt": str(k)})
+    monkeypatch.setitem(sys.modules, "net", earlier := ModuleType("net"))
+    run = start([f"{name}{k}=py:{k}/{name}.py:score" for name in "ab" for k in (1, 2)], small)
+    assert [scores.logit[0, 0] for scores in run.scores.values()] == [1, 2, 1, 2]
+    assert sys.modules["net"] is earlier
+
+
+def test_a_scorer_may_change_the_path_and_the_folder_and_is_freed_afterwards(small, cvu):
+    code = """
+import os, sys, weakref
+os.chdir("lib")
+sys.path.insert(0, os.getcwd())
+from hidden import K
+model = type("Model", (), dict())()
+weakref.finalize(model, open, os.path.abspath("../freed"), "w")
+def score(p, t): return [[K + len(open("hidden.py").read())] * len(t)]
+"""
+    write({"lr=0.1 é/a.py": code, "lib/hidden.py": "K = 1"})
+    before = Path.cwd(), list(sys.path)
+    status, printed = cvu("score", "-p", "backbones", "py:lr=0.1 é/a.py:score", "-p", "study", small.name)
+    assert (status, "does not cover (hidden.py)" in printed) == (0, True)
+    assert (Path.cwd(), sys.path, "hidden" in sys.modules, Path("freed").exists()) == (*before, False, True)
+    assert logits(small, "py:lr=0.1 é/a.py:score")[0, 0] == 6
+
+
+def test_an_edit_while_scoring_stops_the_run_before_a_kernel_scores_it_again(small, cvu):
+    Path("scorer.py").write_text(SCORER.replace("    return", "    open(__file__, 'a').write('x = 1\\n')\n    return"))
+    status, printed = cvu("run", "01", "-p", "backbones", MINE, "-p", "study", small)
+    assert (status, "changed while" in printed, len(calls())) == (2, True, 35)
+
+
+def test_comments_and_line_ends_keep_the_scores_and_a_new_version_does_not(small):
     logits(small)
     calls()
-    Path("lr=0.1 é").mkdir()
-    Path("lr=0.1 é/renamed.py").write_text("\ufeff# é\r\n" + SCORER.replace("\n", "\r\n"), "utf-8", newline="")
-    logits(small, "py:lr=0.1 é/renamed.py:score")
+    Path("scorer.py").write_text("\ufeff# é\r\n" + SCORER.replace("\n", "\r\n"), "utf-8", newline="")
+    logits(small)
     assert calls() == []
     assert list(start("py:scorer.py:score@v2", small).scores) == ["scorer.score v2"]
     assert len(calls()) == 35
@@ -157,6 +191,9 @@ def test_stored_scores_do_not_import_the_file(small):
         ("py:no.such:score", SCORER, "no Python module 'no.such'"),
         ("py:scorer.py:scor", SCORER, "no function called scor"),
         (MINE, "score = 3", "no function called score"),
+        (MINE, "async def score(pictures, texts): pass", "is async"),
+        (MINE, "def score(picture): pass", r"TypeError.*when given \(pictures, texts\)"),
+        (MINE, "from . import helper", "py:package.module:function"),
         (MINE, "def score(:", "not valid Python"),
         (MINE, "import no_such_library", "Importing scorer.py raised ModuleNotFoundError.*line 1"),
         (MINE, "raise SystemExit(0)", "raised SystemExit"),

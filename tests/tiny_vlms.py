@@ -25,6 +25,17 @@ VISION = {
     "patch_size": 8,
     "initializer_range": 0.2,
 }
+QWEN_VISION = {
+    "depth": 1,
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_heads": 2,
+    "out_hidden_size": 32,
+    "initializer_range": 0.2,
+}
+QWEN_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
+QWEN_IDS = {"image_token_id": 3, "video_token_id": 4, "vision_start_token_id": 5, "vision_end_token_id": 6}
+M_ROPE = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
 SQUARE = {"height": 32, "width": 32}
 WORDS = ["yes", "Yes", " yes", " Yes", "no", "No", " no", " No", " eyes", " piano", " the red blue striped dotted star"]
 
@@ -70,18 +81,23 @@ def qwen():
     """Its positions are three-dimensional, and a larger picture takes more tokens."""
     words = tokenizer(["<|image_pad|>", "<|video_pad|>", "<|vision_start|>", "<|vision_end|>"])
     images = tf.Qwen2VLImageProcessor(size={"shortest_edge": 56 * 56, "longest_edge": 168 * 168})
-    chat = template("<|vision_start|><|image_pad|><|vision_end|>")
-    processor = tf.Qwen2_5_VLProcessor(images, words, tf.Qwen2VLVideoProcessor(), chat_template=chat)
-    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
-    vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
-    return processor, tf.Qwen2_5_VLConfig(
-        text_config=TEXT | {"vocab_size": len(words), "rope_parameters": rope},
-        vision_config=vision | {"fullatt_block_indexes": [0], "initializer_range": 0.2},
-        image_token_id=3,
-        video_token_id=4,
-        vision_start_token_id=5,
-        vision_end_token_id=6,
-    )
+    processor = tf.Qwen2_5_VLProcessor(images, words, tf.Qwen2VLVideoProcessor(), chat_template=template(QWEN_IMAGE))
+    text = TEXT | {"vocab_size": len(words), "rope_parameters": M_ROPE}
+    vision = QWEN_VISION | {"fullatt_block_indexes": [0]}
+    return processor, tf.Qwen2_5_VLConfig(text_config=text, vision_config=vision, **QWEN_IDS)
+
+
+def hybrid():
+    """Qwen3.5, one of whose layers is recurrent, and so ignores any mask."""
+    words = tokenizer(["<|image_pad|>", "<|video_pad|>", "<|vision_start|>", "<|vision_end|>"])
+    images = tf.Qwen2VLImageProcessor(size={"shortest_edge": 64 * 64, "longest_edge": 128 * 128}, patch_size=16)
+    processor = tf.Qwen3VLProcessor(images, words, tf.Qwen3VLVideoProcessor(), chat_template=template(QWEN_IMAGE))
+    layers = {"layer_types": ["linear_attention", "full_attention"]}
+    layers |= {f"linear_{part}_head_dim": 8 for part in ("key", "value")}
+    layers |= {f"linear_num_{part}_heads": 2 for part in ("key", "value")}
+    text = TEXT | layers | {"vocab_size": len(words), "rope_parameters": M_ROPE | {"partial_rotary_factor": 1.0}}
+    vision = QWEN_VISION | {"num_position_embeddings": 16}
+    return processor, tf.Qwen3_5Config(text_config=text, vision_config=vision, **QWEN_IDS)
 
 
 def gemma(window=4096):
@@ -116,6 +132,7 @@ ARCHITECTURES = {
     "idefics": idefics,
     "llava": llava,
     "qwen": qwen,
+    "hybrid": hybrid,
     "gemma": gemma,
     "windowed": lambda: gemma(window=8),
     "paligemma": paligemma,

@@ -36,5 +36,8 @@ class Centred(Scorer):
         record = self.inner.record()
         return record | {"name": self.backbone.name, "description": f"{self.backbone.kind}:{record['description']}"}
 
+    def has_changed(self) -> bool:
+        return self.inner.has_changed()
+
     def close(self) -> None:
         self.inner.close()

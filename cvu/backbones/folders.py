@@ -56,7 +56,8 @@ def copies(backbone: Backbone, folder: Path) -> list[list[Path]]:
         each for each in files_in(folder) if each.suffix in WEIGHT_SUFFIXES and not _NOT_THE_MODEL.match(each.name)
     ]
     if is_hf:
-        others = ("open_clip_", "adapter_model.") if (folder / "adapter_config.json").exists() else "open_clip_"
+        others: tuple[str, ...] = ("open_clip_", "consolidated")  # for other libraries: the second is Mistral's
+        others += ("adapter_model.",) if (folder / "adapter_config.json").exists() else ()
         files = [file for file in files if not file.name.startswith(others)]
     elif (folder / "config.json").exists() and any(file.name.startswith("open_clip_") for file in files):
         # A repository may serve both libraries.

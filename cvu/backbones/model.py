@@ -65,9 +65,12 @@ class StoredModel(Scorer):
         base = self.checkpoint.base
         pinned = self.parameters.model_copy(update={"base": base.description}) if base else self.parameters
         model = adapters.load(self.backbone, folder, pinned)
-        if self.backbone.local and weights.identify(self.backbone) != self.weights:
+        if self.has_changed():
             raise InputError(f"{self.backbone.description} changed while it was being read. Is it still being trained?")
         return model
+
+    def has_changed(self) -> bool:
+        return bool(self.backbone.local) and weights.identify(self.backbone) != self.weights
 
     def close(self) -> None:
         with suppress(AttributeError):  # it was never loaded

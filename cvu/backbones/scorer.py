@@ -42,6 +42,10 @@ class Scorer(SourceMethods, ABC):  # SourceMethods serves only notebooks of the 
         """For provenance.json, after scoring. If it has an `identity`, that changes whenever the scores would."""
         return {"name": self.backbone.name, "description": self.backbone.description}
 
+    def has_changed(self) -> bool:
+        """Whether it would now be another backbone, which a notebook's kernel would start to score anew."""
+        return False
+
     def close(self) -> None:
         """Free what is large. It is loaded again if more scores are needed."""
 

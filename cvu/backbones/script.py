@@ -1,9 +1,11 @@
 """`py:scorer.py:score`: a function in a user's file or package, called in blocks and stored as it goes."""
 
+import gc
+import inspect
 import re
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
@@ -34,10 +36,12 @@ class Script(Pairwise):
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         super().__init__(backbone, parameters, refresh=refresh)
         self.module, _, self.attribute = backbone.source.rpartition(":")
-        self.source = Source.find(self.module)
+        self.source = Source(self.module)
         self.files, self.pictures_per_call = [self.source.file], parameters.batch_size or 1
         self.identity = self._identify()
-        self.store = PairStore(self.identity[:32])
+        # A copy of the file may read other weights from beside it, so its place counts too.
+        self.store = PairStore(fingerprint(self.identity, str(self.source.file))[:32])
+        self._folder, self._imports = Path.cwd(), ExitStack()
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
@@ -56,13 +60,24 @@ class Script(Pairwise):
     @cached_property
     def function(self) -> Callable[..., Any]:
         with self._users_code(f"Importing {self.module}"):
-            module = self.source.load()
-        if self._identify() != self.identity:
+            module = self._imports.enter_context(self.source.imported())
+        if self.has_changed():
             raise InputError(f"{self.module} changed after the run began. Run again.")
         with suppress(AttributeError):
             if callable(function := attrgetter(self.attribute)(module)):
+                if inspect.iscoroutinefunction(function):
+                    raise InputError(f"backbones: {self.attribute} is async. Call it from a plain function.")
                 return function
         raise InputError(f"backbones: {self.module} has no function called {self.attribute}.")
+
+    def has_changed(self) -> bool:
+        return self._identify() != self.identity
+
+    def close(self) -> None:
+        with suppress(AttributeError):  # it was never imported
+            del self.function
+        self._imports.close()
+        gc.collect()  # a module and its functions refer to each other, and so keep its model alive
 
     def _store_for(self, study: Study) -> PairStore:
         return self.store
@@ -81,13 +96,21 @@ class Script(Pairwise):
 
     @contextmanager
     def _users_code(self, what: str, advice: str = "") -> Iterator[None]:
+        """It has a current folder of its own, so that changing it cannot move the run's files."""
         try:
-            yield
+            with chdir(self._folder):
+                yield
+                self._folder = Path.cwd()
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            own = [frame for frame in frames if Path(frame.filename) == self.source.file] or frames
-            place = f"line {own[-1].lineno} of {Path(own[-1].filename).name}"
-            raise InputError(f"{what} raised {error!r:.400} at {place}.{advice}") from error
+            files = self.source.read().texts
+            own = [frame for frame in frames if Path(frame.filename) in files]
+            place = (
+                f"at line {own[-1].lineno} of {Path(own[-1].filename).name}" if own else "when given (pictures, texts)"
+            )
+            if "relative import" in str(error):
+                advice = " For a file inside a package, write py:package.module:function."
+            raise InputError(f"{what} raised {error!r:.400} {place}.{advice}") from error
 
     def record(self) -> dict[str, Any]:
         module = self.source.file if self.module.endswith(".py") else self.module

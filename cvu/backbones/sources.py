@@ -3,90 +3,129 @@
 import ast
 import importlib
 import importlib.util
+import logging
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, first_few
 from cvu._io.files import MAX_TEXT_BYTES, fingerprint, read_bytes, user_path
 
 _INSTALLED = [
     Path(folder).resolve()
     for folder in (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 ]
+_NOT_THE_USERS = ("cvu.", "__main__", "__mp_main__", "_remote_module")
+log = logging.getLogger("cvu")
 
 
-@dataclass(frozen=True)
+class Code(NamedTuple):
+    texts: dict[Path, str]  # without comments and layout
+    packages: set[str]  # the top-level names under which they are imported
+
+
 class Source:
-    name: str  # the module's
-    file: Path
-    root: Path  # the folder that it is imported from
+    """`scorer.py` or `package.module`."""
 
-    @classmethod
-    def find(cls, text: str) -> "Source":
-        """From `scorer.py` or `package.module`."""
-        if text.endswith(".py"):
-            if not (file := user_path(text).resolve()).is_file():
+    def __init__(self, text: str) -> None:
+        self.is_script = text.endswith(".py")
+        if self.is_script:
+            self.file = user_path(text).resolve()
+            if not self.file.is_file():
                 raise InputError(f"backbones: there is no file {text}.")
-            return cls(f"_cvu_{fingerprint(str(file))[:12]}", file, file.parent)
-        if all(map(str.isidentifier, parts := text.split("."))):
-            for root in [Path.cwd(), *_homes(parts[0])]:
-                if found := _file_of(root, parts):
-                    return cls(text, found, root)
-        raise InputError(f"backbones: there is no Python module '{text}', in this folder or installed.")
+            self.name, self.root = self.file.stem, self.file.parent
+        else:
+            parts = text.split(".")
+            roots = [Path.cwd(), *_homes(parts[0])] if all(map(str.isidentifier, parts)) else []
+            if not (found := [(root, file) for root in roots if (file := _file_of(root, parts))]):
+                raise InputError(f"backbones: there is no Python module '{text}', in this folder or installed.")
+            self.name, (self.root, self.file) = text, found[0]
+        # Fixed now, since the code may change the path or the current folder.
+        self._first = [root for root in dict.fromkeys([self.root, Path.cwd()]) if not _is_installed(root)]
+        self._roots = [*self._first, *(root for each in sys.path if not _is_installed(root := Path(each).resolve()))]
 
-    def code(self) -> dict[Path, str]:
-        """This file and, in turn, the user's own files that it imports. Comments and layout are left out."""
-        roots = [self.root, Path.cwd(), *(Path(folder).resolve() for folder in sys.path)]
-        own = [root for root in roots if not any(map(root.is_relative_to, _INSTALLED))]
-        package = self.name.split(".")
-        found: dict[Path, str] = {}
-        waiting = [self.file, *_files_on_the_way(self.root, package)]
+    def read(self) -> Code:
+        """This file and, in turn, the user's own files that its import statements name."""
+        package = [] if self.is_script else self.name.split(".")
+        code, waiting = Code({}, set(package[:1])), [self.file, *_files_on_the_way(self.root, package)]
         while waiting:
-            if (file := waiting.pop()) in found:
+            if (file := waiting.pop()) in code.texts:
                 continue
             tree = _parsed(file)
-            found[file] = ast.unparse(tree)
+            code.texts[file] = ast.unparse(tree)
             for level, parts in _imports(tree):
                 if level:
                     homes = list(file.parents[level - 1 : level])
                 else:  # of an installed library, only the function's own package counts
-                    homes = [self.root] if parts[0] == package[0] else [] if parts[0] == "cvu" else own
-                waiting += next(filter(None, (_files_on_the_way(home, parts) for home in homes)), [])
-        return found
+                    homes = [self.root] if parts[:1] == package[:1] else [] if parts[0] == "cvu" else self._roots
+                files = next(filter(None, (_files_on_the_way(home, parts) for home in homes)), [])
+                waiting += files
+                if files and not level:
+                    code.packages.add(parts[0])
+        return code
 
     @property
     def identity(self) -> str:
-        """It does not depend on where the files lie."""
-        code = self.code()
-        return fingerprint(code.pop(self.file), sorted((file.name, text) for file, text in code.items()))
+        texts = self.read().texts
+        return fingerprint(texts.pop(self.file), sorted((file.name, text) for file, text in texts.items()))
 
-    def load(self) -> ModuleType:
-        """Run it as it is on disk now, though an earlier state of it was imported or compiled."""
-        files = self.code()
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if name != "__main__" and isinstance(file, str) and Path(file).resolve() in files:
-                del sys.modules[name]
-        for file in files:
+    @contextmanager
+    def imported(self) -> Iterator[ModuleType]:
+        """The module as it is on disk now, whatever was imported under its names before. Afterwards it is forgotten."""
+        code, path = self.read(), list(sys.path)
+        for file in code.texts:
             with suppress(OSError):  # bytecode goes by size and whole seconds, so it can miss a quick edit
                 Path(importlib.util.cache_from_source(str(file))).unlink()
-        # These stay, as for a script, since the function may import more when it is called.
-        first = [*dict.fromkeys(str(root) for root in (self.root, Path.cwd()) if root not in _INSTALLED)]
-        sys.path[:] = [*first, *(folder for folder in sys.path if folder not in first)]
+        aside = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in code.packages}
+        before = set(sys.modules)
+        sys.path[:0] = map(str, self._first)
         importlib.invalidate_caches()
-        if not self.name.startswith("_cvu_"):
+        try:
+            module = self._run()
+            unseen = [file for file in _own_files(set(sys.modules) - before).values() if file not in code.texts]
+            if unseen:
+                log.warning(
+                    "%s imports files that its hash does not cover (%s). After editing those, name a new @version.",
+                    *(self.file.name, first_few([file.name for file in unseen])),
+                )
+            yield module
+        finally:
+            new = set(sys.modules) - before
+            for name in {*_own_files(new), *(name for name in new if name.partition(".")[0] in code.packages)}:
+                del sys.modules[name]
+            sys.modules.update(aside)
+            sys.path[:] = path
+
+    def _run(self) -> ModuleType:
+        if not self.is_script:
             return importlib.import_module(self.name)
-        spec = importlib.util.spec_from_file_location(self.name, self.file)
+        # Under its own name where that is free, so that a worker process can import it too.
+        name = f"_cvu_{self.name}" if self.name in sys.modules else self.name
+        spec = importlib.util.spec_from_file_location(name, self.file)
         assert spec and spec.loader
-        sys.modules[self.name] = module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         return module
+
+
+def _is_installed(path: Path) -> bool:
+    return any(map(path.is_relative_to, _INSTALLED))
+
+
+def _own_files(modules: Iterable[str]) -> dict[str, Path]:
+    """Of these modules, those that are the user's own Python files. Libraries also generate some, in passing."""
+    files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in modules}
+    paths = {name: Path(file).resolve() for name, file in files.items() if isinstance(file, str)}
+    return {
+        name: path
+        for name, path in paths.items()
+        if path.suffix == ".py" and path.is_file() and not (_is_installed(path) or name.startswith(_NOT_THE_USERS))
+    }
 
 
 def _homes(top: str) -> list[Path]:

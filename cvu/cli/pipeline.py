@@ -116,6 +116,7 @@ def run(
         executed = []
         for position, path in enumerate(notebooks, start=1):
             log.info("[%d/%d] %s", position, len(notebooks), path.stem)
+            provenance.refuse_changed([each.backbone.description for each in experiment.sources if each.has_changed()])
             withheld = repeat.set_by(repeating, path) - set(overriding)
             as_before = repeat.settings_for(repeating, path, experiment)
             passed = {name: value for name, value in (shared | as_before).items() if name not in withheld}

@@ -103,8 +103,7 @@ def main_run(command: Record, runs: list[Record], given: Collection[str], notebo
     It may have further backbones. A notebook may also load them one at a time, and then those runs count as one.
     """
     for run in runs:
-        if changed := changed_backbones(command, run):
-            raise InputError(f"{', '.join(changed)} changed while the notebooks ran. Run again, when it is at rest.")
+        refuse_changed(changed_backbones(command, run))
     ignored = []
     for run in [*runs, *(_with_all_backbones(run, runs) for run in runs)]:
         has_all = set(inputs(command)["backbones"]) <= set(inputs(run)["backbones"])
@@ -116,6 +115,11 @@ def main_run(command: Record, runs: list[Record], given: Collection[str], notebo
         f"{notebook} did not run with the {', '.join(fewest)} that it was given. Either it sets its own after the "
         "cell tagged `parameters`, or a file changed meanwhile."
     )
+
+
+def refuse_changed(backbones: list[str]) -> None:
+    if backbones:
+        raise InputError(f"{', '.join(backbones)} changed while the notebooks ran. Run again, when it is at rest.")
 
 
 def _with_all_backbones(run: Record, runs: list[Record]) -> Record:

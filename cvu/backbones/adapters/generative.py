@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from cvu._io.errors import InputError, first_few
 from cvu.backbones.adapters.base import Frozen
-from cvu.backbones.adapters.passes import Passes, Way
+from cvu.backbones.adapters.passes import Passes, Unsuitable, Way
 from cvu.backbones.adapters.prompts import Prompts
 from cvu.backbones.adapters.transformers import checkpoint_files, load_whole
 from cvu.backbones.names import Backbone
@@ -94,6 +94,8 @@ class Answerer(Frozen):
                 gaps = torch.stack([way(each, questions)[compared] for each in pictures]) - plain
             except torch.OutOfMemoryError:
                 raise
+            except Unsuitable as reason:
+                return str(reason)
             except Exception as error:  # a model may refuse a mask or a cache in any way
                 return f"does not work ({type(error).__name__})"
             gap = torch.cat([gaps, gaps.diff(dim=-1)], -1).abs().max()

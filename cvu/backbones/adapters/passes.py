@@ -16,6 +16,11 @@ from cvu.backbones.adapters.prompts import Prompts
 
 Way = Callable[[Image.Image, Sequence[str]], torch.Tensor]
 Tokens = Sequence[int]
+_ATTENTION = {"full_attention", "sliding_attention", "chunked_attention"}
+
+
+class Unsuitable(Exception):
+    """This way cannot be right for this model. In 16 bits, rounding could hide that from a comparison."""
 
 
 class PrefixTree(NamedTuple):
@@ -83,11 +88,16 @@ class Passes:
 
     def tree(self, picture: Image.Image, questions: Sequence[str]) -> torch.Tensor:
         """The head once, and the tails as one sequence in which a token attends only to its ancestors."""
+        if set(getattr(self.model.config.get_text_config(), "layer_types", None) or ()) - _ATTENTION:
+            raise Unsuitable("cannot mask its recurrent layers")
         return self._after_head(picture, questions, self._as_tree)
 
     def _after_head(
         self, picture: Image.Image, questions: Sequence[str], read: Callable[[Head, list[Tokens]], torch.Tensor]
     ) -> torch.Tensor:
+        config = self.model.config
+        if config.is_encoder_decoder or getattr(config.get_text_config(), "cross_attention_layers", None):
+            raise Unsuitable("does not suit its cross-attention")
         tokens = self.prompts.tokens(questions)
         shortest = min(map(len, tokens))
         shared = next((k for k, column in enumerate(zip(*tokens)) if len(set(column)) > 1), shortest - 1)
@@ -103,7 +113,7 @@ class Passes:
         ids = inputs["input_ids"]
         length = ids.shape[1] - len(tail)
         if ids[0, length:].tolist() != list(tail):
-            raise ValueError("the processor changes the end of the prompt")
+            raise Unsuitable("does not suit its processor, which changes the end of the prompt")
         per_token = [name for name, each in inputs.items() if getattr(each, "shape", ())[:2] == ids.shape]
         _, output = self._read(inputs | {name: inputs[name][:, :length] for name in per_token}, [0], [-1], keep=True)
         (keyword,) = (name for name, each in output.items() if isinstance(each, transformers.Cache))
@@ -137,9 +147,10 @@ class Passes:
         inputs = dict(self.prompts.inputs(picture, question).to(model.device, model.dtype))
         inputs.pop("labels", None)  # some processors prepare for training
         if model.config.is_encoder_decoder:
-            start = model.generation_config.decoder_start_token_id
-            start = model.generation_config.bos_token_id if start is None else start
-            inputs["decoder_input_ids"] = torch.tensor([[start]], device=model.device)
+            tokens = model.generation_config
+            start = tokens.bos_token_id if tokens.decoder_start_token_id is None else tokens.decoder_start_token_id
+            forced = [] if tokens.forced_bos_token_id is None else [tokens.forced_bos_token_id]
+            inputs["decoder_input_ids"] = torch.tensor([[start, *forced]], device=model.device)
         return inputs
 
     def _read(
