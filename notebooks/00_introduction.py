@@ -195,6 +195,7 @@ say(
 # | [14. Acquisition costs](14_acquisition_costs.ipynb) | When should one stop? |
 # | [15. More evidence](15_more_evidence.ipynb) | Does it hold beyond three attributes? |
 # | [16. Photographs](16_photographs.ipynb) | Does it hold on photographed surfaces? |
+# | [18. Generative](18_generative.ipynb) | Does it hold for a model that answers questions? |
 #
 # Notebooks 11 and 13 to 16 take up next steps from Section 5 of the paper. Its other directions are not
 # covered: text in pictures (OCR), object states, relations, motion, audio, natural scenes, and groups of

@@ -178,7 +178,7 @@ say(
 
 # %%
 if len(own):
-    lead = answer(own.passes, "The encoders see the evidence.", "Some views are not seen.", "No view is seen.")
+    lead = answer(own.passes, "The models see the evidence.", "Some views are not seen.", "No view is seen.")
     conclude(
         lead,
         f"The check is passed by {how_many(own.passes, 'views')}, with balanced accuracies of {span(own.accuracy, 1, '%')}. "

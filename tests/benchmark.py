@@ -24,6 +24,7 @@ from scipy import stats
 from cvu import bootstrap, lattice
 from cvu.analysis import contrast, replanning
 from cvu.backbones import PRESETS, parse
+from cvu.backbones.generative import Generative
 from cvu.backbones.model import StoredEncoder
 from cvu.bootstrap import interval
 from cvu.cli import kernel
@@ -37,6 +38,7 @@ from cvu.study.stimuli import Stimuli
 
 SIGLIP = PRESETS["siglip"]  # by its hub name, so that the shipped scores are not used
 LITERAL_SCENES = [0, 799]
+SAMPLED_CROPS = range(5, 244, 30)
 
 
 @contextmanager
@@ -124,6 +126,66 @@ def scoring():
         "only its texts",
         (spent["pictures"], spent["texts"]) == (0, stimuli.n_conjunctions),
     )
+
+
+def generative():
+    """One wording, from a few pictures. The three sides take turns, so that a drift in speed falls on them all."""
+    import torch
+    from literal import PlainAnswers, folder_of
+
+    plain, stimuli = PlainAnswers(folder_of("smolvlm")), Stimuli(paper_study())
+    queries = stimuli.queries_of(["T1"])
+    questions = [*map(stimuli.study.ask, stimuli.queries["query"][queries])]
+    with clock() as loading:
+        answerer = Generative(parse("smolvlm"), Parameters(device="cpu")).answerer
+        answerer.check(stimuli.picture(0), questions)
+    inner, fed = answerer.model.model, []
+    inner.text_model.register_forward_pre_hook(
+        lambda _, __, given: fed.append(given["inputs_embeds"]), with_kwargs=True
+    )
+    spent, error = Counter(), 0
+    for crop in SAMPLED_CROPS:
+        picture, sample = stimuli.picture(crop), range(crop % 36, len(questions), 36)
+        fed.clear()
+        with clock() as fast:
+            yes, no = answerer.answer(picture, questions).T
+        tokens = torch.cat(fed, 1)
+        inputs = [plain.inputs(picture, questions[k]) for k in sample]
+        with torch.inference_mode():
+            with clock() as passes:
+                logits = [plain.model(**each, logits_to_keep=1).logits for each in inputs]
+            with clock() as bare:  # in rows of eight, so that attention costs next to nothing
+                inner.get_image_features(inputs[0]["pixel_values"])
+                inner.text_model(inputs_embeds=tokens[0, : tokens.shape[1] // 8 * 8].unflatten(0, (-1, 8)))
+        error = max(error, *(abs(plain.read(each) - (yes - no)[k]) for each, k in zip(logits, sample)))
+        spent.update(fast=fast.seconds, bare=bare.seconds, plain=passes.seconds * len(questions) / len(sample))
+    fast, bare, whole = (spent[side] * len(stimuli.crops) / len(SAMPLED_CROPS) for side in ("fast", "bare", "plain"))
+    ours = fast + loading.seconds
+    report(
+        f"SmolVLM under one wording: {ours / 60:.0f} min",
+        f"A forward pass for each pair: {whole / 3600:.1f} h",
+        f"{whole / ours:.0f}× faster, logits within {error:.0e}",
+        "50×, 1e-3",
+        whole / ours >= 50 and error < 1e-3,
+    )
+    report(
+        f"The same without loading: {fast / 60:.1f} min",
+        f"The vision tower and {tokens.shape[1]:,} bare tokens for each picture: {bare / 60:.1f} min",
+        f"{fast / bare:.2f}×",
+        "",
+        None,
+    )
+
+
+def generative_memory():
+    """Linux only. The command is stopped once it has stored three pictures."""
+    command = [sys.executable, "-m", "cvu", "score", "--fresh", "-p", "backbones", "smolvlm", "-p", "wordings", "all"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and len(list(Path("store/pairs").rglob("*.npz"))) < 3:
+            time.sleep(1)
+        peak = high_water_mark(Path(f"/proc/{process.pid}/status").read_text())
+        process.terminate()
+    report("`cvu score` on SmolVLM, with ten wordings", "", f"{peak / 1e9:.1f} GB", "4 GB", peak < 4e9)
 
 
 def intervals():
@@ -224,6 +286,10 @@ def peak_memory(backbone):
     # The process's own high-water mark. getrusage would start from that of this one, which it inherits.
     script = f"from cvu.experiment import *\n{load}\nprint(open('/proc/self/status').read())"
     status = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    return high_water_mark(status)
+
+
+def high_water_mark(status):
     return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
@@ -248,7 +314,7 @@ def score_file():
         )
 
 
-PARTS = [intervals, notebooks, scenes, score_file, scoring, precision]
+PARTS = [intervals, notebooks, scenes, score_file, scoring, precision, generative, generative_memory]
 
 if __name__ == "__main__":
     chosen = [{part.__name__: part for part in PARTS}[name] for name in sys.argv[1:]] or PARTS

@@ -1,16 +1,22 @@
 """Run the how-to pages as a reader would."""
 
+import base64
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.special import log_expit
 
+from cvu import start
 from cvu._io.files import DATA
 from cvu.analysis.replanning import opportunity
 
@@ -27,12 +33,12 @@ def follow(page):
         assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 
-def shipped_gamma(study):
+def shipped_gamma(study, backbones="siglip"):
     from cvu.analysis.contrast import confirmation
     from cvu.experiment import Experiment
     from cvu.parameters import Parameters
 
-    return list(confirmation(Experiment.load(Parameters.of(backbones="siglip", study=study))).gamma)
+    return list(confirmation(Experiment.load(Parameters.of(backbones=backbones, study=study))).gamma)
 
 
 @pytest.mark.slow
@@ -86,6 +92,37 @@ def test_your_scores():
     )
     follow("your-scores.md")
     assert list(pd.read_csv("results/tables/table1.csv").gamma) == shipped_gamma("trial.yaml")
+
+
+@pytest.mark.slow
+def test_your_generative_model(tiny_vlm, monkeypatch):
+    """The server is a mock, which answers with SmolVLM's shipped scores."""
+    scores = start("smolvlm").scores["smolvlm"]
+    stimuli, asked = scores.stimuli, []
+    crops = {stimuli.picture(crop).tobytes(): crop for crop in range(len(stimuli.crops))}
+    queries = {stimuli.study.ask(query): k for k, query in enumerate(stimuli.queries["query"])}
+
+    class Server(BaseHTTPRequestHandler):
+        def do_POST(self):
+            image, text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
+            picture = Image.open(io.BytesIO(base64.b64decode(image["image_url"]["url"].partition(",")[2])))
+            asked.append(logit := scores.logit[crops[picture.tobytes()], queries[text["text"]]])
+            top = [{"token": " Yes", "logprob": log_expit(logit)}, {"token": "no", "logprob": log_expit(-logit)}]
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]}).encode())
+
+    Path("my-vlm").symlink_to(tiny_vlm("llava"))
+    with HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MODEL_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        follow("your-generative-model.md")
+        server.shutdown()
+    assert len(asked) == 35 * 12 + 7 * 7
+    expected = shipped_gamma("trial.yaml", "smolvlm,centred:smolvlm")
+    assert list(pd.read_csv("results/tables/table1.csv").gamma) == expected
+    assert "centred my-vlm" in set(pd.read_csv("results-vlm/tables/generative_gamma.csv").backbone)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 from cvu.plots.charts import curves, heatmaps, intervals, measures
 from cvu.plots.layout import style
-from cvu.plots.results import against_paper, reversal_plane, specification_curve, transfers
+from cvu.plots.results import against_paper, reversal_plane, specification_curve, transfers, yes_bias
 from cvu.plots.scenes import gallery, lattices, overview, probability_grids, views
 
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "style",
     "transfers",
     "views",
+    "yes_bias",
 ]
