@@ -218,6 +218,7 @@ if any(readings.values()):
 # %%
 if styles["varied poses"]:
     posed, still = by_style[by_style["style"] == "varied poses"], by_style[by_style["style"] != "varied poses"]
+    still = still[still.backbone.isin(posed.backbone)]
     lead = answer(
         sensitivity.lower_than_every_other(by_style, "varied poses"),
         "Γ is lower when identical objects stop being identical pictures.",

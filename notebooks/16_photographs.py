@@ -112,6 +112,7 @@ if photos:
 # %%
 if photos:
     table = both[both.pictures == "composites"]
+    main = both[(both.pictures == "main study") & both.backbone.isin(table.backbone)]
     doubt = (
         " Some views fail the validity check, so those backbones' results cannot be interpreted."
         if validity.failed_views(photos)
@@ -125,7 +126,7 @@ if photos:
     )
     conclude(
         lead,
-        f"Γ is {span(table.gamma, 1, ' pp')}, against {span(both[both.pictures == 'main study'].gamma)} in the main study; {sides(table)}.{doubt}",
+        f"Γ is {span(table.gamma, 1, ' pp')}, against {span(main.gamma)} in the main study; {sides(table)}.{doubt}",
     )
 
 # %%

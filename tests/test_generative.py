@@ -61,7 +61,7 @@ def test_each_architecture_takes_the_fastest_way_that_gives_its_plain_logits(tin
     folder = tiny_vlm(architecture)
     arguments = ["-p", "backbones", f"vlm:{folder}", "-p", "study", json.dumps(TINY), "-p", "batch_size", 5]
     status, printed = cvu("score", *arguments)
-    assert status == 0
+    assert status == 0, printed
     assert (f"Using {way}" in printed) == (way != "a prefix tree")
     scorer, scores = scored(folder)
     assert "loaded" not in vars(scorer)

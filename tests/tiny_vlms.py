@@ -16,7 +16,7 @@ TEXT = {
     "bos_token_id": 1,
     "eos_token_id": 2,
 }
-VISION = {
+VISION = {  # copied for each use, since a configuration may write into it
     "hidden_size": 32,
     "intermediate_size": 32,
     "num_hidden_layers": 1,
@@ -65,7 +65,7 @@ def idefics():
     images = tf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
     processor = tf.Idefics3Processor(images, words, image_seq_len=4, chat_template=template("<image>"))
     text = TEXT | {"model_type": "llama", "vocab_size": len(words)}
-    return processor, tf.Idefics3Config(text_config=text, vision_config=VISION, image_token_id=3, pad_token_id=0)
+    return processor, tf.Idefics3Config(text_config=text, vision_config={**VISION}, image_token_id=3, pad_token_id=0)
 
 
 def llava():
@@ -74,7 +74,9 @@ def llava():
     options = {"patch_size": 8, "num_additional_image_tokens": 1, "vision_feature_select_strategy": "default"}
     processor = tf.LlavaProcessor(images, words, chat_template=template("<image>"), **options)
     text = TEXT | {"model_type": "llama", "vocab_size": len(words)}
-    return processor, tf.LlavaConfig(text_config=text, vision_config=VISION, image_token_id=3, vision_feature_layer=-1)
+    return processor, tf.LlavaConfig(
+        text_config=text, vision_config={**VISION}, image_token_id=3, vision_feature_layer=-1
+    )
 
 
 def qwen():
@@ -108,7 +110,7 @@ def gemma(window=4096):
     layers = {"sliding_window": window, "layer_types": ["sliding_attention", "full_attention"]}
     return processor, tf.Gemma3Config(
         text_config=TEXT | layers | {"vocab_size": len(words), "query_pre_attn_scalar": 16},
-        vision_config=VISION,
+        vision_config={**VISION},
         mm_tokens_per_image=4,
         image_token_index=3,
         boi_token_index=4,
@@ -124,7 +126,7 @@ def paligemma():
     images.image_seq_length = 16
     processor = tf.PaliGemmaProcessor(images, words)
     return processor, tf.PaliGemmaConfig(
-        text_config=TEXT | {"vocab_size": len(words)}, vision_config=VISION, image_token_index=3, projection_dim=32
+        text_config=TEXT | {"vocab_size": len(words)}, vision_config={**VISION}, image_token_index=3, projection_dim=32
     )
 
 
