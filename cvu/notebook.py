@@ -94,7 +94,12 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
 
 
 def include(run: Experiment, backbone: Any) -> Experiment:
-    """`run.of_backbone`, with what a reader has to know of a backbone that `start` did not introduce."""
+    """The run's study with one other backbone, after any cautions about it. It is false if that has no scores.
+
+    >>> list(include(start(), "synthetic:ideal").scores)
+    This run: ...
+    ['ideal (synthetic)']
+    """
     model = run.of_backbone(backbone)
     for reason in model.not_run:
         not_run(reason)

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -112,7 +113,7 @@ def test_your_generative_model(tiny_vlm, monkeypatch):
             self.end_headers()
             self.wfile.write(json.dumps({"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]}).encode())
 
-    Path("my-vlm").symlink_to(tiny_vlm("llava"))
+    shutil.copytree(tiny_vlm("llava"), "my-vlm")
     with HTTPServer(("127.0.0.1", 0), Server) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("MODEL_URL", f"http://127.0.0.1:{server.server_port}")

@@ -37,9 +37,10 @@ def test_the_docstrings_examples(path):
 def test_the_reference_lists_the_public_names_and_each_has_an_example():
     section = (ROOT / "docs/reference.md").read_text("utf-8").partition("\n## Python")[2]
     names = [name for cell in re.findall(r"(?m)^\| (`.*?) \|", section) for name in re.findall(r"`([\w.]+)", cell)]
-    assert {name.partition(".")[0] for name in names} == {*package.__all__, "study"}
+    assert {name.partition(".")[0] for name in names} == {*package.__all__, "study", "notebook"}
     for name in names:
-        assert ">>>" in inspect.getdoc(resolve_name(f"cvu.{name}" if name.startswith("study") else f"cvu:{name}")), name
+        in_a_module = name.startswith(("study", "notebook"))
+        assert ">>>" in inspect.getdoc(resolve_name(f"cvu.{name}" if in_a_module else f"cvu:{name}")), name
 
 
 @pytest.mark.slow

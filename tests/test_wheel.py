@@ -48,7 +48,7 @@ def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytor
         done = run(cvu, *arguments, cwd="empty")
         assert done.returncode == 0, done.stderr
     pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/table1.csv"), confirmation(shipped_run))
-    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 17
+    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 18
 
     refused = run(cvu, "run", "-p", "backbones", "openclip", cwd="empty")
     assert (refused.returncode, "[models] extra" in refused.stderr) == (2, True)
