@@ -87,10 +87,13 @@ class Scores:
             parts.append(top[np.arange(len(part)), :, part.target] / top.sum(-1))
         return np.concatenate(parts)
 
+    def of_whole_objects(self, template: str) -> np.ndarray:
+        """`logit[object, query]`, for the fully visible crops and the queries of a wording."""
+        return self.at(self.stimuli.whole_objects[:, None], self.stimuli.queries_of([template]))
+
     def spreads(self, template: str) -> np.ndarray:
         """For each query of a wording, the SD of its logits over the fully visible crops."""
-        full = np.flatnonzero((self.stimuli.shown >= 0).all(1))
-        return self.at(full[:, None], self.stimuli.queries_of([template])).std(0)
+        return self.of_whole_objects(template).std(0)
 
     def scaled(self, factor: float) -> "Scores":
         return replace(self, logit=self.logit * factor)

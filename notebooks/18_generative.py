@@ -92,7 +92,8 @@ say(f"Guessing would give {100 / run.study.candidates:.1f}%.")
 
 # %%
 name, scores = next(iter(raw.scores.items()))
-_, logit, is_own = validity.whole_objects(scores, run.template)  # [object, query]
+logit = scores.of_whole_objects(run.template)  # [object, query]
+is_own = run.stimuli.matches(run.template).all(axis=-1)  # where the query describes the object
 queries = run.stimuli.queries["query"].to_numpy()[run.stimuli.queries_of([run.template])]
 
 bias = logit.mean(axis=1)
@@ -113,7 +114,7 @@ show(case, "yes_bias_case", f"Two objects and two questions, as {name} scores th
 
 # %%
 figure = plots.yes_bias(families.bias_by_object(everyone))
-caption = "Each column is one whole object. The search is safe where the orange dots all stand above the grey bars. Each panel has its own scale."
+caption = "Each column is one whole object. The search is easiest where the orange dots stand above the grey bars. Each panel has its own scale."
 show_figure(figure, "yes_bias", caption)
 show(families.bias(raw), "yes_bias", "The objects' means, and how much of the difference between objects they explain.")
 
@@ -252,7 +253,7 @@ if model:
     conclude(
         f"{sees if len(checks) else 'Its validity was not checked'}; it {'usually finds' if searches else 'often misses'} the target.",
         f"With all the evidence, {name} ranks it first in {both_ways(intact, 'top1', '%')}{beside(intact, 'top1', '%')}."
-        + ("" if searches else " What follows may therefore reflect its eyesight more than its kind."),
+        + ("" if searches else " Its other results may therefore reflect its eyesight more than its kind."),
     )
 
 # %%

@@ -33,7 +33,7 @@ def bias_by_object(run: Experiment) -> pd.DataFrame:
     """Each whole object's logits over the queries, ranked by their mean. A centred twin keeps the raw ranks."""
     tables: dict[str, pd.DataFrame] = {}
     for name, scores in run.scores.items():
-        _, logit, is_own = validity.whole_objects(scores, run.template)
+        logit, is_own = scores.of_whole_objects(run.template), scores.stimuli.matches(run.template).all(-1)
         low, high = np.percentile(logit, [5, 95], axis=1)
         table = pd.DataFrame({"mean": logit.mean(1), "p5": low, "p95": high, "own": logit[is_own]})
         twin = tables.get(name.removeprefix(CENTRED))
@@ -44,7 +44,7 @@ def bias_by_object(run: Experiment) -> pd.DataFrame:
 def bias(run: Experiment) -> pd.DataFrame:
     rows = []
     for name, scores in run.scores.items():
-        _, logit, _ = validity.whole_objects(scores, run.template)
+        logit = scores.of_whole_objects(run.template)
         rows.append([name, logit.mean(1).min(), logit.mean(1).max(), validity.bias_share(logit)])
     return pd.DataFrame(rows, columns=["backbone", "lowest_mean", "highest_mean", "bias_share"])
 

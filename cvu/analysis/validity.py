@@ -99,13 +99,6 @@ def _frequent_misses(run: Experiment) -> dict[str, str]:
     return {backbone: " and ".join(texts) for backbone, texts in rates.items()}
 
 
-def whole_objects(scores: Scores, template: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The crops that show every attribute, their `logit[object, query]`, and where the query names the object."""
-    stimuli = scores.stimuli
-    crops, queries = np.flatnonzero((stimuli.shown >= 0).all(1)), stimuli.queries_of([template])
-    return crops, scores.at(crops[:, None], queries), (stimuli.shown[crops, None] == stimuli.asked[queries]).all(-1)
-
-
 def bias_share(logit: np.ndarray) -> float:
     """Of the variance between pictures in `[picture, query]`, the percentage that is the same for every query."""
     between = logit - logit.mean(0)
@@ -128,7 +121,7 @@ def cautions(run: Experiment) -> list[str]:
     for backbone, scores in run.scores.items():
         if not scores.has_probes:
             notes.append(f"{backbone} has no scores for the probes, so its validity check was not run.")
-        share = bias_share(whole_objects(scores, run.template)[1])
+        share = bias_share(scores.of_whole_objects(run.template))
         if share > MOST_BIAS and backbone not in failed:
             notes.append(
                 f"{backbone} favours some pictures whatever is asked: that is {share:.0f}% of the variance between "

@@ -11,14 +11,12 @@ from cvu.study.stimuli import Stimuli
 
 
 class Centred(Scorer):
-    is_slow = True  # so that it comes after a plain twin, whose scores it then finds stored
-
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         from cvu.backbones.kinds import open_one, parse_description  # which imports this module
 
         super().__init__(backbone, parameters, refresh=refresh)
         self.inner = open_one(parse_description("", backbone.source), parameters, refresh=refresh)
-        self.files = self.inner.files
+        self.files, self.is_slow = self.inner.files, self.inner.is_slow
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:

@@ -184,10 +184,7 @@ def _refuse_conflicts(path: Path, rows: pd.DataFrame) -> None:
 
 def _refuse_gaps(path: Path, scores: Scores, started: set[str]) -> None:
     stimuli = scores.stimuli
-    needed = np.zeros(scores.logit.shape, bool)
-    for wording in started:
-        needed[stimuli.pairs_of(wording)] = True
-    crops, queries = np.nonzero(needed & np.isnan(scores.logit))
+    crops, queries = np.nonzero(stimuli.needed_by(started) & np.isnan(scores.logit))
     if len(crops):
         raise InputError(
             f"{path} is missing {len(crops):,} pairs ({stimuli.name_pairs(crops, queries)}). "

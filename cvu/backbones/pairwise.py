@@ -59,7 +59,7 @@ class Pairwise(Scorer):
         every = [name for name in [*study.template_names, PROBE] if not (known and known.covers(name))]
         primary = {self.parameters.template if study == main else "T1", PROBE}
         wanted = wordings if wordings is not None else every if self.parameters.wordings == "all" else primary
-        needed, values = _pairs(stimuli, [name for name in every if name in wanted]), self._stored(stimuli)
+        needed, values = stimuli.needed_by(name for name in every if name in wanted), self._stored(stimuli)
         reason = ""
         if n_missing := (needed & np.isnan(values[..., 0])).sum():
             if command := self._command_if_unasked(study, main):
@@ -68,7 +68,7 @@ class Pairwise(Scorer):
                 self._fill(stimuli, needed)
                 values = self._stored(stimuli)
         whole = [name for name in every if np.isfinite(values[stimuli.pairs_of(name)]).all()]
-        used = _pairs(stimuli, [name for name in whole if wordings is None or name in wordings])
+        used = stimuli.needed_by(name for name in whole if wordings is None or name in wordings)
         values[~used] = np.nan
         scores = replace(self._scores(stimuli, values), why_unscored=reason)
         if known:
@@ -138,13 +138,6 @@ class Pairwise(Scorer):
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"wordings": list(self.wordings_used)}
-
-
-def _pairs(stimuli: Stimuli, wordings: Sequence[str]) -> np.ndarray:
-    pairs = np.zeros((len(stimuli.crops), len(stimuli.queries)), bool)
-    for wording in wordings:
-        pairs[stimuli.pairs_of(wording)] = True
-    return pairs
 
 
 def _tell(text: str) -> None:

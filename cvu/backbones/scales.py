@@ -128,10 +128,8 @@ def _is_softmax_over_texts(scores: Scores) -> bool:
 
 def _agreement_with_matches(scores: Scores, template: str) -> float:
     """The correlation, within queries, of a whole object's score with how many of its attributes were asked for."""
-    stimuli = scores.stimuli
-    crops, queries = np.flatnonzero((stimuli.shown >= 0).all(1)), stimuli.queries_of([template])
-    matches = (stimuli.shown[crops, None] == stimuli.asked[queries]).sum(-1)
-    x, y = (each - each.mean(0) for each in (scores.logit[np.ix_(crops, queries)], matches))
+    logit, matches = scores.of_whole_objects(template), scores.stimuli.matches(template).sum(-1)
+    x, y = (each - each.mean(0) for each in (logit, matches))
     return float((x * y).sum() / (np.linalg.norm(x) * np.linalg.norm(y) or 1))
 
 

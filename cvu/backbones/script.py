@@ -113,6 +113,6 @@ class Script(Pairwise):
             raise InputError(f"{what} raised {error!r:.400} {place}.{advice}") from error
 
     def record(self) -> dict[str, Any]:
-        module = self.source.file if self.module.endswith(".py") else self.module
+        module = self.source.file if self.source.is_script else self.module
         anywhere = replace(self.backbone, source=f"{module}:{self.attribute}")
         return super().record() | {"description": anywhere.description, "identity": self.identity}

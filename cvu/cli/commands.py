@@ -8,14 +8,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from cvu._io.errors import OUT_OF_MEMORY, InputError
-
-if TYPE_CHECKING:
-    from cvu.parameters import Parameters
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -82,10 +78,11 @@ def score(
 ) -> None:
     """Only fill the score store, for the notebooks given."""
     from cvu.cli import arguments, pipeline
+    from cvu.cli.notebooks import declared_backbones, select
 
-    parameters, paths = _chosen(notebooks, files, pairs)
-    pipeline.score(parameters, paths, fresh=fresh, ship=ship, named_designs=designs)
-    pipeline.score_own_backbones(parameters, paths, arguments.gather(files, pairs))
+    paths, given = select(notebooks), arguments.gather(files, pairs)
+    parameters, included = arguments.common_parameters(given, paths), declared_backbones(paths, given)
+    pipeline.score(parameters, paths, fresh=fresh, ship=ship, named_designs=designs, included=included)
 
 
 @cvu.command()
@@ -95,19 +92,13 @@ def score(
 @file_option
 def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Sequence[Path] = ()) -> None:
     """Write the pictures, queries, scenes, scores and raw rows to DIR."""
-    from cvu.cli import exporting
+    from cvu.cli import arguments, exporting
+    from cvu.cli.notebooks import select
 
     if str(folder).isdecimal() or str(folder) == "all":
         click.echo(f"The first argument is the folder, so this exports to {folder}/.", err=True)
-    exporting.export(*_chosen(notebooks, files, pairs), folder)
-
-
-def _chosen(notebooks: Sequence[str], files: Sequence[Path], pairs: Pairs) -> tuple["Parameters", list[Path]]:
-    from cvu.cli.arguments import common_parameters, gather
-    from cvu.cli.notebooks import select
-
     paths = select(notebooks)
-    return common_parameters(gather(files, pairs), paths), paths
+    exporting.export(arguments.common_parameters(arguments.gather(files, pairs), paths), paths, folder)
 
 
 @cvu.command()

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -133,10 +134,10 @@ def declared_designs(path: Path) -> list[list[str]]:
     return calls
 
 
-def declared_backbones(path: Path, given: dict[str, Any]) -> list[Any]:
+def declared_backbones(paths: Iterable[Path], given: dict[str, Any]) -> list[Any]:
     """Those of the `given` parameters that a notebook passes to `include`."""
     found = []
-    for node in _syntax(path):
+    for node in chain.from_iterable(map(_syntax, paths)):
         match node:
             case ast.Call(ast.Attribute(attr="include") | ast.Name("include"), [_, ast.Name(name)]) if given.get(name):
                 found.append(given[name])

@@ -45,8 +45,12 @@ def score(
     fresh: bool = False,
     ship: bool = False,
     named_designs: Collection[str] = (),
+    included: Iterable[Any] = (),
 ) -> None:
-    """Fill the store. `fresh` encodes even what is shipped, and `ship` also writes it to data/scores."""
+    """Fill the store. `fresh` encodes even what is shipped, and `ship` also writes it to data/scores.
+
+    `included` are the backbones that a notebook sets beside the run's.
+    """
     study, stimuli = checked_design(parameters)
     every_design = {"paper": stimuli} | further_stimuli(study, notebooks)
     for name in named_designs:
@@ -63,11 +67,7 @@ def score(
             for design, scores in zip(every_design, found[scorer.backbone.name]):
                 shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
         log.info("%s: its scores are ready.", scorer.backbone.name)
-
-
-def score_own_backbones(parameters: Parameters, notebooks: Sequence[Path], given: dict[str, Any]) -> None:
-    """Those that are `given` to a notebook's own parameter, as `generative` is."""
-    for backbone in (each for path in notebooks for each in declared_backbones(path, given)):
+    for backbone in included:
         Experiment.load(parameters).of_backbone(backbone, on_request=True)
 
 
@@ -109,7 +109,8 @@ def run(
         # Here, and not in a kernel, so that the user sees the progress.
         further = further_stimuli(experiment.study, notebooks)
         score_all(experiment.sources, list(further.values()), parameters.wordings_with("T1"))
-        score_own_backbones(parameters, notebooks, own)
+        for backbone in declared_backbones(notebooks, own):
+            experiment.of_backbone(backbone, on_request=True)
 
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
         shared = parameters.model_dump(mode="json", include=changed) | asked_for

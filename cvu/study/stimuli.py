@@ -86,6 +86,22 @@ class Stimuli:
         crops = np.flatnonzero((self.shown >= 0).sum(1) == 1) if wording == PROBE else np.arange(len(self.crops))
         return np.ix_(crops, self.queries_of([wording]))
 
+    def needed_by(self, wordings: Iterable[str]) -> np.ndarray:
+        """`[crop, query]`: whether one of these wordings needs the pair."""
+        needed = np.zeros((len(self.crops), len(self.queries)), bool)
+        for wording in wordings:
+            needed[self.pairs_of(wording)] = True
+        return needed
+
+    @property
+    def whole_objects(self) -> np.ndarray:
+        """The crops that show every attribute."""
+        return np.flatnonzero((self.shown >= 0).all(1))
+
+    def matches(self, template: str) -> np.ndarray:
+        """`[whole object, query, attribute]`: whether the object has what the query asks for."""
+        return self.shown[self.whole_objects, None] == self.asked[self.queries_of([template])]
+
     def name_pairs(self, crops: Iterable[int], queries: Iterable[int]) -> str:
         """The first few of these pairs, for a message."""
         pairs = islice(zip(crops, queries), 4)

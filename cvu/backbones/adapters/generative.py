@@ -49,8 +49,7 @@ class Answerer(Frozen):
             raise InputError(f"{self.name} has no single token for yes, or none for no, so its answer cannot be read.")
         self.passes = Passes(self.model, self.prompts, answers, self.batch_size)
         self.ways = self.passes.ways  # those that have not been seen to differ
-        self._checked_length = 0
-        self._lengths: dict[tuple[tuple[int, int], tuple[str, ...]], int] = {}
+        self._lengths: dict[tuple[tuple[int, int], tuple[str, ...]], int] = {}  # of the prompts that were checked
 
     @property
     def way(self) -> str:
@@ -62,7 +61,8 @@ class Answerer(Frozen):
 
     def check_texts(self, texts: Sequence[str]) -> None:
         reserved = [token.content for token in self.prompts.tokenizer.added_tokens_decoder.values() if token.special]
-        if found := [token for token in reserved if token in "\n".join(texts)]:
+        written = "\n".join(texts)
+        if found := [token for token in reserved if token in written]:
             raise InputError(f"{self.name} would read {first_few(found)} as a control token. Change the wordings.")
         super().check_texts(texts)
 
@@ -78,11 +78,11 @@ class Answerer(Frozen):
             length = self._check_ids(self.prompts.inputs(picture, longest)["input_ids"]).shape[1]
             if length > self.context:
                 raise InputError(f"{self.name} reads {self.context:,} tokens, and '{longest:.120}' needs {length:,}.")
-            if length > self._checked_length:
+            if length > max(self._lengths.values(), default=0):
                 sample = list(dict.fromkeys([longest, *questions[:: -(-len(questions) // 12)]]))
                 other = ImageOps.invert(picture).crop((0, 0, picture.width, -(-3 * picture.height // 4)))
                 self._drop_differing([picture, other], sample)
-        self._lengths[known], self._checked_length = length, max(length, self._checked_length)
+        self._lengths[known] = length
 
     def _drop_differing(self, pictures: list[Image.Image], questions: list[str]) -> None:
         compared = sorted({0, len(questions) // 2, len(questions) - 1})

@@ -99,9 +99,9 @@ class Passes:
         if config.is_encoder_decoder or getattr(config.get_text_config(), "cross_attention_layers", None):
             raise Unsuitable("does not suit its cross-attention")
         tokens = self.prompts.tokens(questions)
-        shortest = min(map(len, tokens))
-        shared = next((k for k, column in enumerate(zip(*tokens)) if len(set(column)) > 1), shortest - 1)
-        tails: list[Tokens] = [sequence[min(shared, shortest - 1) :] for sequence in tokens]
+        most = min(map(len, tokens)) - 1  # every tail keeps a token, at which its answer is read
+        shared = next((k for k in range(most) if len({sequence[k] for sequence in tokens}) > 1), most)
+        tails: list[Tokens] = [sequence[shared:] for sequence in tokens]
         head = self._read_head(self._inputs(picture, questions[0]), tails[0])
         # Attention costs the square of a pass's length, so the tails go in batches. Sorted, neighbours share most.
         order = sorted(range(len(tails)), key=lambda k: list(tails[k]))
