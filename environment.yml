@@ -47,4 +47,5 @@ dependencies:
   - ruff
   - pip
   - pip:
+      - shapiq  # for one test
       - --editable .

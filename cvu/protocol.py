@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from cvu._io.files import DATA, file_sha256, safe_name, sha256, to_json, write_atomically
+from cvu._io.files import DATA, file_sha256, fingerprint, safe_name, sha256, to_json, write_atomically
 from cvu._io.spreadsheets import to_csv
 from cvu.backbones import shipped
+from cvu.photos.folder import read_album
+from cvu.photos.views import Views
 from cvu.study import designs
 from cvu.study.derangement import donors
 from cvu.study.scenes import Scenes, count_table, generate
@@ -22,6 +24,8 @@ NOT_GENERATED = (
     "protocol/claims.yaml",
     "protocol/extensions.md",
     "protocol/generative.md",
+    "protocol/evidence.md",
+    "protocol/objects.csv",
     "photographs/crops.csv",
 )
 
@@ -75,6 +79,11 @@ def _generated(extensions: bool) -> tuple[dict[str, bytes], dict[str, str]]:
         scenes, stimuli = generate(design), Stimuli(design)
         hashes[f"{name}: scenes"] = sha256(_scene_list(scenes) + scenes.variant.astype("<i4").tobytes())
         hashes[f"{name}: crops and queries"] = sha256(to_json(stimuli.design_keys) + to_csv(stimuli.query_table()))
+    if extensions:
+        views = Views(read_album(None, paper_study().style.resolution), paper_study())
+        drawn = [views.scenes.variant, views.scenes.target, views.wrongly_asked.query]
+        hashes["objects: scenes"] = fingerprint([each.tolist() for each in drawn])
+        hashes["objects: views and captions"] = fingerprint(views.design_keys, list(views.queries["query"]))
     return files, hashes
 
 

@@ -101,7 +101,7 @@ class Scores:
     def centred(self) -> "Scores":
         """Each picture's mean over a wording's queries subtracted. That removes its liking for any query at all."""
         logit = self.logit.copy()
-        for wording in [*self.stimuli.study.template_names, PROBE]:
+        for wording in self.stimuli.queries["template"].unique():
             queries = self.stimuli.queries_of([wording])
             logit[:, queries] -= logit[:, queries].mean(1, keepdims=True)
         return replace(self, logit=logit)

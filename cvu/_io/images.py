@@ -16,12 +16,17 @@ _PROFILE_MODES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 _DAMAGE = (OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error, Image.DecompressionBombError)
 
 
-def load_picture(path: Path, background: str) -> Image.Image:
-    """Upright, opaque, sRGB and square. Padding keeps an encoder's centre crop from cutting the object."""
+def load_picture(path: Path, background: str, side: int | None = None) -> Image.Image:
+    """Upright, opaque, sRGB and square. Padding keeps an encoder's centre crop from cutting the object.
+
+    With a `side`, it is resized to that.
+    """
     content = read_bytes(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # of metadata that is not used
             picture: Image.Image = Image.open(io.BytesIO(content))
+            if side:
+                picture.draft(None, (2 * side, 2 * side))  # a large JPEG decodes several times faster
             is_deep = picture.mode.startswith("I") or ";16" in str(getattr(picture, "tile", ""))
             is_deep, profile = is_deep and picture.format != "BMP", picture.info.get("icc_profile")
             picture = _upright(picture)
@@ -32,10 +37,10 @@ def load_picture(path: Path, background: str) -> Image.Image:
         reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{path} is not a readable picture ({reason}). Save it as PNG or JPEG.") from None
     picture.thumbnail((MAX_SIDE, MAX_SIDE))
-    side = max(picture.size)
-    square = Image.new("RGB", (side, side), background)
-    square.paste(picture, ((side - picture.width) // 2, (side - picture.height) // 2), mask=picture)
-    return square
+    longest = max(picture.size)
+    square = Image.new("RGB", (longest, longest), background)
+    square.paste(picture, ((longest - picture.width) // 2, (longest - picture.height) // 2), mask=picture)
+    return square.resize((side, side), Image.Resampling.LANCZOS) if side else square
 
 
 def _upright(picture: Image.Image) -> Image.Image:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,22 @@ import pandas as pd
 from cvu._io import table_formats
 from cvu._io.errors import InputError, first_few
 
+Source = Path | pd.DataFrame
+
 _FORMULA = r"^(?=[=+\-@\t\r])"
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–−", "''\"\"--")
 
 
-def normalise(text: str) -> str:
-    """The form in which names are matched: no case, stray spaces, curly quotes or guarding apostrophe."""
+def tidy(text: str) -> str:
+    """As it was typed: without stray spaces, curly quotes or a guarding apostrophe."""
     text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION).replace("\u200b", "")
-    return " ".join(text.split()).lstrip("'").casefold()
+    return " ".join(text.split()).lstrip("'")
+
+
+def normalise(text: str) -> str:
+    """The form in which names are matched: tidy, and without case."""
+    return tidy(text).casefold()
 
 
 def normalised(column: pd.Series) -> pd.Series:
@@ -32,11 +40,29 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return pd.concat(read_chunks(path, required, optional)).astype(str).fillna("")
 
 
-def read_chunks(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+def read_header(source: Source, *forms: Sequence[str]) -> list[str]:
+    """Every column's name, for a table that should have all the columns of one of the `forms`."""
+    with closing(_chunks(source, forms)) as chunks:
+        return [str(name) for name in next(chunks).columns]
+
+
+def origin(source: Source) -> str:
+    """For messages."""
+    return "The table" if isinstance(source, pd.DataFrame) else str(source)
+
+
+def _chunks(source: Source, forms: Sequence[Sequence[str]]) -> Generator[pd.DataFrame, None, None]:
+    def fit(header: Sequence[str]) -> float:
+        found = set(map(normalise, header))
+        return max(sum(normalise(name) in found for name in form) / len(form) for form in forms)
+
+    yield from table_formats.of_frame(source) if isinstance(source, pd.DataFrame) else table_formats.chunks(source, fit)
+
+
+def read_chunks(path: Source, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
     """As `read_table`, a part at a time and at least one. What the file holds as floats stays floats."""
-    wanted = {normalise(name) for name in required}
-    for rows in table_formats.chunks(path, lambda header: len(wanted & set(map(normalise, header))) / len(wanted)):
-        table = _named_columns(path, rows, required, optional)
+    for rows in _chunks(path, [required]):
+        table = _named_columns(origin(path), rows, required, optional)
         floats = table.select_dtypes("floating").astype("float64")
         text = {name: table[name].astype(str).fillna("").str.strip() for name in table if name not in floats}
         is_empty = floats.isna().all(axis=1).to_numpy() & np.all([column == "" for column in text.values()], axis=0)
@@ -45,7 +71,7 @@ def read_chunks(path: Path, required: Sequence[str], optional: Sequence[str] = (
         yield floats.assign(**text).loc[~(is_empty | is_header), table.columns]
 
 
-def _named_columns(path: Path, rows: pd.DataFrame, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+def _named_columns(path: str, rows: pd.DataFrame, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
     header = [str(name) for name in rows.columns]
     found = [normalise(name) for name in header]
     if missing := [name for name in required if normalise(name) not in found]:

@@ -56,6 +56,14 @@ def chunks(path: Path, fit: Fit) -> Chunks:
         raise InputError(f"{path} is damaged, or is not what its name says: {str(error).strip():.200}") from None
 
 
+def of_frame(frame: pd.DataFrame) -> Chunks:
+    """A table from Python, with a named index as columns. Its first row is line 1."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    rows = (frame.reset_index(named) if named else frame).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    step = _CHUNK // max(1, rows.shape[1]) + 1
+    return (rows.iloc[start : start + step] for start in range(0, max(1, len(rows)), step))
+
+
 def files_of(path: Path) -> list[Path]:
     """The file itself, or the parts of a Parquet folder."""
     if not path.is_dir():

@@ -48,7 +48,7 @@ class ScoreFile(Scorer):
         return Backbone(label or Path(source).resolve().name, kind, source, option)
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
-        return self.read(stimuli, is_main_study=stimuli.study == self.parameters.load_study())
+        return self.read(stimuli, is_main_study=stimuli.is_of(self.parameters.load_study()))
 
     def read(self, stimuli: Stimuli, *, is_main_study: bool) -> Scores:
         """The main study has to account for every row, once. A further design takes only its own."""

@@ -33,8 +33,9 @@ class Function(Scorer):
 
 def score_with(function: Callable[..., Any], stimuli: Stimuli, wordings: Wordings = None) -> Scores:
     asked = stimuli.queries_of(wordings)
-    pictures, texts = [*map(stimuli.picture, range(len(stimuli.crops)))], list(stimuli.queries["query"].iloc[asked])
-    logit = checked_logits(function(pictures, texts), stimuli, np.arange(len(pictures)), asked)
+    crops, place = np.unique(stimuli.first_alike(), return_inverse=True)
+    pictures, texts = [*map(stimuli.picture, crops.tolist())], list(stimuli.queries["query"].iloc[asked])
+    logit = checked_logits(function(pictures, texts), stimuli, crops, asked)[place]
     return with_doubt(Scores.of_queries(stimuli, asked, logit))
 
 

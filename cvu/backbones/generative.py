@@ -50,7 +50,7 @@ class Generative(Pairwise, StoredModel):
     def _scores(self, stimuli: Stimuli, values: np.ndarray) -> Scores:
         logit = (values[..., 0] - values[..., 1]).astype(np.float32).astype(float)  # as precise as a shipped table
         answered, cautions = np.exp(values).sum(-1)[np.isfinite(logit)], []
-        if len(answered) and stimuli.study == self.parameters.load_study():
+        if len(answered) and stimuli.is_of(self.parameters.load_study()):
             self.yes_or_no = round(float(answered.mean()), 6)
         if len(answered) and (evasions := (answered < 0.5).mean()) > MOST_EVASIONS:
             cautions.append(

@@ -11,7 +11,7 @@ from cvu._io.errors import InputError, unknown
 from cvu.backbones.names import SYNTHETIC, Backbone
 from cvu.backbones.scorer import Scorer, Wordings, score_all
 from cvu.scores import Scores
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import PROBE, Stimuli
 
 BETA = 5.0  # logit for each visible attribute that matches the query
 NOISE = 3.0
@@ -35,6 +35,9 @@ class Observer(Scorer):
         if not description:
             raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
         ((model,),) = score_all([open_one(parse(description), self.parameters)], [stimuli], ["T1"]).values()
+        if not len(stimuli.queries_of([PROBE])):
+            why = f"{self.backbone.name} is made from probes, and these pictures have none."
+            return replace(model, logit=model.logit * np.nan, why_unscored=why)
         if model.templates and not model.has_probes:
             raise InputError(f"backbones: {description} has no scores for the probes, so its confusion is unknown.")
         return confused(model) if model.templates else model
@@ -50,7 +53,7 @@ def detector(stimuli: Stimuli, confusions: Sequence[np.ndarray], beta: float = B
 
 
 def ideal(stimuli: Stimuli, beta: float = BETA) -> Scores:
-    return detector(stimuli, [np.eye(n) for n in stimuli.study.n_values], beta)
+    return detector(stimuli, [np.eye(n) for n in stimuli.n_values], beta)
 
 
 def confused(encoder: Scores) -> Scores:

@@ -57,12 +57,12 @@ class Pairwise(Scorer):
         """Score the wordings that are wanted and not `known`. By default, any that are stored come too."""
         study, main = stimuli.study, self.parameters.load_study()
         every = [name for name in [*study.template_names, PROBE] if not (known and known.covers(name))]
-        primary = {self.parameters.template if study == main else "T1", PROBE}
+        primary = {self.parameters.template if stimuli.is_of(main) else "T1", PROBE}
         wanted = wordings if wordings is not None else every if self.parameters.wordings == "all" else primary
         needed, values = stimuli.needed_by(name for name in every if name in wanted), self._stored(stimuli)
         reason = ""
         if n_missing := (needed & np.isnan(values[..., 0])).sum():
-            if command := self._command_if_unasked(study, main):
+            if command := self._command_if_unasked(stimuli, main):
                 reason = f"{self.backbone.name} is slow, and has {n_missing:,} pairs to score. To start: {command}"
             else:
                 self._fill(stimuli, needed)
@@ -73,7 +73,7 @@ class Pairwise(Scorer):
         scores = replace(self._scores(stimuli, values), why_unscored=reason)
         if known:
             scores = replace(scores, logit=np.where(used, scores.logit, known.logit))
-        if study == main:
+        if stimuli.is_of(main):
             self.wordings_used = scores.templates
         return scores
 
@@ -83,13 +83,14 @@ class Pairwise(Scorer):
             return np.full(shape, np.nan)
         return store.table(stimuli.pixel_hashes, list(stimuli.queries["query"]))
 
-    def _command_if_unasked(self, study: Study, main: Study) -> str:
-        """A design that the user wrote is a request. One that a notebook of ours brings along is not."""
+    def _command_if_unasked(self, stimuli: Stimuli, main: Study) -> str:
+        """Pictures that the user brings are a request. Those that a notebook of ours brings along are not."""
         parameters = self.parameters
-        design = next((name for name, each in to_score(main).items() if each == study != main), "")
+        name = next((name for name, each in to_score(main).items() if stimuli.is_of(each) and each != main), "")
+        design = f"--design {shlex.quote(name)}" if name else stimuli.brought_by
         if parameters.may_score == "everything" or (parameters.may_score == "the study" and not design):
             return ""
-        words = ["cvu score", *(["--design", shlex.quote(design)] if design else [])]
+        words = [f"cvu score {design}".strip()]
         words += ["-p backbones", as_argument(self.backbone.description)]
         shown = {"study", "base", "precision", "device", "batch_size", *(() if design else ("template", "wordings"))}
         for name, value in parameters.model_dump(mode="json", include=shown, exclude_defaults=True).items():

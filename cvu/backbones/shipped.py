@@ -43,17 +43,20 @@ class Preset(Scorer):
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         if not issubclass(self.kind, Pairwise) and (found := self.look_up(stimuli, wordings)):
             return found
-        self.model = self.model or self.kind(self.backbone, self.parameters, refresh=self.refresh)
-        if isinstance(self.model, Pairwise):  # too slow to score again what is shipped
+        if isinstance(model := self._opened(), Pairwise):  # too slow to score again what is shipped
             known = self.look_up(stimuli, ())
             self._is_shipped |= known is not None
-            return self.model.add_to(known, stimuli, wordings)
-        return self.model.score(stimuli, wordings)
+            return model.add_to(known, stimuli, wordings)
+        return model.score(stimuli, wordings)
+
+    def _opened(self) -> Scorer:
+        self.model = self.model or self.kind(self.backbone, self.parameters, refresh=self.refresh)
+        return self.model
 
     def record(self) -> dict[str, Any]:
-        if self.model and not self._is_shipped:
-            return self.model.record()
-        about = next(iter(records(self.backbone.preset).values()))["model"]
+        if (self.model and not self._is_shipped) or not (shipped := records(self.backbone.preset)):
+            return self._opened().record()
+        about = next(iter(shipped.values()))["model"]
         record = self.model.record() if self.model else super().record()
         return record | {"identity": about["weights"], "model": about}
 

@@ -26,17 +26,15 @@ PROBE = "probe"
 class Stimuli:
     """`shown[crop, attribute]` and `asked[query, attribute]` are positions in the vocabulary, or −1."""
 
+    brought_by = ""  # the notebook that brings these pictures along, if they are no design of the study
+
     def __init__(self, study: Study) -> None:
-        self.study = study
+        self.study, self.n_values = study, study.n_values
         self.n_conjunctions = math.prod(study.n_values)
         self.pictures = kind_of(study)(study)
         self.crops, self.shown, self.made_from = self.pictures.crops, self.pictures.shown, self.pictures.made_from
         self.queries, self.asked = _queries(study)
-        if len(self.crops) * len(self.queries) > MAX_TABLE_CELLS:
-            raise InputError(
-                f"{len(self.crops):,} pictures × {len(self.queries):,} queries is over the limit of "
-                f"{MAX_TABLE_CELLS:,} scores."
-            )
+        check_size(len(self.crops), len(self.queries))
         self.state = (self.shown >= 0) @ (1 << np.arange(len(study.names)))
         self._choices, self._n_choices = self._index()
 
@@ -55,9 +53,14 @@ class Stimuli:
             missing = [self.describe(values) for values in np.unique(np.where(visible, uncovered[:, 1:], -1), axis=0)]
             raise InputError(
                 f"{self.pictures.origin} lacks a picture for {len(missing)} combinations of visible values "
-                f"({first_few(missing)}). Each needs one, with the other attributes hidden."
+                f"({first_few(missing)}). Each needs one, with the other attributes hidden. Ordinary photographs "
+                "need no such list: notebook 20 makes their views, with `cvu run 20 -p photos DIR`."
             )
         return choices.reshape(shape[0], self.n_conjunctions, -1), n_choices.reshape(shape[0], -1)
+
+    def is_of(self, study: Study) -> bool:
+        """Whether these are that study's own pictures and queries."""
+        return self.study == study
 
     def describe(self, values: np.ndarray) -> dict[str, str]:
         return self.study.describe(values)
@@ -147,8 +150,11 @@ class Stimuli:
 
     @cached_property
     def pixel_hashes(self) -> list[str]:
-        pictures = map(self.picture, range(len(self.crops)))
-        return [sha256(f"{picture.mode}{picture.size}".encode() + picture.tobytes()) for picture in pictures]
+        return [pixel_hash(self.picture(crop)) for crop in range(len(self.crops))]
+
+    def first_alike(self) -> np.ndarray:
+        """For each crop, the one whose scores it can take. A study's crops are all given to a function, in order."""
+        return np.arange(len(self.crops))
 
     @cached_property
     def design_keys(self) -> list[str]:
@@ -162,6 +168,17 @@ class Stimuli:
 
     def query_table(self) -> pd.DataFrame:
         return self.queries.assign(**value_names(self.study, self.asked))
+
+
+def pixel_hash(picture: Image.Image) -> str:
+    return sha256(f"{picture.mode}{picture.size}".encode() + picture.tobytes())
+
+
+def check_size(n_pictures: int, n_queries: int) -> None:
+    if n_pictures * n_queries > MAX_TABLE_CELLS:
+        raise InputError(
+            f"{n_pictures:,} pictures × {n_queries:,} queries is over the limit of {MAX_TABLE_CELLS:,} scores."
+        )
 
 
 def grid_shape(candidates: int) -> tuple[int, int]:

@@ -36,11 +36,13 @@ class Listed(PictureSet):
 def read_picture_list(study: "Study", path: Path) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """The crops' ids and files, what each shows, and what it was made from: `[crop, attribute]`, −1 for none."""
     origins = [f"actual_{name}" for name in study.names]
-    table = read_table(path, ["crop", "file", *study.names], origins).drop_duplicates()
+    table = read_table(path, ["file", *study.names], ["crop", *origins]).drop_duplicates()
+    table["file"] = table["file"].str.replace("\\", "/")
+    table["crop"] = table.get("crop", table["file"])
     table = table.reindex(columns=["crop", "file", *study.names, *origins], fill_value="")
     ids = normalised(table["crop"])
     _refuse(path, table["crop"][ids.duplicated() | (ids == "")], "crop ids are empty or repeated")
-    files = pd.Series([path.parent / name.replace("\\", "/") for name in table["file"]], table.index)
+    files = pd.Series([path.parent / name for name in table["file"]], table.index)
     _refuse(path, table["file"][[not file.is_file() for file in files]], "files do not exist")
 
     def positions(column: str, values: tuple[str, ...]) -> pd.Series:
