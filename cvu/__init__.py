@@ -6,7 +6,8 @@
     table = interval(run.boot.mean(values), …)    estimates with their intervals
     show(table, …), show_figure(plots.intervals(table, …), …), conclude(…)
 
-`analyse` gives all of the paper's tables in one call.
+`analyse` gives all of the paper's tables in one call. `analyse_utilities` takes utilities from anywhere, and
+`search_photos` makes them from a folder of photographs.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -23,19 +24,23 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from PIL.Image import Image
 
-    from cvu import lattice, plots, policies
+    from cvu import lattice, photos, plots, policies
     from cvu.bootstrap import Bootstrap, interval
+    from cvu.evidence.summary import analyse_utilities
     from cvu.experiment import Experiment, per_scene
     from cvu.notebook import conclude, parameters_in, say, show, show_figure, start
+    from cvu.photos.search import search_photos
 
 __all__ = [
-    "Bootstrap", "Experiment", "InputError", "analyse", "conclude", "interval", "lattice", "parameters_in",
-    "per_scene", "plots", "policies", "say", "show", "show_figure", "start",
+    "Bootstrap", "Experiment", "InputError", "analyse", "analyse_utilities", "conclude", "interval", "lattice",
+    "parameters_in", "per_scene", "photos", "plots", "policies", "say", "search_photos", "show", "show_figure", "start",
 ]  # fmt: skip
 
 # Imported on first use, so that the command starts quickly.
 _LAZY = {
-    **{name: f"cvu.{name}" for name in ("lattice", "plots", "policies")},
+    **{name: f"cvu.{name}" for name in ("lattice", "photos", "plots", "policies")},
+    "analyse_utilities": "cvu.evidence.summary:analyse_utilities",
+    "search_photos": "cvu.photos.search:search_photos",
     **{name: f"cvu.bootstrap:{name}" for name in ("Bootstrap", "interval")},
     **{name: f"cvu.experiment:{name}" for name in ("Experiment", "per_scene")},
     **{name: f"cvu.notebook:{name}" for name in ("conclude", "parameters_in", "say", "show", "show_figure", "start")},

@@ -5,6 +5,7 @@ moves together. Its output, *draws*, has a row for each resample, after row 0 fo
 Any statistic is plain arithmetic on draws, and `interval` summarises it.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,6 +17,7 @@ from cvu._io.errors import InputError
 
 N_SCENES = "n_scenes"  # in the `attrs` of a table of scenes. A count, as arithmetic can pass attrs on to draws.
 _CHUNK = 1_000_000  # weights made at once
+_FEWEST = 64  # resamples in a chunk. Each chunk reads all the values, so thinner ones would make the time quadratic.
 _DRAWS = 50_000_000  # draws held at once by `in_parts`
 _KEEP = 100_000_000  # a weight matrix up to this size is kept for the next table
 
@@ -33,19 +35,31 @@ class Bootstrap:
     n_boot: int
     seed: int
     strata: np.ndarray | None = None
+    clusters: np.ndarray | None = None
 
     def within(self, strata: np.ndarray) -> "Bootstrap":
         """Resample inside each stratum, so that their sizes stay as designed."""
         return replace(self, strata=strata)
 
+    def over(self, clusters: np.ndarray) -> "Bootstrap":
+        """Resample whole clusters, for scenes that are not independent."""
+        return replace(self, clusters=clusters)
+
     def sums(self, values: np.ndarray) -> np.ndarray:
         """`values[scene, ...]` summed over each resample: `[1 + n_boot, ...]`."""
-        flat = values.reshape(len(values), -1).astype(float)
+        flat = values.reshape(len(values), -1).astype(float, copy=False)
         strata = np.zeros(len(flat), int) if self.strata is None else np.unique(self.strata, return_inverse=True)[1]
         draws = np.zeros((1 + self.n_boot, flat.shape[1]))
         draws[0] = flat.sum(0)
         for stratum in range(strata.max() + 1):
             rows = flat[strata == stratum]
+            if self.clusters is not None:
+                rows = (
+                    pd.DataFrame(rows, copy=False)
+                    .groupby(self.clusters[strata == stratum])
+                    .sum(skipna=False)
+                    .to_numpy()
+                )
             start = 1
             for chunk in _weights(self.seed, stratum, len(rows), self.n_boot) if rows.any() else ():
                 draws[start : start + len(chunk)] += chunk @ rows
@@ -104,12 +118,14 @@ def _weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterable[np.ndarra
 
 
 def _draw_weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterator[np.ndarray]:
-    rng, step = np.random.RandomState([seed % 2**32, stratum]), max(1, _CHUNK // n)
+    rng, step = np.random.RandomState([seed % 2**32, stratum]), max(_FEWEST, _CHUNK // n)
     for start in range(0, n_boot, step):
-        rows = min(step, n_boot - start)
-        drawn = rng.randint(n, size=(rows, n))
-        drawn += n * np.arange(rows)[:, None]  # a range of its own for each resample, so one bincount does them all
-        yield np.bincount(drawn.ravel(), minlength=rows * n).astype(np.uint8).reshape(rows, n)
+        weights = np.empty((min(step, n_boot - start), n), np.uint8)
+        for part in np.array_split(weights, min(len(weights), math.ceil(weights.size / _CHUNK))):
+            drawn = rng.randint(n, size=part.shape)
+            drawn += n * np.arange(len(part))[:, None]  # a range for each resample, so one bincount does them all
+            part[:] = np.bincount(drawn.ravel(), minlength=part.size).reshape(part.shape)
+        yield weights
 
 
 @lru_cache(maxsize=16)

@@ -52,14 +52,20 @@ class Experiment:
     @classmethod
     def load(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
         """Check everything that can be checked, and then score what is missing."""
-        study, stimuli = checked_design(parameters)
-        if not (sources := open_all(parameters, refresh=refresh)):
-            raise InputError("backbones: give at least one.")
-        found = score_all(sources, [stimuli], parameters.wordings_with(parameters.template))
+        run = cls.unscored(parameters, refresh=refresh)
+        found = score_all(run.sources, [Stimuli(run.study)], parameters.wordings_with(parameters.template))
         scores = {name: table for name, (table,) in found.items()}
-        run = cls(parameters, study, scores, primary_template(parameters, scores), sources)
+        run = replace(run, scores=scores, template=primary_template(parameters, scores))
         _record.report(run)
         return run
+
+    @classmethod
+    def unscored(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
+        """The backbones, ready to score other pictures than the study's."""
+        study, _ = checked_design(parameters)
+        if not (sources := open_all(parameters, refresh=refresh)):
+            raise InputError("backbones: give at least one.")
+        return cls(parameters, study, {}, parameters.template, sources)
 
     def __bool__(self) -> bool:
         return bool(self.scores)

@@ -22,6 +22,7 @@ from cvu._io.files import OUTPUT_VARIABLE, inner_name, write_atomically
 from cvu._io.spreadsheets import to_csv
 from cvu.analysis import validity
 from cvu.display import tables
+from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
 from cvu.display.prose import listed
 from cvu.experiment import Experiment
@@ -147,6 +148,7 @@ def show(
     values: str | Sequence[str] = (),
     fold: bool = False,
     text: pd.DataFrame | None = None,
+    unit: Unit = NATS,
 ) -> None:
     """Show a tidy table rounded, or as `text` if that is given. `cvu run` saves it whole, as tables/NAME.csv and .tex.
 
@@ -155,7 +157,8 @@ def show(
 
     The study's own column names bring a heading and a unit, here and in `plots`, and no value is converted: `gain`,
     `delta` and `utility` are in nats, `rate`, `share`, `accuracy` and `agreement` in percent, and `gamma` in percentage
-    points. `cvu.display.columns` lists them all. Any other name is shown as it is.
+    points. `cvu.display.columns` lists them all, and has the `unit` that can take the place of nats. Any other name is
+    shown as it is.
 
     >>> table = pd.DataFrame({"policy": ["mine"], "gain": [0.5123], "low": [0.4], "high": [0.6]})
     >>> show(table, "my_gain", "Gain over commit-once.")
@@ -166,7 +169,7 @@ def show(
     table = tables.flat(table)
     if table.empty:
         return
-    text = tables.readable(table, across, values) if text is None else text
+    text = tables.readable(table, across, values, unit) if text is None else text
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
     if folder := os.environ.get(OUTPUT_VARIABLE):
         _save(Path(folder, "tables"), name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})

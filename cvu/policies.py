@@ -97,6 +97,19 @@ def optimal(U: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return action
 
 
+def best_order(U: np.ndarray) -> np.ndarray:
+    """The policy with the highest `auc` in each scene. Backward induction finds it without trying every order.
+
+    >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
+    >>> rollout(best_order(U)).tolist()
+    [[0, 1, 5, 7]]
+    """
+    n, ahead = lattice.n_attributes(U), U.astype(float)  # the most that a path from each state on can add up to
+    for state in reversed(range(U.shape[1] - 1)):
+        ahead[:, state] += ahead[:, [state | 1 << k for k in range(n) if not state >> k & 1]].max(1)
+    return by_priority(lattice.deltas(ahead))
+
+
 def first_action(U: np.ndarray) -> np.ndarray:
     """Eq. 4, `[scene]`: the cue that is worth most at the start. Policies are compared after this same first step.
 

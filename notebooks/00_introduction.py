@@ -196,6 +196,8 @@ say(
 # | [15. More evidence](15_more_evidence.ipynb) | Does it hold beyond three attributes? |
 # | [16. Photographs](16_photographs.ipynb) | Does it hold on photographed surfaces? |
 # | [18. Generative](18_generative.ipynb) | Does it hold for a model that answers questions? |
+# | [19. Your evidence](19_your_evidence.ipynb) | Does the best cue change in a table of your own? |
+# | [20. Real objects](20_real_objects.ipynb) | Does it matter on real things? |
 #
 # Notebooks 11 and 13 to 16 take up next steps from Section 5 of the paper. Its other directions are not
 # covered: text in pictures (OCR), object states, relations, motion, audio, natural scenes, and groups of

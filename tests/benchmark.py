@@ -314,7 +314,32 @@ def score_file():
         )
 
 
-PARTS = [intervals, notebooks, scenes, score_file, scoring, precision, generative, generative_memory]
+def utilities():
+    """Linux only. Each size is analysed from a CSV file, in a process of its own."""
+    from utility_tables import additive, long_table
+
+    script = (
+        "import time; from cvu import analyse_utilities\nstart = time.perf_counter(); analyse_utilities('u.csv')\n"
+        "print(time.perf_counter() - start); print(open('/proc/self/status').read())"
+    )
+    seconds = []
+    for n in (25_000, 100_000):
+        rng = np.random.RandomState(0)
+        conditions = {name: additive(n, 4) + rng.normal(0, 0.5, (n, 16)) for name in "xy"}
+        long_table(conditions, group=np.arange(n) % 2).to_csv("u.csv", index=False)
+        printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+        seconds.append(float(printed.split()[0]))
+    ratio, memory = seconds[1] / seconds[0], high_water_mark(printed) / 1e9
+    report(
+        f"`analyse_utilities` on 100,000 examples of 4 cues, in 2 conditions: {seconds[1]:.0f} s",
+        f"25,000 examples: {seconds[0]:.0f} s",
+        f"{ratio:.1f}×, {memory:.2f} GB",
+        "5×, 2 GB",
+        ratio <= 5 and memory < 2,
+    )
+
+
+PARTS = [intervals, notebooks, scenes, score_file, utilities, scoring, precision, generative, generative_memory]
 
 if __name__ == "__main__":
     chosen = [{part.__name__: part for part in PARTS}[name] for name in sys.argv[1:]] or PARTS

@@ -77,7 +77,7 @@ def test_a_missing_extra_is_named(cvu, monkeypatch):
 
 def test_notebooks_are_chosen_by_number_or_name_and_run_in_order():
     assert [path.stem[:2] for path in select(["replanning", "2", "04_semantic_target", "02"])] == ["02", "04", "06"]
-    assert (len(select([])), len(select(["all"]))) == (8, 18)
+    assert (len(select([])), len(select(["all"]))) == (8, 20)
 
 
 def test_an_export_is_consistent_with_itself(cvu, small):

@@ -150,6 +150,37 @@ def test_your_design():
     assert (pd.read_csv("results-pictures/tables/table1.csv").low > 0).all()
 
 
+@pytest.mark.slow
+def test_your_evidence():
+    Path("my_model.py").write_text(
+        "examples = range(30)\n"
+        "def utility(model, example, state):\n"
+        "    return len(model + str(example)) / 10 + max(3 * ('text' in state), 2 * ('audio' in state)) + ('video' in state) + (model == 'small')\n"
+    )
+    follow("your-evidence.md")
+    assert list(pd.read_csv("results/tables/utility_shapley.csv").shapley) == pytest.approx([1, 2, 1] * 2)
+    assert list(pd.read_csv("results/tables/utility_replanning.csv").gain) == pytest.approx([1] * 4)
+    assert "Reversals replicate." in Path("results/report.html").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_your_photographs(tiny_clip):
+    """These photographs and captions are among the shipped ones, so the SigLIPs are not loaded."""
+    listed = pd.read_csv(DATA / "objects/metadata.csv").query("caption.str.fullmatch('A [a-z]+[.]')")[::12]
+    Path("masks").mkdir()
+    for file, caption in listed.itertuples(index=False):
+        Path("my-photos", caption).mkdir(parents=True, exist_ok=True)
+        shutil.copy(DATA / "objects" / file, Path("my-photos", caption))
+        Image.radial_gradient("L").point(lambda value: 255 * (value < 120)).save(Path("masks", Path(file).name))
+    Path("my-model").symlink_to(tiny_clip)
+    follow("your-photographs.md")
+    accuracy = pd.read_csv("results/tables/object_accuracy.csv").query("mode == 'direct'").set_index("state").accuracy
+    assert list(accuracy["none"]) == pytest.approx([100 / len(listed)] * 2)
+    assert (accuracy["color+shape+texture"] > 80).all()
+    shapley = pd.read_csv("results-background/tables/utility_shapley.csv")
+    assert list(shapley.cue) == ["background", "color", "shape", "texture"] and shapley.shapley[0] != 0
+
+
 def test_links_between_files_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.py")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):

@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[1]
 WITH_EXAMPLES = [path for path in sorted(ROOT.glob("cvu/**/*.py")) if ">>>" in path.read_text("utf-8")]
 
 
-@pytest.mark.filterwarnings("ignore:.*(validity check|scores look)")  # analyse's example scores nothing
+@pytest.mark.filterwarnings("ignore:.*(validity check|scores look|one condition)")  # analyse's example scores nothing
 @pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
 def test_the_docstrings_examples(path):
     module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))

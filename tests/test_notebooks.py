@@ -43,7 +43,9 @@ def test_a_notebook_declares_every_parameter_with_its_default_and_names_its_kern
     declared = {}
     exec(source, declared)
     assert Parameters.of(**{name: declared[name] for name in Parameters.model_fields}) == Parameters()
-    assert "start(**parameters_in(globals()))" in path.read_text("utf-8")
+    assert re.search(
+        r"(start\(|search_photos\(photos, |Parameters.of\()\*\*parameters_in\(globals\(\)\)\)", path.read_text("utf-8")
+    )
     assert notebook.metadata.kernelspec.name == "python3"
 
 

@@ -103,11 +103,19 @@ def test_a_messy_list_gives_the_same_stimuli(listing):
     assert stimuli_of(messy, "utf-16", sep=";").crop_table().equals(clean)
 
 
+def test_without_ids_a_crop_is_known_by_its_file(listing):
+    for crop in listing.crop:
+        Image.new("RGB", (8, 8)).save(f"{crop}.png")
+    listing = listing.assign(file=listing.crop + ".png")
+    with_ids = stimuli_of(listing).crop_table()
+    assert stimuli_of(listing.drop(columns="crop")).crop_table().equals(with_ids.assign(crop=with_ids.crop + ".png"))
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda t: t[1:], "lacks a picture for 1 combinations.*'size': 'small'"),
-        (lambda t: t[:0], "lacks a picture for 26"),
+        (lambda t: t[:0], "lacks a picture for 26 .*`cvu run 20 -p photos DIR`"),
         (lambda t: t.replace("c03", "c04"), "repeated"),
         (lambda t: t.replace("a.png", "gone.png"), "26 files do not exist"),
         (lambda t: t.replace("wood", "oak"), "values of material"),

@@ -13,7 +13,7 @@ from cvu.study.stimuli import Stimuli
 
 @pytest.fixture
 def data(monkeypatch):
-    copy = shutil.copytree(DATA, Path("data").resolve(), ignore=shutil.ignore_patterns("*.png"))
+    copy = shutil.copytree(DATA, Path("data").resolve(), ignore=shutil.ignore_patterns("*.png", "objects"))
     monkeypatch.setattr(protocol, "DATA", copy)
     monkeypatch.setattr(shipped, "SCORES", copy / "scores")
     return copy
@@ -54,7 +54,7 @@ def test_todays_drawings_are_the_ones_that_were_scored(paper):
     for study in [paper, *designs.to_score(paper).values()]:
         stimuli = Stimuli(study)
         hashes |= zip(stimuli.crops["crop"], stimuli.pixel_hashes)
-    for record in shipped.records().values():
+    for record in (each for path, each in shipped.records().items() if path.stem != "objects"):  # see test_photos
         changed = [crop for crop, entry in record["crops"].items() if hashes[crop] != entry["pixels"]]
         assert not changed, (
             f"scored under Pillow {record['model']['versions']['pillow']}, drawn under {PIL.__version__}"

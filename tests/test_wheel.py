@@ -2,10 +2,12 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
 
+from cvu import search_photos
 from cvu.analysis.contrast import confirmation
 
 ROOT = Path(__file__).parents[1]
@@ -44,11 +46,17 @@ def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytor
     assert run(python, "-c", "import torch").returncode != 0
 
     Path("empty").mkdir()
-    for arguments in (["run"], ["verify"], ["notebooks", "copies"], ["run", "copies/template.py"]):
+    for arguments in (["run"], ["verify"], ["notebooks", "copies"], ["run", "copies/template.py", "20"]):
         done = run(cvu, *arguments, cwd="empty")
         assert done.returncode == 0, done.stderr
     pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/table1.csv"), confirmation(shipped_run))
-    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 18
+    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 20
+
+    with ZipFile(*Path("dist").glob("*.whl")) as wheel:  # the photographs are under the GPL
+        assert not [name for name in wheel.namelist() if "data/objects/" in name or name.endswith("objects.ipynb")]
+    report = Path("empty/results/report.html").read_text("utf-8")
+    assert "has their scores but not the pictures" in report and "Five photographs" not in report
+    pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/object_accuracy.csv"), search_photos().accuracy())
 
     refused = run(cvu, "run", "-p", "backbones", "openclip", cwd="empty")
     assert (refused.returncode, "[models] extra" in refused.stderr) == (2, True)

@@ -5,7 +5,6 @@ import pandas as pd
 
 from cvu import lattice, policies
 from cvu.analysis.contrast import by_group, gamma
-from cvu.analysis.replanning import fixed_order_aucs
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene
 
@@ -43,7 +42,7 @@ def regrets(run: Experiment) -> pd.DataFrame:
     """The AUC lost against each scene's best order."""
 
     def regret(U: np.ndarray) -> np.ndarray:
-        best = fixed_order_aucs(U).max(1)
+        best = policies.auc(policies.best_order(U), U)
         commit, greedy = (best - policies.auc(policy(U), U) for policy in (policies.commit_once, policies.greedy))
         return np.column_stack([commit, greedy, commit - greedy])
 

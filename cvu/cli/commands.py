@@ -78,11 +78,19 @@ def score(
 ) -> None:
     """Only fill the score store, for the notebooks given."""
     from cvu.cli import arguments, pipeline
-    from cvu.cli.notebooks import declared_backbones, select
+    from cvu.cli.notebooks import declared_backbones, declared_photos, select
 
     paths, given = select(notebooks), arguments.gather(files, pairs)
     parameters, included = arguments.common_parameters(given, paths), declared_backbones(paths, given)
-    pipeline.score(parameters, paths, fresh=fresh, ship=ship, named_designs=designs, included=included)
+    pipeline.score(
+        parameters,
+        paths,
+        fresh=fresh,
+        ship=ship,
+        named_designs=designs,
+        included=included,
+        photos=declared_photos(paths, given),
+    )
 
 
 @cvu.command()
@@ -128,12 +136,16 @@ def verify() -> None:
 @click.argument("folder", type=Path, metavar="DIR")
 def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks and a template to DIR, to edit them."""
+    import nbformat
+
     from cvu._io.files import NOTEBOOKS, write_atomically
+    from cvu.cli.notebooks import read, shipped
 
     files = {
         path.name: path.read_bytes()
         for path in [*NOTEBOOKS.glob("[0-9]*"), NOTEBOOKS / "template.py", NOTEBOOKS / "jupytext.toml"]
     }
+    files |= {f"{path.stem}.ipynb": nbformat.writes(read(path)).encode() for path in shipped() if path.suffix == ".py"}
     if taken := sorted(name for name in files if (folder / name).exists()):
         raise InputError(f"{folder / taken[0]} exists, and would be overwritten. Choose an empty folder.")
     for name, content in files.items():

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,9 @@ _READERS: dict[type, TypeAdapter] = {bool: TypeAdapter(bool), int: TypeAdapter(i
 
 
 def shipped() -> list[Path]:
-    return sorted(NOTEBOOKS.glob("[0-9]*.ipynb"))
+    """Executed, or as its source where the wheel leaves that out."""
+    executed = [path.with_suffix(".ipynb") for path in sorted(NOTEBOOKS.glob("[0-9]*.py"))]
+    return [path if path.exists() else path.with_suffix(".py") for path in executed]
 
 
 def select(wanted: Iterable[str]) -> list[Path]:
@@ -136,12 +137,40 @@ def declared_designs(path: Path) -> list[list[str]]:
 
 def declared_backbones(paths: Iterable[Path], given: dict[str, Any]) -> list[Any]:
     """Those of the `given` parameters that a notebook passes to `include`."""
+    calls = (call.args for path in paths for call in _calls(path, "include"))
+    names = [arguments[1].id for arguments in calls if len(arguments) == 2 and isinstance(arguments[1], ast.Name)]
+    return [given[name] for name in names if given.get(name)]
+
+
+def declared_photos(paths: Iterable[Path], given: dict[str, Any]) -> list[Any]:
+    """The parameters that notebooks pass to `search_photos`, with the built-in cues. None is the shipped folder."""
     found = []
-    for node in chain.from_iterable(map(_syntax, paths)):
-        match node:
-            case ast.Call(ast.Attribute(attr="include") | ast.Name("include"), [_, ast.Name(name)]) if given.get(name):
-                found.append(given[name])
-    return found
+    for path in paths:
+        for call in _calls(path, "search_photos"):
+            match call:
+                case ast.Call(args=[ast.Name(name)]) if name in declared_parameters(path) and not _has_cues(call):
+                    found += [given[name]] if name in given else [None] if _default_is_none(path, name) else []
+    return list(dict.fromkeys(found))
+
+
+def _has_cues(call: ast.Call) -> bool:
+    return any(keyword.arg == "cues" for keyword in call.keywords)
+
+
+def _default_is_none(path: Path, name: str) -> bool:
+    return any(
+        isinstance(node, ast.Assign) and ast.unparse(node) == f"{name} = None" for node in _syntax(path, "parameters")
+    )
+
+
+def needs_the_study(path: Path) -> bool:
+    """False for a notebook that brings evidence of its own and starts no run, so that nothing is scored in vain."""
+    return any(_calls(path, "start")) or not any(_calls(path, "search_photos", "read_evidence", "analyse_utilities"))
+
+
+def _calls(path: Path, *functions: str) -> Iterator[ast.Call]:
+    calls = (node for node in _syntax(path) if isinstance(node, ast.Call))
+    return (call for call in calls if ast.unparse(call.func).rpartition(".")[2] in functions)
 
 
 def declared_files(path: Path) -> list[str]:

@@ -21,11 +21,16 @@ from cvu.cli.notebooks import (
     declared_backbones,
     declared_designs,
     declared_files,
+    declared_photos,
+    needs_the_study,
     own_parameters,
     own_parameters_of_any,
 )
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
+from cvu.photos import search
+from cvu.photos.folder import read_album
+from cvu.photos.views import Views
 from cvu.study import Study, designs, paper_study
 from cvu.study.stimuli import Stimuli
 
@@ -46,22 +51,31 @@ def score(
     ship: bool = False,
     named_designs: Collection[str] = (),
     included: Iterable[Any] = (),
+    photos: Sequence[Any] = (),
 ) -> None:
     """Fill the store. `fresh` encodes even what is shipped, and `ship` also writes it to data/scores.
 
-    `included` are the backbones that a notebook sets beside the run's.
+    `included` are the backbones that a notebook sets beside the run's, and `photos` the folders that one searches.
     """
     study, stimuli = checked_design(parameters)
-    every_design = {"paper": stimuli} | further_stimuli(study, notebooks)
+    every_design = ({"paper": stimuli} if _any_needs_the_study(notebooks) else {}) | further_stimuli(study, notebooks)
+    searches = [_views_of(folder, study) for folder in photos]
     for name in named_designs:
         if name not in (built_in := designs.to_score(study)):
             raise unknown("design for this study", name, built_in)
         every_design[name] = Stimuli(built_in[name])
-    is_standard = study == paper_study() and parameters.precision == "float32"
+    is_standard = study == paper_study() and parameters.precision == "float32" and set(photos) <= {None}
     if ship and not (is_standard and all(_can_ship(each, parameters) for each in parse_all(parameters.backbones))):
-        raise InputError("--ship takes only presets, on the paper's study in float32, and an encoder's every wording.")
+        raise InputError(
+            "--ship takes only presets, on the project's own pictures in float32, and an encoder's every wording."
+        )
     scorers = open_all(parameters.allowing("everything"), refresh=True, shipped=not (fresh or ship))
     found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
+    for views in searches:
+        of_views, not_run = search.score_views(scorers, views)
+        if not_run:
+            raise InputError(" ".join(not_run))
+        every_design["objects"], found = views, {name: [*tables, of_views[name]] for name, tables in found.items()}
     for scorer in scorers:
         if ship:
             for design, scores in zip(every_design, found[scorer.backbone.name]):
@@ -69,6 +83,16 @@ def score(
         log.info("%s: its scores are ready.", scorer.backbone.name)
     for backbone in included:
         Experiment.load(parameters).of_backbone(backbone, on_request=True)
+
+
+def _any_needs_the_study(notebooks: Sequence[Path]) -> bool:
+    return not notebooks or any(map(needs_the_study, notebooks))
+
+
+def _views_of(folder: Any, study: Study) -> Views:
+    views = Views(read_album(folder, study.style.resolution), study)
+    log.info("%s", " ".join([search.size_of(views), *views.album.passed_over]))
+    return views
 
 
 def _can_ship(backbone: Backbone, parameters: Parameters) -> bool:
@@ -99,18 +123,22 @@ def run(
         if (out / collecting.FILE_NAME).exists():
             raise InputError(f"{out} holds the tables of `cvu collect`. Use another folder.")
         destination.check([results.REPORT, *(name for path in notebooks for name in _foreseen(path, earlier))])
-        experiment = Experiment.load(parameters, refresh=True)
+        searches = [_views_of(folder, parameters.load_study()) for folder in declared_photos(notebooks, own)]
+        load = Experiment.load if _any_needs_the_study(notebooks) else Experiment.unscored
+        experiment = load(parameters, refresh=True)
         command = provenance.describe(experiment)
         if repeating:
             provenance.check_same_inputs(repeating, experiment)
             repeat.compare_wordings(repeating, command)
-        for caution in validity.cautions(experiment):
+        for caution in validity.cautions(experiment) if experiment else ():
             log.warning("Caution. %s", caution)
         # Here, and not in a kernel, so that the user sees the progress.
         further = further_stimuli(experiment.study, notebooks)
         score_all(experiment.sources, list(further.values()), parameters.wordings_with("T1"))
         for backbone in declared_backbones(notebooks, own):
             experiment.of_backbone(backbone, on_request=True)
+        for views in searches:
+            search.score_views(experiment.sources, views)
 
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
         shared = parameters.model_dump(mode="json", include=changed) | asked_for
@@ -122,6 +150,7 @@ def run(
             as_before = repeat.settings_for(repeating, path, experiment)
             passed = {name: value for name, value in (shared | as_before).items() if name not in withheld}
             executed.append(done := _execute(path, passed, own, destination.work / str(position)))
+            repeat.check_inputs(repeating, path, done.inputs)
             if done.runs:
                 expected = {*asked_for, *as_before.keys() - withheld - {"base"}}  # a base counts in its backbones
                 main = provenance.main_run(command, done.runs, expected, path)
@@ -147,4 +176,4 @@ def _execute(path: Path, shared: dict[str, Any], given: dict[str, Any], output: 
     passed |= {name: value for name, value in given.items() if name in own}
     notebook = kernel.execute(path, passed, output, report=report)
     write_atomically(output / "notebooks" / f"{path.stem}.ipynb", (nbformat.writes(notebook) + "\n").encode())
-    return results.Executed(path, source, own, _record.reported(report), output)
+    return results.Executed(path, source, own, _record.reported(report), output, _record.reported_inputs(report))

@@ -31,6 +31,7 @@ class _Notebook(BaseModel):
     files: list[str] | None
     runs: list[dict[str, Any]]
     set_by_notebook: list[str] = []
+    inputs: dict[str, str] = {}
 
 
 class _Shape(BaseModel):

@@ -52,6 +52,11 @@ def check(record: Record, notebook: Path, runs: Sequence[Record], withheld: Coll
     provenance.refuse_to_repeat(sorted(changed) or [f"the {name} in {notebook}" for name in own])
 
 
+def check_inputs(record: Record | None, notebook: Path, inputs: dict[str, str]) -> None:
+    before = provenance.entry_of(record, notebook).get("inputs", {})
+    provenance.refuse_to_repeat([name for name, identity in inputs.items() if before.get(name, identity) != identity])
+
+
 def compare_wordings(record: Record, command: Record) -> None:
     """A slow backbone brings whichever wordings are stored, and those may have changed."""
     before = {each["name"]: each.get("wordings") for each in record["backbones"]}

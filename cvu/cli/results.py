@@ -24,6 +24,7 @@ class Executed:
     parameters: dict[str, Any]  # its own, with None for those left at their default
     runs: list[Record]  # what its kernel loaded, the main run first
     output: Path  # what it saved
+    inputs: dict[str, str] = field(default_factory=dict)  # the tables and photographs that it read, with their hashes
     set_by_notebook: set[str] = field(default_factory=set)  # the shared parameters that it chose for itself
 
 
@@ -39,6 +40,7 @@ def save(executed: Sequence[Executed], command: Record, earlier: Record | None, 
             "set_by_notebook": sorted(each.set_by_notebook),
             "files": _gather(each, kept, to.stage),
             "runs": [_beside(record, run) for run in each.runs],
+            **({"inputs": each.inputs} if each.inputs else {}),
         }
         for each in executed
     }

@@ -1,5 +1,17 @@
 """How each column is headed and rounded. Tables, LaTeX and plot axes all read it here."""
 
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    """Of utility. A table that a user brings may be in any."""
+
+    name: str = "nats"
+    more_decimals: int = 0
+
+
+NATS = Unit()
+
 _MEASURES: dict[str, tuple[str, int]] = {
     "rr_positive": ("R+ (%)", 1),
     "rr_negative": ("R− (%)", 1),
@@ -61,6 +73,23 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "net": ("net utility (nats)", 2),
     "shortfall": ("shortfall from optimal (nats)", 3),
     "over_fixed": ("net gain over fixed (nats)", 3),
+    "shapley": ("Shapley value (nats)", 3),
+    "shapley_interaction": ("interaction (nats)", 3),
+    "wrong": ("wrong in some state (%)", 1),
+    "loss": ("loss (nats)", 3),
+    "recurring": ("recur (%)", 1),
+    "recurring_shuffled": ("recur when shuffled (%)", 1),
+    "opposite": ("opposite way (%)", 1),
+    "steady": ("steady lead (%)", 1),
+    "over_steady": ("over steady (pp)", 1),
+    "over_shuffled": ("over shuffled (pp)", 1),
+    "over_opposite": ("over opposite (pp)", 1),
+    "examples_with_one": ("examples with one that recurs (%)", 1),
+    "gain_shuffled": ("gain when shuffled (nats)", 3),
+    "gain_over_shuffled": ("over shuffled (nats)", 3),
+    "auc_over_fixed": ("ahead of the fixed order (nats × steps)", 3),
+    "rate_difference": ("difference in rate (pp)", 1),
+    "gain_gap": ("difference in gain (nats)", 3),
     "observations": ("observations", 0),
 }
 _COLUMNS = _MEASURES | {
@@ -75,12 +104,13 @@ def is_measure(column: str) -> bool:
     return column in _MEASURES
 
 
-def heading(column: str) -> str:
-    return _COLUMNS[column][0] if column in _COLUMNS else column.replace("_", " ")
+def heading(column: str, unit: Unit = NATS) -> str:
+    return _COLUMNS[column][0].replace("nats", unit.name) if column in _COLUMNS else column.replace("_", " ")
 
 
-def decimals(column: str) -> int:
-    return _COLUMNS[column][1] if column in _COLUMNS else 2
+def decimals(column: str, unit: Unit = NATS) -> int:
+    text, digits = _COLUMNS.get(column, ("", 2))
+    return digits + (unit.more_decimals if "nats" in text else 0)
 
 
 def number(value: float, digits: int) -> str:

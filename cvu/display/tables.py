@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_integer_dtype, is_numeric_dtype
 
 from cvu._io.errors import InputError, unknown
-from cvu.display.columns import decimals, heading, interval_columns, is_measure, number
+from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, is_measure, number
 
 FOLD_ABOVE = 26  # rows
 _UNIT_DECIMALS = {"count": 0, "%": 1, "pp": 1, "nats": 3, "nats × steps": 3}
@@ -22,7 +22,9 @@ def flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return table.reset_index(drop=only_numbers or set(table.index.names) <= set(table))
 
 
-def readable(table: pd.DataFrame, across: str | Sequence[str] = (), values: str | Sequence[str] = ()) -> pd.DataFrame:
+def readable(
+    table: pd.DataFrame, across: str | Sequence[str] = (), values: str | Sequence[str] = (), unit: Unit = NATS
+) -> pd.DataFrame:
     """Rounded strings, each estimate joined to its interval, under plain headings.
 
     `across` spreads the levels of its columns sideways. `values` chooses among the measures, which are the columns
@@ -36,9 +38,9 @@ def readable(table: pd.DataFrame, across: str | Sequence[str] = (), values: str 
     labels = _labels(table, [c for c in columns if c not in (*across, *values, *ends)], across)
     others = [column for column in columns if column not in (*labels, *across, *values)]
     measures = [column for column in others if not (values and (column in ends or is_measure(column)))] + values
-    text = pd.DataFrame({c: _cells(table, c, ends.get(c), is_label=c not in measures) for c in columns})
+    text = pd.DataFrame({c: _cells(table, c, ends.get(c), c not in measures, unit) for c in columns})
     headings = {
-        c: heading(c) if is_numeric_dtype(table[c]) or c == "template" else c.replace("_", " ") for c in columns
+        c: heading(c, unit) if is_numeric_dtype(table[c]) or c == "template" else c.replace("_", " ") for c in columns
     }
     if not across:
         kept = [column for column in columns if column in labels + measures and column not in values]
@@ -95,7 +97,7 @@ def require_columns(table: pd.DataFrame, *wanted: str | Sequence[str]) -> None:
         raise unknown("column", missing[0], [str(column) for column in table])
 
 
-def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_label: bool) -> pd.Series:
+def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_label: bool, unit: Unit) -> pd.Series:
     cells = table[column]
     if is_bool_dtype(cells):
         return cells.map({True: "yes", False: "no"})
@@ -103,7 +105,7 @@ def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_la
         return cells.map("{:,}".format)
     if not is_float_dtype(cells):
         return cells.astype(str).fillna("n/a")
-    digits = decimals(column)
+    digits = decimals(column, unit)
     if ends is None:
         rounded, short = cells.map(lambda value: number(value, digits)), cells.map("{:.4g}".format).astype(float)
         is_setting = not is_measure(column) and short.equals(cells) and not short.equals(cells.round(digits))  # 0.001

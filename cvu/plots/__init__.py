@@ -1,13 +1,16 @@
 """Figures. Each function draws what it is given and returns the figure; none computes a statistic."""
 
 from cvu.plots.charts import curves, heatmaps, intervals, measures
+from cvu.plots.evidence import beside_shuffled, delta_map, regrets
 from cvu.plots.layout import style
 from cvu.plots.results import against_paper, reversal_plane, specification_curve, transfers, yes_bias
 from cvu.plots.scenes import gallery, lattices, overview, probability_grids, views
 
 __all__ = [
     "against_paper",
+    "beside_shuffled",
     "curves",
+    "delta_map",
     "gallery",
     "heatmaps",
     "intervals",
@@ -15,6 +18,7 @@ __all__ = [
     "measures",
     "overview",
     "probability_grids",
+    "regrets",
     "reversal_plane",
     "specification_curve",
     "style",

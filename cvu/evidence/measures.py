@@ -1,0 +1,109 @@
+"""What is measured on each example: in one condition, and between a source that chooses and a target that judges."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cvu import lattice, policies, shapley
+
+POLICIES = ("best fixed order", "Shapley order", "commit-once", "greedy")
+COMMIT_ONCE, GREEDY = 2, 3
+N_SHUFFLES = 20
+_CHUNK = 200_000  # utilities at once, since each makes several comparisons
+
+
+class Measured(NamedTuple):
+    """One condition. Every array has a row for each example."""
+
+    U: np.ndarray  # [state]
+    leads: np.ndarray  # [first leader, later leader], as packed bits over the comparisons: 0 is cue i, and 1 cue j
+    by_pair: np.ndarray  # [pair], whether it reverses after some history
+    by_depth: np.ndarray  # [depth], whether some pair does after a history of 1, 2, … cues
+    misranked: np.ndarray  # by its own Shapley values, and by the mean ones
+    paths: np.ndarray  # [policy, step], the states visited
+    next_cue: np.ndarray  # [state], greedy's choice
+    best_auc: np.ndarray
+
+    @property
+    def n_reversals(self) -> np.ndarray:
+        return count(self.leads[:, 0, 1] | self.leads[:, 1, 0])
+
+
+def measure(U: np.ndarray, epsilon: float) -> Measured:
+    mean, step = U.mean(0, keepdims=True), max(1, _CHUNK // U.shape[1])
+    parts = [_measure(U[start : start + step], mean, epsilon) for start in range(0, len(U), step)]
+    return Measured(*map(np.concatenate, zip(*parts)))
+
+
+def _measure(U: np.ndarray, mean: np.ndarray, epsilon: float) -> Measured:
+    n, own_ranking = lattice.n_attributes(U), shapley.values(U)
+    reverses, least = lattice.reversals(U, epsilon), max(epsilon, lattice.TIE)
+    first, later = (np.packbits(np.stack([d > least, d < -least], 1), -1) for d in lattice.differences(U))
+    fixed = policies.best_order(mean).repeat(len(U), axis=0)  # the AUC is linear, so the mean decides
+    plans = [fixed, policies.by_priority(own_ranking[:, None]), policies.commit_once(U), policies.greedy(U)]
+    return Measured(
+        U=U,
+        leads=first[:, :, None] & later[:, None],
+        by_pair=np.any(reverses.reshape(len(U), math.comb(n, 2), -1), axis=2),
+        by_depth=np.column_stack([reverses[:, lattice.at_depth(n, depth)].any(1) for depth in range(1, n - 1)]),
+        misranked=np.column_stack([shapley.misranks(U, by, epsilon) for by in (own_ranking, shapley.values(mean))]),
+        paths=np.stack([policies.rollout(plan) for plan in plans], axis=1).astype(np.uint8),
+        next_cue=plans[GREEDY].astype(np.int8),
+        best_auc=policies.auc(policies.best_order(U), U),
+    )
+
+
+def between(source: Measured, target: Measured, shuffles: np.ndarray) -> dict[str, np.ndarray]:
+    """Reversals are counted, since with many cues nearly every example has some."""
+    rows = np.arange(len(source.U))
+
+    def found(leads: np.ndarray, first: int, later: int) -> np.ndarray:
+        """How many of the source's reversals have these leaders in the target. 0 is the source's first, 1 its later."""
+        return count(source.leads[:, 0, 1] & leads[:, first, later]) + count(
+            source.leads[:, 1, 0] & leads[:, 1 - first, 1 - later]
+        )
+
+    def recurring(partner: np.ndarray) -> np.ndarray:
+        return found(target.leads[partner], 0, 1)
+
+    def gain(partner: np.ndarray) -> np.ndarray:
+        """Both policies take the same first step, so only the second differs."""
+        return target.U[partner, source.paths[:, GREEDY, 2]] - target.U[partner, source.paths[:, COMMIT_ONCE, 2]]
+
+    after_one = source.paths[:, GREEDY, 1]
+    return {
+        "recurring": recurring(rows),
+        "recurring_shuffled": shuffled(recurring, shuffles),
+        "opposite": found(target.leads, 1, 0),
+        "steady": np.column_stack([found(target.leads, 0, 0), found(target.leads, 1, 1)]),
+        "examples_with_one": 100 * (recurring(rows) > 0),
+        "gain": gain(rows),
+        "gain_shuffled": shuffled(gain, shuffles),
+        "agreement": 100 * (source.next_cue[rows, after_one] == target.next_cue[rows, after_one]),
+        "regret": target.best_auc[:, None] - np.trapezoid(target.U[rows[:, None, None], source.paths]),
+    }
+
+
+def count(bits: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(bits).sum(1, dtype=int)
+
+
+def shuffled(of_pairs: Callable[[np.ndarray], np.ndarray], shuffles: np.ndarray) -> np.ndarray:
+    """The null: each example's part in a measure, when the target has another example in its place.
+
+    A pair counts for both of its members, so that resampling examples gives the right interval. The mean is the pairs'.
+    """
+    total = np.zeros(shuffles.shape[1])
+    for partner in shuffles:
+        values = of_pairs(partner)
+        total += values - values.mean()
+        total[partner] += values
+    return total / len(shuffles)
+
+
+def draw_shuffles(n: int, seed: int) -> np.ndarray:
+    """`[shuffle, example]`: its partner."""
+    rng = np.random.RandomState([seed, 6])
+    return np.array([rng.permutation(n) for _ in range(N_SHUFFLES)])

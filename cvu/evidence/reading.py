@@ -1,0 +1,203 @@
+"""Read a table of utilities, long or wide. A state is known by its name, and never by its position."""
+
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvu import _record, lattice
+from cvu._io.errors import InputError, first_few
+from cvu._io.files import fingerprint, sha256, user_path
+from cvu._io.spreadsheets import NumberReader, Source, normalise, origin, read_chunks, read_header, tidy
+from cvu.evidence import NOTHING, Evidence, check_cues
+
+MAX_UTILITIES = 20_000_000
+MAX_UTILITY = 1e30  # beyond it are the extremes of float32, which serve as masks
+MOST = {"condition": 32, "group": 20}
+ONLY_CONDITION = "all"
+_LONG, _OPTIONAL = ["example", "state", "utility"], ["condition", "group", "cluster"]
+
+
+class Column(NamedTuple):
+    """Sorted, so that the order of the rows changes nothing."""
+
+    codes: np.ndarray
+    names: list[str]
+
+
+def read_evidence(table: pd.DataFrame | str | Path) -> Evidence:
+    """From a DataFrame or a file. It raises unless every example has one number for each condition and state."""
+    if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
+        raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
+    source = table if isinstance(table, pd.DataFrame) else user_path(table)
+    where, (columns, utility, lines) = origin(source), _read_rows(source)
+    columns.setdefault("condition", Column(np.zeros(len(lines), np.int32), [ONLY_CONDITION]))
+    for name, most in MOST.items():
+        if name in columns and len(names := columns[name].names) > most:
+            raise InputError(f"{where} has {len(names):,} {name}s ({first_few(names)}), and the limit is {most}.")
+    cues, state = _states(where, columns["state"], columns["condition"])
+    examples = _examples(where, columns)
+    U = _filled(where, columns, cues, state, utility, lines)
+    evidence = Evidence(cues, dict(zip(columns["condition"].names, U)), examples)
+    if evidence.clusters.max() < 1:
+        raise InputError(f"{where} has only one {'cluster' if 'cluster' in examples else 'example'}. Bring more.")
+    if isinstance(source, Path):
+        _record.report_input(source, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
+    return evidence
+
+
+def _long_chunks(source: Source) -> Iterator[pd.DataFrame]:
+    header = read_header(source, _LONG, ["example", NOTHING])
+    if {"state", "utility"} <= set(map(normalise, header)):
+        yield from read_chunks(source, _LONG, _OPTIONAL)
+        return
+    cues = {cue for name in header if "+" in normalise(name) for cue in _cue_keys(name)}
+    if not cues:
+        raise InputError(
+            f"{origin(source)} needs the columns example, state and utility; or example and a column for each state, "
+            f"such as none, audio and audio+text. The closest header has: {first_few(header, 8) or 'nothing'}."
+        )
+    if taken := sorted(cues & {*_LONG, *_OPTIONAL}):
+        raise InputError(f"{origin(source)}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")
+    states = [name for name in header if _cue_keys(name) <= cues]
+    for wide in read_chunks(source, ["example", *states], _OPTIONAL):
+        values = wide[states] if (wide[states].dtypes == "float64").all() else wide[states].astype(str).fillna("")
+        labels = wide.drop(columns=states).iloc[np.arange(len(wide)).repeat(len(states))]
+        yield labels.assign(state=states * len(wide), utility=values.to_numpy().ravel())
+
+
+def _cue_keys(state: str) -> frozenset[str]:
+    return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, tidy(state).split("+")))
+
+
+def _read_rows(source: Source) -> tuple[dict[str, Column], np.ndarray, np.ndarray]:
+    """The labels, and each row's utility and line."""
+    spellings: dict[str, dict[str, int]] = {}
+    codes: dict[str, list[np.ndarray]] = {}
+    utilities, lines = list[np.ndarray](), list[np.ndarray]()
+    reader, n_wrong, examples = NumberReader(), 0, list[str]()
+    for table in _long_chunks(source):
+        if table.empty:
+            continue
+        if sum(map(len, lines)) + len(table) > MAX_UTILITIES:
+            raise InputError(f"{origin(source)} is over the limit of {MAX_UTILITIES:,} utilities.")
+        utilities.append(reader.read(table["utility"]).to_numpy())
+        lines.append(table.index.to_numpy(np.int32))
+        wrong = table.loc[~(np.abs(utilities[-1]) < MAX_UTILITY), _LONG]
+        n_wrong += len(wrong)
+        examples += [f"line {line}: {a}, {b}, '{c}'" for line, a, b, c in wrong[: 4 - len(examples)].itertuples()]
+        for name in table.columns.drop("utility"):
+            known, (found, texts) = spellings.setdefault(name, {}), pd.factorize(_as_text(table[name]))
+            renumbered = np.array([known.setdefault(text, len(known)) for text in texts.tolist()], np.int32)
+            codes.setdefault(name, []).append(renumbered[found])
+    if not lines:
+        raise InputError(f"{origin(source)} has a header but no utilities.")
+    if n_wrong:
+        raise InputError(
+            f"{origin(source)} has {n_wrong:,} utilities that are empty, NaN, infinite or not numbers "
+            f"({first_few(examples)})."
+        )
+    reader.refuse_doubt(origin(source))
+    line, columns = np.concatenate(lines), {}
+    for name, known in spellings.items():
+        # An id may differ from another only in its case, as those in base 64 do.
+        column = _column(
+            np.concatenate(codes.pop(name)), [*known], tidy if name in ("example", "cluster") else normalise
+        )
+        if column.names == [""] and name in _OPTIONAL:
+            continue
+        if column.names[0] == "":
+            empty = [f"line {number}" for number in np.unique(line[column.codes == 0])]
+            hint = " With no cue known, the state is none." if name == "state" else ""
+            raise InputError(f"{origin(source)} has {len(empty):,} rows with no {name} ({first_few(empty)}).{hint}")
+        columns[name] = column
+    return columns, np.concatenate(utilities), line
+
+
+def _as_text(labels: pd.Series) -> pd.Series:
+    """Whole numbers read alike, whether or not the file holds them as floats."""
+    text = labels.astype(str).fillna("")
+    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(labels) else text
+
+
+def _column(codes: np.ndarray, spellings: list[str], key: Callable[[str], str]) -> Column:
+    keys = [*map(key, spellings)]
+    names = {same: tidy(text) for text, same in sorted(zip(spellings, keys))}
+    order = sorted(names, key=lambda same: (same.casefold(), same))
+    return Column(pd.Index(order).get_indexer(keys).astype(np.int32)[codes], [names[same] for same in order])
+
+
+def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ...], np.ndarray]:
+    """The cues, and each row's state as a bit mask."""
+    members = [*map(_cue_keys, state.names)]
+    if malformed := [name for name, cues in zip(state.names, members) if cues & {"", NOTHING}]:
+        raise InputError(
+            f"{where} has {len(malformed):,} states that are not none, or cues joined by + ({first_few(malformed)})."
+        )
+    used = [
+        frozenset[str]().union(*(members[code] for code in np.unique(state.codes[condition.codes == k])))
+        for k in range(len(condition.names))
+    ]
+    if differing := sorted(frozenset.union(*used) - frozenset.intersection(*used)):
+        lacking = [
+            f"{name} lacks {cue}" for cue in differing for name, own in zip(condition.names, used) if cue not in own
+        ]
+        raise InputError(f"{where} has {len(differing):,} cues that differ between conditions ({first_few(lacking)}).")
+    spelled = {normalise(cue): tidy(cue) for name in reversed(state.names) for cue in name.split("+")}
+    cues = check_cues([spelled[key] for key in sorted(used[0])], f"{where}:")
+    bit = {normalise(cue): 1 << k for k, cue in enumerate(cues)}
+    return cues, np.array([sum(bit[cue] for cue in each) for each in members])[state.codes]
+
+
+def _examples(where: str, columns: dict[str, Column]) -> pd.DataFrame:
+    example = columns["example"]
+    table = pd.DataFrame({"example": example.names})
+    for name in ("group", "cluster"):
+        if name in columns:
+            codes, names = columns[name]
+            own = np.zeros(len(table), int)
+            own[example.codes] = codes
+            if torn := [example.names[k] for k in np.unique(example.codes[own[example.codes] != codes])]:
+                raise InputError(
+                    f"{where} has {len(torn):,} examples in more than one {name} ({first_few(torn)}). "
+                    "If those are different examples, give each a name of its own."
+                )
+            table[name] = np.array(names, object)[own]
+    return table
+
+
+def _filled(
+    where: str,
+    columns: dict[str, Column],
+    cues: tuple[str, ...],
+    state: np.ndarray,
+    utility: np.ndarray,
+    lines: np.ndarray,
+) -> np.ndarray:
+    """`U[condition, example, state]`."""
+    condition, example = columns["condition"], columns["example"]
+    shape = len(condition.names), len(example.names), 1 << len(cues)
+
+    def describe(cell: int) -> str:
+        c, e, s = map(int, np.unravel_index(cell, shape))
+        under = f" under {condition.names[c]}" if shape[0] > 1 else ""
+        return f"example {example.names[e]}{under}, {lattice.state_name(s, cues)}"
+
+    cell = np.ravel_multi_index((condition.codes, example.codes, state), shape)
+    present, first, place = np.unique(cell, return_index=True, return_inverse=True)
+    if len(wrong := np.flatnonzero(utility != utility[first][place])):
+        raise InputError(
+            f"{where} has {len(wrong):,} duplicates that conflict with an earlier value "
+            f"({first_few([f'line {lines[row]}: {describe(cell[row])}' for row in wrong[:4]])}). "
+            "Other models, prompts or seeds are told apart by a column called condition."
+        )
+    if n_missing := math.prod(shape) - len(present):
+        missing = np.setdiff1d(np.arange(len(present) + min(n_missing, 4)), present)
+        raise InputError(
+            f"{where} is missing {n_missing:,} utilities ({first_few([*map(describe, missing[:4])])}). "
+            f"Each example needs one for every subset of {', '.join(cues)}, and for none, in every condition."
+        )
+    return utility[first].reshape(shape)

@@ -1,0 +1,156 @@
+"""Score the views of some photographs, and turn the scenes into utilities."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from cvu import _record, lattice
+from cvu._io.errors import InputError
+from cvu._io.files import fingerprint
+from cvu.backbones import Scorer, score_all
+from cvu.bootstrap import Bootstrap, interval
+from cvu.display.prose import listed
+from cvu.evidence import Evidence
+from cvu.evidence.findings import FEWEST_CLUSTERS
+from cvu.evidence.summary import Tables, summarise
+from cvu.experiment import Experiment, per_scene, stacked
+from cvu.notebook import caution, not_run, say
+from cvu.parameters import Parameters
+from cvu.photos.folder import read_album
+from cvu.photos.hiding import CUES, Hide
+from cvu.photos.views import WORDING, Views
+from cvu.scores import MODES, Scores
+from cvu.study.designs import NotApplicable
+
+
+@dataclass(frozen=True)
+class Search:
+    """Photographs with their scores. It is false when no backbone has any.
+
+    `wrong` asks each scene for a caption that is not its target's.
+    """
+
+    parameters: Parameters
+    views: Views
+    scores: dict[str, Scores]
+
+    def __bool__(self) -> bool:
+        return bool(self.scores)
+
+    def evidence(self, mode: str = "direct", *, wrong: bool = False) -> Evidence:
+        """A condition for each backbone, an example for each scene, and a cluster for each target."""
+        if not self:
+            raise InputError("No backbone has scores for these photographs.")
+        scenes = self.views.wrongly_asked if wrong else self.views.scenes
+        targets = [self.views.album.photos[photo].name for photo in self.views.sought]
+        examples = pd.DataFrame({"example": [f"scene {number:04}" for number in scenes.id], "cluster": targets})
+        U = {name: scores.utilities(scenes, mode, WORDING) for name, scores in self.scores.items()}
+        return Evidence(self.views.names, U, examples)
+
+    def utilities(self, modes: Sequence[str] = ("direct",), *, wrong: bool = False) -> pd.DataFrame:
+        """A long table for `analyse_utilities`. With several modes, a condition is a backbone in one of them."""
+        table = stacked({mode: self.evidence(mode, wrong=wrong).to_frame() for mode in modes}, "mode")
+        table.insert(0, "backbone", table["condition"])
+        return table.assign(condition=table["backbone"] + ", " + table["mode"]) if len(modes) > 1 else table
+
+    def tables(self, mode: str = "direct", *, wrong: bool = False) -> Tables:
+        return summarise(self.evidence(mode, wrong=wrong), self.parameters)
+
+    def accuracy(self, *, wrong: bool = False) -> pd.DataFrame:
+        """How often the target comes first, in percent, in each state. With nothing known, that is chance."""
+        scenes, names = self.views.wrongly_asked if wrong else self.views.scenes, self.views.names
+        states = lattice.states_by_size(len(names))
+        hits = {(name, mode): each.hits(scenes, mode, WORDING) for name, each in self.scores.items() for mode in MODES}
+        labels = pd.Index([lattice.state_name(state, names) for state in states], name="state")
+        boot = Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed).over(self.views.sought)
+        return interval(boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels)), "accuracy")
+
+    def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
+        """For `plots.gallery`: the views of photographs with evenly spaced captions. Large lattices are cut."""
+        views, names = self.views, self.views.names
+        states = [
+            state
+            for state in lattice.states_by_size(len(names))[1:]
+            if state.bit_count() in (1, len(names) - 1, len(names))
+        ]
+        photos = np.searchsorted(views.caption, (np.arange(n) + 0.5) * len(views.queries) // n)
+        return {
+            views.album.photos[photo].caption: [
+                (lattice.state_name(state, names).replace("+", " +"), views.picture(photo * views.n_states + state - 1))
+                for state in states
+            ]
+            for photo in photos
+        }
+
+
+def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] = CUES, **parameters: Any) -> Search:
+    """Hide cues in a folder of photographs, and score what is missing. None is the shipped objects.
+
+    `cues` maps 3 to 8 names to functions that hide them, which are applied in that order. The other keywords are those
+    of `start`. `utilities()` then gives the table for `analyse_utilities`, and `accuracy()` the accuracy by state.
+
+    >>> search_photos(backbones="siglip").utilities().columns.tolist()
+    This run: 198 photographs ...
+    ['backbone', 'mode', 'condition', 'example', 'cluster', 'state', 'utility']
+    """
+    run = Experiment.unscored(Parameters.of(**parameters))
+    views = Views(read_album(photos, run.study.style.resolution), run.study, cues)
+    say(" ".join([size_of(views), *views.album.passed_over]), lead="This run:")
+    scores, reasons = score_views(run.sources, views)
+    _record.report(run)
+    if photos is not None:
+        _record.report_input(
+            views.album.folder, fingerprint([(each.caption, each.pixels) for each in views.album.photos])
+        )
+    search = Search(run.parameters, views, scores)
+    for reason in reasons:
+        not_run(reason)
+    for text in _cautions(search):
+        caution(text)
+    return search
+
+
+def size_of(views: Views) -> str:
+    n_photos, (n_scenes, n_candidates) = len(views.album.photos), views.scenes.variant.shape
+    return (
+        f"{n_photos:,} photographs with {len(views.queries):,} captions make {len(views.crops):,} views, which each "
+        f"backbone scores once, unless they are shipped or stored. There are {n_scenes:,} scenes of {n_candidates}."
+    )
+
+
+def score_views(sources: Sequence[Scorer], views: Views) -> tuple[dict[str, Scores], list[str]]:
+    """The backbones that can score these views, and why the others cannot."""
+    scores, reasons = {}, []
+    for source in sources:
+        name = source.backbone.name
+        try:
+            (table,) = score_all([source], [views], [WORDING])[name]
+        except NotApplicable as reason:
+            reasons.append(f"{name}. {reason}")
+            continue
+        if table.covers(WORDING):
+            scores[name] = table
+        else:
+            reasons.append(table.why_unscored or f"{name} is a finished table, which cannot score photographs.")
+    return scores, reasons
+
+
+def _cautions(search: Search) -> list[str]:
+    views, notes = search.views, []
+    chance = 100 / views.scenes.variant.shape[1]
+    found = {
+        name: 100 * each.hits(views.scenes, "direct", WORDING)[:, -1].mean() for name, each in search.scores.items()
+    }
+    if poor := [f"{name} ({accuracy:.0f}%)" for name, accuracy in found.items() if accuracy < (100 + chance) / 2]:
+        notes.append(
+            f"With nothing hidden, the target is often missed by {listed(poor)}; chance is {chance:.0f}%. "
+            "The reversals may then be errors of perception. Do the captions describe the photographs?"
+        )
+    if len(views.album.photos) < FEWEST_CLUSTERS:
+        notes.append(f"With only {len(views.album.photos)} photographs, the intervals are too narrow to trust.")
+    return notes + [f"{name}: {text}" for name, each in search.scores.items() for text in each.cautions]

@@ -1,0 +1,95 @@
+"""Figures for a table of utilities: each cue's Δ in each state, and what replicates."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.patches import Rectangle
+
+from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, number
+from cvu.display.tables import as_columns
+from cvu.plots.charts import intervals
+from cvu.plots.layout import BLUE, GREY, ORANGE, Columns, Figure, groups, panels, style, wrap
+
+MOST_STATES, MOST_CONDITIONS = 40, 4  # that are drawn; the tables have them all
+_COLORS = LinearSegmentedColormap.from_list("delta", [ORANGE, "white", BLUE]).with_extremes(bad="white")
+
+
+@style()
+def delta_map(deltas: pd.DataFrame, shapley: pd.DataFrame, unit: Unit = NATS) -> Figure:
+    """A row for each state and a column for each cue, with a box on the best. The cues stand in Shapley order.
+
+    A large lattice is cut to its smallest states, and only the first four conditions are drawn.
+    """
+    size = deltas["state"].str.count(r"\+") + (deltas["state"] != "none")
+    n_states = deltas["state"].groupby(size).nunique().cumsum()
+    deltas = deltas[size.map(n_states) <= MOST_STATES]
+    parts, n_cues = dict(list(groups(deltas, "condition").items())[:MOST_CONDITIONS]), deltas["cue"].nunique()
+    height = 0.24 * deltas["state"].nunique() + 0.8
+    figure, axes = panels(len(parts), height, most=2 if n_cues <= 5 else 1, extra=0.3, sharey=True)
+    figure.set_layout_engine("constrained", wspace=0.06)
+    reach = deltas["delta"].abs().max() or 1
+    for ax, (condition, part) in zip(axes, parts.items()):
+        order = groups(shapley, "condition")[condition].sort_values("shapley", ascending=False, kind="stable")["cue"]
+        grid = part.pivot(index="state", columns="cue", values="delta").loc[part["state"].unique(), order]
+        mesh = ax.pcolormesh(grid, cmap=_COLORS, norm=Normalize(-reach, reach), edgecolors="white", lw=0.5)
+        _annotate(ax, grid.to_numpy(), reach, decimals("delta", unit))
+        ax.set_xticks(np.arange(n_cues) + 0.5, [wrap(cue, 9 if len(parts) > 1 else 12) for cue in order], size=7.5)
+        ax.set_yticks(np.arange(len(grid)) + 0.5, [_known(state) for state in grid.index], size=7.5)
+        ax.set(ylim=(len(grid), 0), title=wrap(condition, 36))
+        ax.tick_params(length=0, labeltop=True, labelbottom=False)
+        ax.spines[:].set_visible(False)
+    figure.colorbar(mesh, ax=axes, label=heading("delta", unit), shrink=min(0.9, 2.2 / figure.get_figheight()))
+    figure.supxlabel("the cue that is added, from the highest Shapley value to the lowest")
+    figure.supylabel("already known")
+    return figure
+
+
+def _known(state: str) -> str:
+    text = "nothing" if state == "none" else state.replace("+", " + ")
+    return text if len(text) <= 48 else f"{text[:23]}…{text[-24:]}"
+
+
+def _annotate(ax: Axes, grid: np.ndarray, reach: float, digits: int) -> None:
+    for (row, column), delta in np.ndenumerate(grid):
+        text = "·" if np.isnan(delta) else number(delta, digits)
+        color = GREY if np.isnan(delta) else "white" if abs(delta) > 0.65 * reach else "black"
+        ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, color=color)
+    for row, values in enumerate(grid):
+        best, choices = int(np.nanargmax(values.round(9))), np.flatnonzero(np.isfinite(values))
+        if len(choices) > 1:
+            look: dict[str, Any] = {"color": GREY, "lw": 0.7} if best == choices[0] else {"color": "black", "lw": 2}
+            ax.add_patch(Rectangle((best + 0.04, row + 0.07), 0.92, 0.86, fill=False, **look))
+
+
+def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: Unit = NATS, by: Columns = ()) -> Figure:
+    """The share of reversals that recur, and the gain, each beside its nulls. Columns `by` lead the rows' labels."""
+    recur, gain = "reversals that recur (%)", f"gain from replanning ({unit.name})"
+    parts = []
+    for table, column, panel, hue in [
+        (replication, "recurring", recur, "same example"),
+        (replication, "recurring_shuffled", recur, "shuffled"),
+        (replication, "steady", recur, "steady lead instead"),
+        (replanning, "gain", gain, "same example"),
+        (replanning, "gain_shuffled", gain, "shuffled"),
+    ]:
+        low, high = interval_columns(list(table), column) or (column, column)
+        parts.append(table.assign(_panel=panel, _hue=hue, x=table[column], x_low=table[low], x_high=table[high]))
+    table = _with_judges(pd.concat(parts, ignore_index=True))
+    table["_row"] = table["source"] + " → " + table["judge"]
+    return intervals(table, "x", [*as_columns(by), "_row"], hue="_hue", panel="_panel", own_scales=True, xlabel="")
+
+
+def regrets(regret: pd.DataFrame, unit: Unit = NATS) -> Figure:
+    """A panel for each source, and a colour for each judge."""
+    return intervals(
+        _with_judges(regret), "regret", "policy", hue="judge", panel="source", xlabel=heading("regret", unit)
+    )
+
+
+def _with_judges(table: pd.DataFrame) -> pd.DataFrame:
+    drawn = table["source"].unique()[:MOST_CONDITIONS]
+    table = table[table["source"].isin(drawn) & table["target"].isin(drawn)]
+    return table.assign(judge=table["target"].mask(table["source"] == table["target"], "itself"))

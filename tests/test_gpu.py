@@ -1,0 +1,35 @@
+"""On a CUDA device, every kind of model gives the CPU's scores. Elsewhere these are skipped."""
+
+import numpy as np
+import pytest
+import torch
+from tiny_models import save_open_clip
+
+from cvu import search_photos, start
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
+# As a share of the spread of the logits.
+TOLERANCES = {"float32": 1e-3, "tf32": 0.05, "float16": 0.05, "bfloat16": 0.3}
+LONG_CAPTIONS = {"context_length": 32, "vocab_size": 49408, "width": 64, "heads": 1, "layers": 1}
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("kind", ["hf", "open_clip", "vlm"])
+def test_the_study(kind, precision, small, tiny_clip, tiny_open_clip, tiny_vlm, monkeypatch):
+    folder = tiny_vlm("llava") if kind == "vlm" else {"hf": tiny_clip, "open_clip": tiny_open_clip}[kind]
+    logits = []
+    for device, each in (("cpu", "float32"), ("auto", precision)):
+        monkeypatch.setenv("CVU_CACHE", device)
+        run = start(f"mine={kind}:{folder}", small, device=device, precision=each, n_boot=10)
+        logits.append(run.scores["mine"].of_whole_objects("T1"))
+    assert run.sources[0].record()["model"]["device"] == "cuda"
+    assert np.abs(logits[0] - logits[1]).max() < TOLERANCES[precision] * np.ptp(logits[0])
+
+
+def test_the_photographs(tmp_path, monkeypatch):
+    folder = save_open_clip(tmp_path / "model", text_cfg=LONG_CAPTIONS)
+    utilities = []
+    for device in ("cpu", "cuda"):
+        monkeypatch.setenv("CVU_CACHE", device)
+        utilities.append(search_photos(backbones=f"open_clip:{folder}", device=device).utilities().utility)
+    assert np.abs(utilities[0] - utilities[1]).max() < 1e-3

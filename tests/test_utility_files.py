@@ -1,0 +1,135 @@
+"""Tables of utilities as people bring them, and notebook 19 on them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from utility_tables import additive, long_table, wide_table
+
+from cvu import InputError, analyse_utilities
+from cvu.evidence import reading
+from cvu.evidence.reading import read_evidence
+
+CUES = ["audio", "text", "vidéo"]
+U = {name: (additive(24, 3) + np.random.RandomState(k).normal(size=(24, 8))).round(4) for k, name in enumerate("xy")}
+LONG = long_table(U, CUES, group=np.arange(24) % 2, cluster=np.arange(24) // 2)
+WIDE = wide_table(LONG)
+
+
+def assert_is_the_table(evidence):
+    assert [cue.lower() for cue in evidence.cues] == CUES
+    assert np.array_equal(list(evidence.U.values()), list(U.values()))
+    assert list(evidence.clusters) == list(np.arange(24) // 2)
+    assert list(evidence.examples.group) == ["0", "1"] * 12
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_no_order_of_rows_columns_or_cues_changes_anything(seed, is_wide):
+    rng = np.random.RandomState(seed)
+    spelled = {state: rng.choice(["+", " + "]).join(rng.permutation(state.split("+"))) for state in set(LONG.state)}
+    table = LONG.assign(state=LONG.state.map(spelled))
+    table = wide_table(table) if is_wide else table
+    assert_is_the_table(read_evidence(table.sample(frac=1, random_state=rng)[rng.permutation(table.columns)]))
+
+
+FORMS = {
+    "t.csv": lambda table, path: table.assign(notes="x").to_csv(path),
+    "excel.csv": lambda table, path: table.to_csv(path, sep=";", decimal=",", encoding="cp1252", index=False),
+    "t.txt": lambda table, path: table.rename(columns=str.upper).to_csv(path, sep="\t", encoding="utf-16"),
+    "titled.csv": lambda table, path: Path(path).write_text("Ablation\n\n" + table.to_csv(index=False) * 2, "utf-8"),
+    "t.csv.gz": lambda table, path: table.to_csv(path),
+    "t.xlsx": lambda table, path: table.to_excel(path, startrow=2),
+    "t.parquet": lambda table, path: table.astype({"group": float}).set_index("example").to_parquet(path),
+    "t.jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
+}
+
+
+@pytest.mark.parametrize("table", [LONG, WIDE], ids=["long", "wide"])
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_of_file_is_the_same_table(name, table):
+    FORMS[name](table, name)
+    assert_is_the_table(read_evidence(name))
+
+
+def test_a_frame_may_have_an_index_categories_and_whole_numbers():
+    assert_is_the_table(read_evidence(WIDE.set_index(["condition", "example"])))
+    assert_is_the_table(read_evidence(LONG.astype({"state": "category", "utility": "Float64"})))
+    assert not read_evidence(WIDE.assign(none=0)).U["x"][:, 0].any()
+    assert "group" not in read_evidence(LONG.assign(group=None)).examples
+
+
+def test_ids_that_differ_only_in_case_are_two_examples():
+    table = LONG.replace({"e000000": "aB", "e000001": "Ab"})
+    assert list(read_evidence(table).examples.example[:2]) == ["Ab", "aB"]
+
+
+def with_cell(table, column, value, row=3):
+    return table.astype({column: object}).assign(**{column: lambda t: t[column].mask(t.index == row, value)})
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (LONG.drop([1, 2]), r"missing 2 utilities \(example e000000 under x, audio; example e000000 under x, text\)"),
+        (LONG.iloc[:-1], r"missing 1 utilities \(example e000023 under y, audio\+text\+vidéo\)"),
+        (LONG.query("state != 'none'"), r"missing 48 utilities .*under x, none; …"),
+        (WIDE.drop(columns="audio+text"), r"missing 48 utilities \(example e000000 under x, audio\+text;"),
+        (WIDE.iloc[1:], "missing 8 utilities"),
+        (with_cell(LONG, "utility", np.nan), r"1 utilities that are empty, NaN.*line 4: e000000, audio\+text"),
+        (LONG.assign(utility=-np.inf), "384 utilities that are empty, NaN, infinite"),
+        (with_cell(WIDE, "text", "n/a"), r"1 utilities that .*line 4: e000003, text, 'n/a'"),
+        (pd.concat([LONG, LONG[3:5].assign(utility=9.0)]), "2 duplicates that conflict .*line 385: example e000000"),
+        (WIDE.assign(**{"text+audio": 9.0}), "48 duplicates that conflict"),
+        (LONG.rename(columns={"condition": "model"}), "192 duplicates .* a column called condition"),
+        (
+            LONG.assign(state=LONG.state.mask(LONG.condition == "y", LONG.state.str.replace("text", "ocr"))),
+            r"2 cues that differ between conditions \(x lacks ocr; y lacks text\)",
+        ),
+        (long_table({"x": additive(3, 2)}), "2 cues were found .* 3 to 8"),
+        (long_table({"x": additive(2, 9)}, "abcdefghi"), "9 cues were found"),
+        (with_cell(LONG, "state", "audio+"), r"1 states that are not none.*\(audio\+\)"),
+        (with_cell(LONG, "state", None), r"1 rows with no state \(line 4\). With no cue known, the state is none"),
+        (with_cell(LONG, "cluster", ""), "1 rows with no cluster"),
+        (with_cell(LONG, "group", 7), r"1 examples in more than one group \(e000000\)"),
+        (LONG.assign(group=LONG.example), "24 groups .* the limit is 20"),
+        (LONG.assign(cluster="one"), "only one cluster"),
+        (LONG.rename(columns={"utility": "score"}), "needs the columns example, state and utility; or"),
+        (WIDE.drop(columns="example"), "has no column example"),
+        (LONG[:0], "a header but no utilities"),
+        (U["x"], "give a DataFrame or the path of a file"),
+        ("absent.csv", "Cannot read absent.csv"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_a_faulty_table_is_refused_with_its_cause(table, message):
+    with pytest.raises(InputError, match=message):
+        analyse_utilities(table)
+
+
+def test_a_table_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_UTILITIES", 383)
+    with pytest.raises(InputError, match="over the limit of 383 utilities"):
+        read_evidence(WIDE)
+
+
+@pytest.mark.slow
+def test_a_file_gives_the_report_in_one_command_and_its_names_stay_text(cvu):
+    odd = ["$a$ <b>", "=1", "_c", "d", "e", "f"]
+    table = long_table({"<script>": additive(24, 6)}, odd)
+    wide_table(table).to_csv("mine.csv")
+    assert cvu("run", "19", "-p", "utilities", "mine.csv", "-p", "n_boot", 50)[0] == 0
+    report = Path("results/report.html").read_text("utf-8")
+    assert "Nothing was replicated" in report and "<script>" not in report and "$a$ &lt;b&gt;" in report
+    with pytest.warns(UserWarning, match="one condition"):
+        expected = analyse_utilities(table, n_boot=50)["utility_shapley"]
+    saved = pd.read_csv("results/tables/utility_shapley.csv")
+    pd.testing.assert_frame_equal(saved, expected.replace({"=1": "'=1"}), check_dtype=False)
+
+    assert list(json.loads(Path("results/provenance.json").read_text())["executed"]["19_your_evidence"]["inputs"])
+    wide_table(table.assign(utility=2 * table.utility)).to_csv("mine.csv")
+    status, printed = cvu("run", "--repeat", "results/provenance.json")
+    assert (status, "mine.csv changed since" in printed) == (2, True)
