@@ -155,7 +155,8 @@ def test_your_evidence():
     Path("my_model.py").write_text(
         "examples = range(30)\n"
         "def utility(model, example, state):\n"
-        "    return len(model + str(example)) / 10 + max(3 * ('text' in state), 2 * ('audio' in state)) + ('video' in state) + (model == 'small')\n"
+        "    said = max(3 * ('text' in state), 2 * ('audio' in state))\n"
+        "    return said + ('video' in state) + example + (model == 'small')\n"
     )
     follow("your-evidence.md")
     assert list(pd.read_csv("results/tables/utility_shapley.csv").shapley) == pytest.approx([1, 2, 1] * 2)
