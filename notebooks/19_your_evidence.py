@@ -268,7 +268,7 @@ for condition in evidence.U:
 # ## What to believe
 #
 # Replication rules out only the noise that conditions do *not* share. Two models that read the same smudge
-# in the same way will replicate it.
+# in the same way will replicate it, as the wrong-query control of [notebook 20](20_real_objects.ipynb) tests.
 
 # %%
 for finding in [

@@ -42,7 +42,7 @@ from scipy.special import softmax
 
 from cvu import conclude, lattice, parameters_in, plots, say, search_photos, show, show_figure
 from cvu.display.columns import NATS
-from cvu.display.prose import span
+from cvu.display.prose import answer, how_many, listed, span
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.experiment import stacked
@@ -64,11 +64,7 @@ views, scenes = search.views, search.views.scenes
 
 # %%
 if views.album.has_pictures:
-    show_figure(
-        plots.gallery(search.examples(5)),
-        "object_views",
-        "Five photographs. Each view is titled by what it still shows.",
-    )
+    show_figure(plots.gallery(search.examples(4), scale=1.3), "object_views", "Four photographs and their views.")
 else:
     say(NO_PICTURES, lead="No pictures:")
 
@@ -81,20 +77,13 @@ else:
 # %%
 if search:
     name, scores = next(iter(search.scores.items()))
-    captions, target = views.queries["query"].to_numpy()[scenes.values[0, :, 0]], scenes.target[0]
-    p = softmax(scores.logits(scenes[[0]], "direct", "T1")[0], axis=1)  # [state, object]
-    case = pd.DataFrame(
-        [
-            (
-                lattice.state_name(state, views.names),
-                captions[p[state].argmax()],
-                100 * p[state, target],
-                np.log(p[state, target]),
-            )
-            for state in lattice.states_by_size(len(views.names))[1:]
-        ],
-        columns=["state", "best guess", "target_probability", "utility"],
-    )
+    objects, target = scenes.variant[0], scenes.target[0]
+    captions = [views.album.photos[photo].caption for photo in objects]
+    rows = []
+    for state in lattice.states_by_size(len(views.names))[1:]:
+        p = softmax(scores.at(views.crop_of(objects, state), views.caption[objects[target]]))
+        rows.append((lattice.state_name(state, views.names), captions[p.argmax()], 100 * p[target], np.log(p[target])))
+    case = pd.DataFrame(rows, columns=["state", "best guess", "target_probability", "utility"])
     show(case, "object_case", f"{name} looks for “{captions[target]}” among {len(captions)} objects.")
 
 # %% [markdown]
@@ -106,18 +95,15 @@ if search:
 
 # %%
 if search:
-    accuracy = search.accuracy()
+    accuracy, chance = search.accuracy(), 100 / len(objects)
+    seen = accuracy[accuracy.state != "none"]
     figure = plots.intervals(
-        accuracy,
-        "accuracy",
-        "state",
-        hue="backbone",
-        panel="mode",
-        line=accuracy.accuracy[0],
-        xlabel="top-1 accuracy (%)",
+        seen, "accuracy", "state", hue="backbone", panel="mode", line=chance, xlabel="top-1 accuracy (%)"
     )
-    show_figure(figure, "object_accuracy", "How often the target comes first. The dotted line is chance.")
-    show(accuracy, "object_accuracy", "Top-1 accuracy (%).", across=["backbone", "mode"])
+    show_figure(
+        figure, "object_accuracy", f"How often the target comes first. The dotted line is chance, {chance:.1f}%."
+    )
+    show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, across=["mode", "backbone"]))
 
 # %% [markdown]
 # ## From photographs to a table of utilities
@@ -129,88 +115,98 @@ if search:
 # %%
 if search:
     utilities = search.utilities(MODES)
-    show(utilities, "object_utilities", f"The first of {len(utilities):,} rows.", text=readable(utilities.head(4)))
+    head = readable(utilities[["condition", "example", "cluster", "state", "utility"]].head(4))
+    show(utilities, "object_utilities", f"The first of {len(utilities):,} rows.", text=head)
 
-    tables = search.tables("direct")  # as cvu.analyse_utilities(search.utilities()) gives them
+    every = search.tables()  # `cvu.analyse_utilities` for each mode, and for the control below
+    PRIMARY = "query == 'right' and mode == 'direct'"
+    tables = {name: table.query(PRIMARY).drop(columns=["query", "mode"]) for name, table in every.items()}
+
+# %%
+if search:
     deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
-    caption = "Mean Δ in direct mode, with a box on the best cue. If one ranking held, it would always be the first number of its row."
+    caption = (
+        "Mean Δ, with a box on the best cue. A thick box would mark a state in which the Shapley ranking picks another."
+    )
     show_figure(plots.delta_map(deltas, shapley), "object_deltas", caption)
     show(deltas, "object_deltas", "Mean Δ (nats).", across="cue", fold=True)
     show(shapley, "object_shapley", "Shapley values (nats).", across="condition")
 
 # %% [markdown]
-# ## A reversal rate alone shows nothing
+# ## Does a wrong query reverse too?
 #
-# Here is the control. Each scene keeps its objects and its target, but is asked for a caption that is not
-# the target's, and if possible not in the scene at all. No cue can help with that. Do the cues still reverse?
+# Those were means, and single scenes can still differ. Before we count their reversals, we need a control.
+# Each scene keeps its objects and its target, but is asked for a caption that is not the target's, and if
+# possible not in the scene at all. No cue can help with that, so whatever it shows is no sign of useful evidence.
 
 # %%
 if search:
-    every = {
-        (query, mode): search.tables(mode, wrong=query == "wrong")
-        for query in ("right", "wrong")
-        for mode in MODES[::-1]
-    }
-
-    def side_by_side(name):
-        return (
-            pd.concat({key: each[name] for key, each in every.items()}, names=["query", "mode"])
-            .reset_index(["query", "mode"])
-            .reset_index(drop=True)
-        )
-
-    rates = side_by_side("utility_reversals")
+    top1 = stacked({"right": accuracy, "wrong": search.accuracy(wrong=True)}, "query")
+    top1 = top1[top1.state == accuracy.state.iloc[-1]].drop(columns="state")
+    show(top1, "object_control", "Top-1 accuracy (%) with all the evidence, by query.", across="query")
+    rates = every["utility_reversals"]
     show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by query.", across="query")
-    control = stacked({"right": accuracy, "wrong": search.accuracy(wrong=True)}, "query")
-    show(
-        control[control.state == control.state.iloc[-1]].drop(columns="state"),
-        "object_control",
-        "Top-1 accuracy (%) with all the evidence, by query.",
-        across="query",
-    )
 
 # %% [markdown]
 # ## What do the backbones agree on?
 #
-# So we ask what replicates. Of the reversals that one backbone has, how many does another have too, in the
-# same scene? And if one chooses the second cue, does the other find that it gained? The nulls are those of
-# notebook 19. Under a wrong query the utilities spread more widely, so compare only the *signs* of the gains.
+# Of the reversals that one backbone has, how many does another have too, in the same scene? And if one chooses
+# the second cue, does the other find that it gained? The checks are those of notebook 19: reversals should recur
+# more often than with the scenes shuffled, and more often than one cue keeps a steady lead. Under a wrong query
+# the utilities spread differently, so compare only the *signs* of the gains.
 
 # %%
 if search:
-    replication, replanning = side_by_side("utility_replication"), side_by_side("utility_replanning")
-    direct = [
-        table[table["mode"] == "direct"].assign(asked=lambda rows: rows["query"] + " query")
-        for table in (replication, findings.across(replanning) if len(replication) else replanning)
-    ]
+    replication, replanning = every["utility_replication"], every["utility_replanning"]
+    figure = plots.beside_shuffled(
+        replication.query("mode == 'direct'"), replanning.query("mode == 'direct'"), by="query"
+    )
     show_figure(
-        plots.beside_shuffled(*direct, by="asked"),
+        figure,
         "object_replication",
-        "Direct mode: one backbone's findings, checked by another.",
+        "One backbone's findings, checked by another, under the right query and a wrong one.",
     )
     shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
-    show(replication, "object_replication", "The source's reversals, looked for in the target.", values=shares)
-    show(replanning, "object_replanning", "Replan minus commit-once.", values=["gain", "gain_shuffled", "agreement"])
     show(
-        side_by_side("utility_regret").query("query == 'right'"),
-        "object_regret",
-        "The regret of each policy.",
-        fold=True,
+        replication, "object_replication", "The source's reversals, looked for in the target.", values=shares, fold=True
     )
+    show(replanning, "object_replanning", "Replan minus commit-once.", fold=True)
+    show(every["utility_regret"].query("query == 'right'"), "object_regret", "The regret of each policy.", fold=True)
 
 # %% [markdown]
 # ## What to believe
 #
-# These are in direct mode. Backbones of one family share their mistakes, as the two SigLIPs do, so their
-# agreement is weaker evidence than that of strangers.
+# All of this is in direct mode, and a condition is a backbone. Backbones of one family, such as the two
+# SigLIPs, are likely to share their mistakes.
 
 # %%
 if search:
-    found = accuracy[accuracy["mode"] == "direct"].groupby("state").accuracy
-    alone = ", ".join(f"{cue} {span(found.get_group(cue), 0, '%')}" for cue in views.names)
+    found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: span(each, 0, "%"))
+    alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
     conclude(
-        "What each cue is worth alone.",
-        f"The target is found by {alone}, and with nothing hidden {span(found.get_group(accuracy.state.iloc[-1]), 0, '%')}.",
+        "The cues, one at a time.", f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all."
     )
-    for finding in [*findings.what_replicates(tables, NATS, "scene"), findings.on_shapley(tables, NATS, "scene")]:
+    for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_replicates(tables, NATS, "scene")]:
         conclude(*finding)
+
+# %%
+if search:
+    right, wrong = (
+        rates.query(f"mode == 'direct' and query == '{query}'").rate.to_numpy() for query in ("right", "wrong")
+    )
+    lead = answer(
+        wrong >= right,
+        "A reversal rate alone shows nothing.",
+        "A reversal rate alone shows little.",
+        "A wrong query reverses less.",
+    )
+    text = (
+        f"With a wrong query, some pair reverses in {span(wrong, 0, '%')} of the scenes, against {span(right, 0, '%')}."
+    )
+    control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
+    if (control.low > 0).any():
+        text += (
+            f" Replanning even gains across backbones there, in {how_many(control.low > 0, 'directions')}. So their "
+            "agreement shows that they see alike, and not that a cue has helped."
+        )
+    conclude(lead, text)

@@ -159,7 +159,8 @@ def test_utilities_are_those_of_scoring_each_scene_literally_and_each_view_is_sc
     with pytest.warns(UserWarning):
         handed_on = analyse_utilities(search.utilities(), n_boot=50)
     for name, expected in search.tables().items():
-        pd.testing.assert_frame_equal(handed_on[name], expected)
+        primary = expected.query("query == 'right' and mode == 'direct'").drop(columns=["query", "mode"])
+        pd.testing.assert_frame_equal(handed_on[name], primary)
 
 
 def test_an_ideal_observer_finds_every_target_but_not_under_a_wrong_query(photos):

@@ -1,5 +1,6 @@
 """Score the views of some photographs, and turn the scenes into utilities."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,8 +59,19 @@ class Search:
         table.insert(0, "backbone", table["condition"])
         return table.assign(condition=table["backbone"] + ", " + table["mode"]) if len(modes) > 1 else table
 
-    def tables(self, mode: str = "direct", *, wrong: bool = False) -> Tables:
-        return summarise(self.evidence(mode, wrong=wrong), self.parameters)
+    def tables(self) -> Tables:
+        """Those of `analyse_utilities`, each led by the columns `query` (right or wrong) and `mode`."""
+        parts = {
+            (query, mode): summarise(self.evidence(mode, wrong=query == "wrong"), self.parameters)
+            for query in ("right", "wrong")
+            for mode in reversed(MODES)
+        }
+        return {
+            name: pd.concat({key: part[name] for key, part in parts.items()}, names=["query", "mode"])
+            .reset_index([0, 1])
+            .reset_index(drop=True)
+            for name in parts["right", "direct"]
+        }
 
     def accuracy(self, *, wrong: bool = False) -> pd.DataFrame:
         """How often the target comes first, in percent, in each state. With nothing known, that is chance."""
@@ -71,18 +83,15 @@ class Search:
         return interval(boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels)), "accuracy")
 
     def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
-        """For `plots.gallery`: the views of photographs with evenly spaced captions. Large lattices are cut."""
+        """For `plots.gallery`: photographs with evenly spaced captions, with one cue shown, one hidden, and all shown."""
         views, names = self.views, self.views.names
-        states = [
-            state
-            for state in lattice.states_by_size(len(names))[1:]
-            if state.bit_count() in (1, len(names) - 1, len(names))
-        ]
+        everything = views.n_states
+        titles = {1 << k: f"{name} alone" for k, name in enumerate(names)}
+        titles |= {everything - (1 << k): f"{name} hidden" for k, name in enumerate(names)} | {everything: "all cues"}
         photos = np.searchsorted(views.caption, (np.arange(n) + 0.5) * len(views.queries) // n)
         return {
-            views.album.photos[photo].caption: [
-                (lattice.state_name(state, names).replace("+", " +"), views.picture(photo * views.n_states + state - 1))
-                for state in states
+            textwrap.shorten(views.album.photos[photo].caption, 60, placeholder="…"): [
+                (title, views.picture(views.crop_of(photo, state))) for state, title in titles.items()
             ]
             for photo in photos
         }

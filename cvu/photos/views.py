@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ NO_PICTURES = (
 
 
 class Views(Stimuli):
-    """The crop of a photograph in a state is at `photo * n_states + state − 1`. The empty state has none."""
+    """`caption[photo]` is the position of its query, and `names` are the cues in the order of their bits."""
 
     def __init__(self, album: Album, study: Study, cues: Mapping[str, hiding.Hide] = hiding.CUES) -> None:
         self.album, self.cues, self.names = album, dict(cues), _checked(cues)
@@ -58,7 +59,11 @@ class Views(Stimuli):
         return False
 
     def crop_index(self, scenes: Scenes, state: int) -> np.ndarray:
-        return scenes.variant * self.n_states + state - 1
+        return self.crop_of(scenes.variant, state)
+
+    def crop_of(self, photo: Any, state: int) -> Any:
+        """For one photograph, or an array of them. The empty state has no crop."""
+        return photo * self.n_states + state - 1
 
     def query_index(self, scenes: Scenes, template: str) -> np.ndarray:
         return scenes.query[:, 0]

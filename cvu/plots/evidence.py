@@ -1,7 +1,5 @@
 """Figures for a table of utilities: each cue's Δ in each state, and what replicates."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -60,8 +58,8 @@ def _annotate(ax: Axes, grid: np.ndarray, reach: float, digits: int) -> None:
     for row, values in enumerate(grid):
         best, choices = int(np.nanargmax(values.round(9))), np.flatnonzero(np.isfinite(values))
         if len(choices) > 1:
-            look: dict[str, Any] = {"color": GREY, "lw": 0.7} if best == choices[0] else {"color": "black", "lw": 2}
-            ax.add_patch(Rectangle((best + 0.04, row + 0.07), 0.92, 0.86, fill=False, **look))
+            width = 0.6 if best == choices[0] else 2.2
+            ax.add_patch(Rectangle((best + 0.04, row + 0.07), 0.92, 0.86, fill=False, color="black", lw=width))
 
 
 def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: Unit = NATS, by: Columns = ()) -> Figure:

@@ -30,7 +30,7 @@ def _mark_target(ax: Axes, target: int, candidates: int, color: str = "black") -
 
 
 @style()
-def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 10) -> Figure:
+def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 10, scale: float = 1) -> Figure:
     """Rows of (title, picture)."""
     lines = [
         (name if start == 0 else "", row[start : start + most])
@@ -39,7 +39,7 @@ def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 1
     ]
     columns = max(len(line) for _, line in lines)
     titled = any(title for _, line in lines for title, _ in line)
-    figure = Figure((0.72 * columns + 1.3, len(lines) * (0.92 if titled else 0.7)), layout="constrained")
+    figure = Figure((scale * 0.72 * columns + 1.3, len(lines) * (0.7 * scale + 0.22 * titled)), layout="constrained")
     for axes, (name, line) in zip(figure.subplots(len(lines), columns, squeeze=False), lines):
         axes[0].set_ylabel(wrap(name, 14), rotation=0, ha="right", va="center")
         for ax, (title, picture) in zip(axes, line):
