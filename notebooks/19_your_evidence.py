@@ -152,12 +152,13 @@ tables = summarise(evidence, settings)
 #
 # Add noise to cues that never interact, and some pairs will reverse. Let the same noisy numbers choose a
 # cue *and* judge the choice, and replanning will gain. So a **source** condition makes the claim, and a
-# **target** checks it. Take the source's reversals, and count how many the target has too:
+# **target** checks it, in each direction. Take the source's reversals, and count how many the target has too.
+# That share stands beside three others:
 #
-# - **with the examples shuffled.** This null keeps whatever all examples share, such as two cues that always
+# - **With the examples shuffled.** This null keeps whatever all examples share, such as two cues that always
 #   say the same. What recurs beyond it belongs to the single example.
-# - **in the opposite direction,** as even noise would give just as often.
-# - **with a steady lead,** where the target has one cue ahead both times. A lead that only fades to a tie is
+# - **The opposite way round.** Pure noise gives that just as often as a recurrence.
+# - **A steady lead,** where the target has one cue ahead both times. A lead that only fades to a tie is
 #   flipped by noise in the *same* direction in both conditions, but it stays steady at least as often. We
 #   count the first leader or the later one, whichever stays more often. (This check was added after the
 #   digits' results were seen.)

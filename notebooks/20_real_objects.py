@@ -183,8 +183,10 @@ if search:
 if search:
     found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: span(each, 0, "%"))
     alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
+    worth = span(shapley.groupby("condition").shapley.sum(), 1, " nats")
     conclude(
-        "The cues, one at a time.", f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all."
+        "What the cues are worth.",
+        f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all. Together they add {worth}, which is the scale for the gains below.",
     )
     for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_replicates(tables, NATS, "scene")]:
         conclude(*finding)

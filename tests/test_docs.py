@@ -165,7 +165,7 @@ def test_your_evidence():
 
 
 @pytest.mark.slow
-def test_your_photographs(tiny_clip):
+def test_your_photographs(tiny_open_clip):
     """These photographs and captions are among the shipped ones, so the SigLIPs are not loaded."""
     listed = pd.read_csv(DATA / "objects/metadata.csv").query("caption.str.fullmatch('A [a-z]+[.]')")[::12]
     Path("masks").mkdir()
@@ -173,7 +173,7 @@ def test_your_photographs(tiny_clip):
         Path("my-photos", caption).mkdir(parents=True, exist_ok=True)
         shutil.copy(DATA / "objects" / file, Path("my-photos", caption))
         Image.radial_gradient("L").point(lambda value: 255 * (value < 120)).save(Path("masks", Path(file).name))
-    Path("my-model").symlink_to(tiny_clip)
+    Path("my-model").symlink_to(tiny_open_clip)
     follow("your-photographs.md")
     accuracy = pd.read_csv("results/tables/object_accuracy.csv").query("mode == 'direct'").set_index("state").accuracy
     assert list(accuracy["none"]) == pytest.approx([100 / len(listed)] * 2)

@@ -228,8 +228,16 @@ def test_the_shipped_objects_are_the_frozen_ones_and_their_views_those_that_were
 
 
 @pytest.mark.slow
-def test_a_folder_gives_the_report_in_one_command_and_nothing_else_is_scored(cvu, photos, tiny_clip):
-    arguments = ["-p", "photos", photos, "-p", "backbones", f"hf:{tiny_clip}", "-p", "n_boot", 50]
+def test_captions_that_a_model_cannot_read_are_an_error_only_if_they_are_the_users(photos, tiny_clip, capsys):
+    with pytest.raises(InputError, match=r"tokenizer does not know \(crème brûlée\)"):
+        search_photos(photos, backbones=f"hf:{tiny_clip}")
+    assert not search_photos(backbones=f"hf:{tiny_clip}")
+    assert "Not run: tiny-clip: 1" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_folder_gives_the_report_in_one_command_and_nothing_else_is_scored(cvu, photos, tiny_open_clip):
+    arguments = ["-p", "photos", photos, "-p", "backbones", f"open_clip:{tiny_open_clip}", "-p", "n_boot", 50]
     status, printed = cvu("run", "20", *arguments)
     assert status == 0, printed
     assert printed.index("make 84 views") < printed.index("crops") < printed.index("[1/1]")
@@ -245,7 +253,7 @@ def test_a_folder_gives_the_report_in_one_command_and_nothing_else_is_scored(cvu
     with pytest.warns(UserWarning):
         assert len(analyse_utilities("results/tables/object_utilities.csv", n_boot=10)["utility_replanning"]) == 4
     assert "Nothing was replicated" in Path("results/report.html").read_text("utf-8")
-    assert json.loads(Path("results/provenance.json").read_text())["backbones"][0]["name"] == "tiny-clip"
+    assert json.loads(Path("results/provenance.json").read_text())["backbones"][0]["name"] == "tiny-open-clip"
 
     photograph(70).save(photos / "plum/1.png")
     status, printed = cvu("run", "--repeat", "results/provenance.json")

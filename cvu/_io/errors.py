@@ -18,6 +18,10 @@ class InputError(ValueError):
     """
 
 
+class UnreadableQueries(InputError):
+    """A model would not read some texts as they are written."""
+
+
 def first_few(items: Sequence[object], most: int = 3) -> str:
     shown = "; ".join(str(item)[:120] for item in items[:most])
     return shown + ("; …" if len(items) > most else "")

@@ -64,7 +64,9 @@ def execute(
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
-        if error.ename == InputError.__name__:  # only its name comes back from the kernel
+        if error.ename in [
+            kind.__name__ for kind in (InputError, *InputError.__subclasses__())
+        ]:  # only names come back
             raise InputError(error.evalue) from None
         if error.ename == MemoryError.__name__:
             raise NotebookFailed(f"{path.stem} failed. {OUT_OF_MEMORY}") from None

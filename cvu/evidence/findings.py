@@ -114,7 +114,12 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     every, digits = tables["utility_replanning"], decimals("gain", unit)
     table, own = across(every), every[every["source"] == every["target"]]
     pays = table["low"] > 0
-    lead = answer(pays, "Replanning pays.", "Replanning pays in some directions.", "Replanning is not shown to pay.")
+    lead = answer(
+        pays,
+        "Replanning pays.",
+        f"Replanning pays in {how_many(pays, 'directions')}.",
+        "Replanning is not shown to pay.",
+    )
     needs = how_many(table["gain_over_shuffled_low"] > 0, "directions")
     return lead, (
         f"When another condition judges, reranking after the first cue gains {span(table['gain'], digits)} "

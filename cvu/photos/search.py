@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from cvu import _record, lattice
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, UnreadableQueries
 from cvu._io.files import fingerprint
 from cvu.backbones import Scorer, score_all
 from cvu.bootstrap import Bootstrap, interval
@@ -83,7 +83,7 @@ class Search:
         return interval(boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels)), "accuracy")
 
     def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
-        """For `plots.gallery`: photographs with evenly spaced captions, with one cue shown, one hidden, and all shown."""
+        """For `plots.gallery`: evenly spaced photographs, with each cue alone, each one hidden, and all shown."""
         views, names = self.views, self.views.names
         everything = views.n_states
         titles = {1 << k: f"{name} alone" for k, name in enumerate(names)}
@@ -139,8 +139,10 @@ def score_views(sources: Sequence[Scorer], views: Views) -> tuple[dict[str, Scor
         name = source.backbone.name
         try:
             (table,) = score_all([source], [views], [WORDING])[name]
-        except NotApplicable as reason:
-            reasons.append(f"{name}. {reason}")
+        except (NotApplicable, UnreadableQueries) as reason:
+            if not views.album.is_shipped:  # otherwise it is no mistake of the user's
+                raise
+            reasons.append(f"{name}: {str(reason).removeprefix(f'{name}: ')}")
             continue
         if table.covers(WORDING):
             scores[name] = table

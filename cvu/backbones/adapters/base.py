@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from cvu._io.errors import InputError, first_few
+from cvu._io.errors import InputError, UnreadableQueries, first_few
 from cvu.backbones import folders
 from cvu.backbones.names import Backbone
 from cvu.parameters import Parameters
@@ -70,9 +70,9 @@ class Frozen(ABC):
         }
         for problem, examples in problems.items():
             if examples:
-                raise InputError(
+                raise UnreadableQueries(
                     f"{self.name}: {len(examples)} queries {problem} ({first_few(examples, 2)}). "
-                    "Change the wordings, or use another model."
+                    "Change the wordings or captions, or use another model."
                 )
 
     @contextmanager
