@@ -67,6 +67,10 @@ def test_ids_that_differ_only_in_case_are_two_examples():
     assert list(read_evidence(table).examples.example[:2]) == ["Ab", "aB"]
 
 
+def test_names_keep_their_spelling():
+    assert list(read_evidence(LONG.replace({"x": "5 ㎡", "y": "Χ²"})).U) == ["5 ㎡", "Χ²"]
+
+
 def with_cell(table, column, value, row=3):
     return table.astype({column: object}).assign(**{column: lambda t: t[column].mask(t.index == row, value)})
 

@@ -22,13 +22,13 @@ _PLAIN_PUNCTUATION = str.maketrans("‘’“”–−", "''\"\"--")
 
 def tidy(text: str) -> str:
     """As it was typed: without stray spaces, curly quotes or a guarding apostrophe."""
-    text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION).replace("\u200b", "")
+    text = unicodedata.normalize("NFC", text).translate(_PLAIN_PUNCTUATION).replace("\u200b", "")
     return " ".join(text.split()).lstrip("'")
 
 
 def normalise(text: str) -> str:
     """The form in which names are matched: tidy, and without case."""
-    return tidy(text).casefold()
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def normalised(column: pd.Series) -> pd.Series:

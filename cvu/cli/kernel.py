@@ -64,9 +64,8 @@ def execute(
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
-        if error.ename in [
-            kind.__name__ for kind in (InputError, *InputError.__subclasses__())
-        ]:  # only names come back
+        mistakes: list[type] = [InputError, *InputError.__subclasses__()]
+        if error.ename in [kind.__name__ for kind in mistakes]:  # only its name comes back from the kernel
             raise InputError(error.evalue) from None
         if error.ename == MemoryError.__name__:
             raise NotebookFailed(f"{path.stem} failed. {OUT_OF_MEMORY}") from None

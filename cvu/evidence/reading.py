@@ -70,7 +70,7 @@ def _long_chunks(source: Source) -> Iterator[pd.DataFrame]:
 
 
 def _cue_keys(state: str) -> frozenset[str]:
-    return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, tidy(state).split("+")))
+    return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, normalise(state).split("+")))
 
 
 def _read_rows(source: Source) -> tuple[dict[str, Column], np.ndarray, np.ndarray]:
@@ -147,7 +147,7 @@ def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ..
         ]
         raise InputError(f"{where} has {len(differing):,} cues that differ between conditions ({first_few(lacking)}).")
     spelled = {normalise(cue): tidy(cue) for name in reversed(state.names) for cue in name.split("+")}
-    cues = check_cues([spelled[key] for key in sorted(used[0])], f"{where}:")
+    cues = check_cues([spelled.get(key, key) for key in sorted(used[0])], f"{where}:")
     bit = {normalise(cue): 1 << k for k, cue in enumerate(cues)}
     return cues, np.array([sum(bit[cue] for cue in each) for each in members])[state.codes]
 
