@@ -40,9 +40,13 @@ def _weights(n: int, size: int) -> np.ndarray:
 
 
 def misranks(U: np.ndarray, ranking: np.ndarray, epsilon: float) -> np.ndarray:
-    """`[...]`: whether in some state a cue adds over `epsilon` more than one with a higher `ranking[..., cue]`."""
+    """`[...]`: whether in some state a cue adds over `epsilon` more than one with a higher `ranking[..., cue]`.
+
+    Cues that tie in the ranking may stand either way round, so they count only if they reverse.
+    """
     i, j, _ = np.transpose(lattice.comparisons(lattice.n_attributes(U)))
-    gap = ranking[..., i] - ranking[..., j]
-    expected = np.sign(gap) * (np.abs(gap) > lattice.TIE)
-    before, after = lattice.differences(U)
-    return (np.minimum(expected * before, expected * after) < -max(epsilon, lattice.TIE)).any(-1)
+    gap, (before, after) = ranking[..., i] - ranking[..., j], lattice.differences(U)
+    least = max(epsilon, lattice.TIE)
+    i_first_fails = (gap < -lattice.TIE) | (np.minimum(before, after) < -least)
+    j_first_fails = (gap > lattice.TIE) | (np.maximum(before, after) > least)
+    return (i_first_fails & j_first_fails).any(-1)

@@ -163,8 +163,8 @@ tables = summarise(evidence, settings)
 #   count the first leader or the later one, whichever stays more often. (This check was added after the
 #   digits' results were seen.)
 #
-# Real reversals recur more often than the last two. One that fails here may still be real, but too weak to
-# tell from noise.
+# We call the reversals real if they recur more often than the last two. That is a strict test, and weak
+# reversals can fail it.
 
 # %%
 replication = tables["utility_replication"]  # empty if there is one condition
@@ -176,7 +176,9 @@ show(gaps, "utility_replication_gaps", "Recurrence minus each of the three.", fo
 # %% [markdown]
 # Next, is it worth acting on? Two policies take the same first cue. *Commit-once* then keeps its first
 # ranking, and *greedy* ranks again. The **gain** is greedy's lead after the second cue. Where source and
-# target are the same it cannot be negative, so it is only an upper bound.
+# target are the same it cannot be negative, so it is only an upper bound. A gain across conditions
+# says that a second look pays. That may be because the cues interact, or only because the later utilities are
+# less noisy.
 
 # %%
 replanning = tables["utility_replanning"]
@@ -192,8 +194,8 @@ show_figure(
 #
 # Read a row as "knowing this, what does each other cue add?" The box marks the best. The columns are in the
 # order of the cues' Shapley values, the usual way to rank them. If that one ranking held, every box would
-# be on the first number of its row. **A thick box is a state in which it does not.** These are means over the
-# examples, so noise mostly cancels, though a lead in the last digit means little.
+# be on the first number of its row. **A thick box is a state in which it does not.** Cues that are nearly
+# equal can get one by chance; the next section says which are clear.
 
 # %%
 deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
@@ -215,8 +217,9 @@ show(tables["utility_interactions"], "utility_interactions", "Shapley interactio
 
 # %% [markdown]
 # A ranking is *wrong* in a state if a lower cue adds more than a higher one, by over the margin. Noise adds
-# to these rates too. The second table is about the means, where it mostly does not. It lists the states in
-# which another cue is best, and calls that *clear* if it stands out among all the pairs and states.
+# to these rates too. The second table is about the means, and lists the thick boxes. We picked those states
+# for their losses, so an interval above zero is not enough. A loss is *clear* only if it survives a correction
+# for all the pairs and states that we could have picked.
 
 # %%
 errors, best_cue = tables["utility_shapley_errors"], tables["utility_best_cue"]

@@ -42,7 +42,7 @@ from scipy.special import softmax
 
 from cvu import conclude, lattice, parameters_in, plots, say, search_photos, show, show_figure
 from cvu.display.columns import NATS
-from cvu.display.prose import answer, how_many, listed, span
+from cvu.display.prose import listed, span
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.experiment import stacked
@@ -126,7 +126,7 @@ if search:
 if search:
     deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
     caption = (
-        "Mean Δ, with a box on the best cue. A thick box would mark a state in which the Shapley ranking picks another."
+        "Mean Δ, with a box on the best cue. A thick box marks a state in which the Shapley ranking picks another."
     )
     show_figure(plots.delta_map(deltas, shapley), "object_deltas", caption)
     show(deltas, "object_deltas", "Mean Δ (nats).", across="cue", fold=True)
@@ -176,8 +176,8 @@ if search:
 # %% [markdown]
 # ## What to believe
 #
-# All of this is in direct mode, and a condition is a backbone. Backbones of one family, such as the two
-# SigLIPs, are likely to share their mistakes.
+# All of this is in direct mode, and a condition is a backbone, so a range runs over the backbones.
+# Backbones of one family, such as the two SigLIPs, are likely to share their mistakes.
 
 # %%
 if search:
@@ -194,21 +194,15 @@ if search:
 # %%
 if search:
     right, wrong = (
-        rates.query(f"mode == 'direct' and query == '{query}'").rate.to_numpy() for query in ("right", "wrong")
+        rates.query(f"mode == 'direct' and query == '{query}'").reset_index() for query in ("right", "wrong")
     )
-    lead = answer(
-        wrong >= right,
-        "A reversal rate alone shows nothing.",
-        "A reversal rate alone shows little.",
-        "A wrong query reverses less.",
-    )
-    text = (
-        f"With a wrong query, some pair reverses in {span(wrong, 0, '%')} of the scenes, against {span(right, 0, '%')}."
-    )
+    lead = "The reversal rate does not reliably tell the two queries apart."
+    if (wrong.low > right.high).all():
+        lead = "A reversal rate alone shows nothing."
+    elif (wrong.high < right.low).all():
+        lead = "A wrong query reverses less."
+    text = f"With a wrong query, some pair reverses in {span(wrong.rate, 0, '%')} of the scenes, against {span(right.rate, 0, '%')}."
     control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
-    if (control.low > 0).any():
-        text += (
-            f" Replanning even gains across backbones there, in {how_many(control.low > 0, 'directions')}. So their "
-            "agreement shows that they see alike, and not that a cue has helped."
-        )
+    if len(control) and (control.low > 0).all():
+        text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."
     conclude(lead, text)

@@ -75,6 +75,7 @@ def test_the_rates_are_those_of_plain_loops():
     assert list(found) == pytest.approx(100 * np.array(counts) / len(seen))
 
 
+@pytest.mark.filterwarnings("ignore:Some conditions give single cues")
 def test_the_papers_utilities_give_the_papers_tables(run):
     U, sign = run.utilities(), np.where(run.scenes.positive, "a: positive", "b: negative")
     conditions = {", ".join(key): u for key, u in U.items()}
@@ -85,6 +86,12 @@ def test_the_papers_utilities_give_the_papers_tables(run):
     for row in replanning.table5(run).query("transfer != 'wording'").itertuples():
         ours = found.loc[f"{row.source_backbone}, {row.source_mode}", f"{row.target_backbone}, {row.target_mode}"]
         assert (ours.gain, ours.agreement) == pytest.approx((row.gain, row.agreement))
+
+
+def test_a_real_difference_between_groups_is_clear():
+    truth = np.tile([[0, 3, 2, 3, 1, 4, 3, 4.0], [0, 3, 2, 5, 1, 4, 3, 6]], (25, 1))
+    contrast = analyse(noisy(truth, 0.1), group=["a", "b"] * 25)["utility_contrast"]
+    assert contrast[["group", "minus", "rate_difference", "clear"]].to_numpy().tolist() == [["a", "b", 100, True]] * 2
 
 
 def test_regret_is_measured_against_the_targets_best_order():
@@ -129,6 +136,37 @@ def test_real_reversals_replicate_and_the_shuffle_tells_whether_they_belong_to_t
     assert list(across.gain_shuffled) == pytest.approx([0, 0] if varies else [1, 1], abs=0.05)
     assert ("depends on the example" in findings.what_replicates(tables, NATS)[0][1]) == varies
     assert tables["utility_best_cue"].clear.any() != varies
+
+
+def test_the_names_of_the_cues_decide_no_tie():
+    rng, bits = np.random.RandomState(0), np.arange(8)[:, None] >> np.arange(3) & 1
+    right = {name: rng.uniform(size=(2000, 8)) < 0.1 + bits @ [0.05, 0.15, 0.5] for name in "xy"}
+    one, other = (analyse_utilities(long_table(right, cues), n_boot=200) for cues in ("abc", "zyx"))
+    for name in ("utility_replanning", "utility_regret"):
+        pd.testing.assert_frame_equal(one[name], other[name])
+    assert leads(one)[1] == "Replanning is not shown to pay."
+
+
+def test_no_ranking_survives_a_reversal_even_between_cues_that_tie():
+    U = np.array([0, 3, 2, 5, 0, 3, 4, 6.0])
+    assert shapley.values(U)[0] == pytest.approx(shapley.values(U)[1]) and lattice.reversals(U, 0.05).any()
+    assert shapley.misranks(U, shapley.values(U), 0.05)
+    assert not shapley.misranks(np.array([0, 3, 2, 5, 0, 3, 2, 5.0]), np.array([1, 1, 0]), 0.05)
+
+
+@pytest.mark.filterwarnings("ignore:Some groups are too small")
+def test_noise_seldom_earns_a_headline_among_many_conditions_and_small_groups():
+    false = np.zeros(4)
+    for seed in range(20):
+        rng, group = np.random.RandomState(seed), np.minimum(np.arange(102) // 10, 10)
+        tables = analyse({name: rng.normal([0, 1, 1, 2, 1, 2, 2, 3], size=(102, 8)) for name in "uvwxy"}, group=group)
+        _, pays, beats = leads(tables)
+        false += [
+            "pays" in pays,
+            "beats" in beats,
+            *(tables[f"utility_{name}"].clear.any() for name in ("contrast", "best_cue")),
+        ]
+    assert false.max() <= 3
 
 
 def test_the_interval_against_the_shuffled_null_has_its_level():
@@ -177,7 +215,7 @@ def test_one_condition_says_what_cannot_be_concluded():
         (lambda U: -U, "change their sign"),
         (lambda U: U / 1000, "less than the margin"),
         (lambda U: U[:5], "only 5 independent"),
-        (lambda U: additive(30, 3), "the same utilities"),
+        (lambda U: additive(30, 3) + U / 1e6, "single cues the same utilities"),
     ],
 )
 def test_doubtful_tables_get_a_caution(change, caution):

@@ -90,6 +90,8 @@ def listing(*rows):
         (listing("plum/1.png,A plum.", "plum/4.png,a plum"), "only one caption"),
         (listing("plum/1.png,a", "plum/2.png,b"), r"1 files do not exist \(line 3: 'plum/2.png'\)"),
         (listing("plum/1.png,a", "plum/4.png,"), "1 files have no caption"),
+        (listing("plum/1.png,['a']"), "1 files have a list in place of one caption"),
+        (lambda p: (p / "plum/metadata.csv").touch(), r"lists of captions in its subfolders \(plum\)"),
         (listing(), "a header but no photographs"),
         (lambda p: (p / "metadata.csv").write_text("file_name,title\na,b"), "has no column caption"),
         (lambda p: [(p / f"plum/x{k}.jpg").touch() for k in range(2000)], "over 2,000 photographs"),
@@ -168,6 +170,13 @@ def test_an_ideal_observer_finds_every_target_but_not_under_a_wrong_query(photos
     accuracy = search.accuracy().groupby("state").accuracy.mean()
     assert (accuracy["none"], accuracy.drop("none").min()) == pytest.approx((100 / 9, 100))
     assert search.accuracy(wrong=True).query("state != 'none'").accuracy.max() == 0
+
+
+def test_numbered_classes_get_a_caution(photos, capsys):
+    for number, name in enumerate(CLASSES):
+        (photos / name).rename(photos / str(number))
+    search_photos(photos, backbones="synthetic:ideal")
+    assert "The captions have no words (0; 1; 2)" in capsys.readouterr().out
 
 
 def test_a_users_cue_is_applied_where_it_is_hidden_and_knows_its_file(photos, paper):

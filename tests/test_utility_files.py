@@ -71,6 +71,11 @@ def test_names_keep_their_spelling():
     assert list(read_evidence(LONG.replace({"x": "5 ㎡", "y": "Χ²"})).U) == ["5 ㎡", "Χ²"]
 
 
+def test_a_label_under_nearly_its_name_is_not_lost_in_silence():
+    with pytest.warns(UserWarning, match="Not read: Cluster ID"):
+        analyse_utilities(LONG.drop(columns="group").rename(columns={"cluster": "Cluster ID"}), n_boot=10)
+
+
 def with_cell(table, column, value, row=3):
     return table.astype({column: object}).assign(**{column: lambda t: t[column].mask(t.index == row, value)})
 

@@ -26,7 +26,9 @@ def build(paths: Sequence[Path]) -> str:
     chapters = [_chapter(path, {other.stem for other in paths}) for path in paths]
     cautions = dict.fromkeys(caution for chapter in chapters for caution in chapter.cautions)
     template = Path(__file__).with_name("report.html").read_text("utf-8")
-    return Environment(autoescape=True).from_string(template).render(chapters=chapters, cautions=cautions)
+    has_gamma = any("Γ" in block for chapter in chapters for block in chapter.blocks)
+    page = Environment(autoescape=True).from_string(template)
+    return page.render(chapters=chapters, cautions=cautions, has_gamma=has_gamma)
 
 
 def can_show(path: Path) -> bool:

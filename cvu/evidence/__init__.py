@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,13 @@ class Evidence:
     cues: tuple[str, ...]
     U: dict[str, np.ndarray]
     examples: pd.DataFrame
+    unread: tuple[str, ...] = ()  # columns that were passed over, though they may have been meant as labels
 
     @property
     def states(self) -> list[str]:
         return [lattice.state_name(state, self.cues) for state in range(1 << len(self.cues))]
 
-    @property
+    @cached_property
     def clusters(self) -> np.ndarray:
         """`[example]`: the number of the unit that it is resampled in."""
         return pd.factorize(self.examples.get("cluster", self.examples["example"]))[0]

@@ -6,11 +6,13 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
-from cvu import lattice, policies
+from cvu import lattice
+from cvu._io.errors import first_few
 from cvu.display.columns import Unit, decimals, number
 from cvu.display.prose import answer, how_many, listed, span
-from cvu.evidence import NOTHING, Evidence
+from cvu.evidence import NOTHING, Evidence, measures
 
 FEWEST_CLUSTERS = 20
 Finding = tuple[str, str]  # a lead and a text, for `conclude`
@@ -37,15 +39,21 @@ def size_of(evidence: Evidence) -> str:
 
 def cautions(evidence: Evidence, epsilon: float) -> list[str]:
     """What a reader has to know before any result."""
-    notes, U = [], evidence.U
+    notes, U, typical = [], evidence.U, typical_delta(evidence)
     if len(U) == 1:
         notes.append(
             "There is one condition, so nothing can be replicated. Noise alone gives reversals, wrong Shapley rankings "
             "and a gain from replanning, so these cannot show that the best cue changes for any one example. Only the "
             "mean Δ and the mean Shapley values can be trusted. Add a second model, prompt or seed as a condition."
         )
-    if twins := [f"{a} and {b}" for a, b in combinations(U, 2) if np.array_equal(U[a], U[b])]:
-        notes.append(f"Some conditions have the same utilities ({'; '.join(twins)}), so their agreement shows nothing.")
+    alone = {name: lattice.deltas(each[:1000])[:, 0] for name, each in U.items()}
+    if twins := [f"{a} and {b}" for a, b in combinations(U, 2) if np.allclose(alone[a], alone[b], atol=typical / 100)]:
+        notes.append(
+            f"Some conditions give single cues the same utilities ({first_few(twins)}). They share their noise, so "
+            "their agreement shows little."
+        )
+    if evidence.unread:
+        notes.append(f"Not read: {listed(evidence.unread)}. Labels have to be called condition, group or cluster.")
     if falling := [name for name, each in U.items() if each[:, -1].mean() < each[:, 0].mean() - lattice.TIE]:
         notes.append(
             f"In {listed(falling)}, all the cues together are worth less than none. Higher has to be better: "
@@ -53,7 +61,11 @@ def cautions(evidence: Evidence, epsilon: float) -> list[str]:
         )
     if (n := evidence.clusters.max() + 1) < FEWEST_CLUSTERS:
         notes.append(f"With only {n} independent examples or clusters, the intervals are too narrow to trust.")
-    if 0 < (typical := typical_delta(evidence)) < epsilon:
+    elif small := [
+        g for g in evidence.groups if len(set(evidence.clusters[evidence.examples["group"] == g])) < FEWEST_CLUSTERS
+    ]:
+        notes.append(f"Some groups are too small for their intervals to be trusted ({first_few(small)}).")
+    if 0 < typical < epsilon:
         notes.append(
             f"A cue typically changes the utility by {typical:.2g}, which is less than the margin ε = {epsilon:g}, so "
             "most reversals are not counted. Give a smaller epsilon."
@@ -67,14 +79,25 @@ def across(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def fixed_order(evidence: Evidence, condition: str) -> str:
-    path = policies.rollout(policies.best_order(evidence.U[condition].mean(0, keepdims=True)))[0]
-    return " > ".join(lattice.state_name(int(step), evidence.cues) for step in np.diff(path))
+    return " > ".join(evidence.cues[k] for k in measures.fixed_order(evidence.U[condition]))
+
+
+def _found(table: pd.DataFrame, column: str, low: str = "") -> pd.Series:
+    """The directions in which a measure is above zero. Unless that is all of them, the intervals are first widened.
+
+    Among many directions, some would be above zero by chance (Bonferroni).
+    """
+    reach = table[column] - table[low or f"{column}_low"]
+    plain, widened = (
+        table[column] - factor * reach > lattice.TIE for factor in (1, norm.isf(0.025 / len(table)) / norm.isf(0.025))
+    )
+    return plain if plain.all() else widened
 
 
 def what_replicates(tables: Tables, unit: Unit, what: str = "example") -> list[Finding]:
     """The claims that need two conditions."""
     if len(tables["utility_replication"]):
-        return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit)]
+        return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit, what)]
     text = (
         f"With one condition, it cannot be concluded that the best cue changes for any {what}, or that replanning "
         "would pay: its reversals and its gain may be noise."
@@ -86,57 +109,62 @@ def _reversals(tables: Tables, what: str) -> Finding:
     table = tables["utility_replication"].dropna(subset="recurring")
     if table.empty:
         return "Nothing reverses.", f"In no {what} do two cues change places by more than the margin."
-    recurs = table["over_opposite_low"] > 0
-    is_real = recurs & (table["over_steady_low"] > 0)
-    if is_real.any():
-        lead = answer(is_real, "Reversals replicate.", f"Reversals replicate in {how_many(is_real, 'directions')}.")
-        is_own = (is_real & (table["over_shuffled_low"] > 0)).any()
-        meaning = (
-            f"So which cues swap depends on the {what}." if is_own else "A pattern common to all could explain them."
-        )
-    elif recurs.any():
-        lead = "Some reversals recur, but noise is not ruled out."
-        meaning = "Unless reversals recur more often than that, they could come from leads that only fade to a tie."
-    else:
-        lead, meaning = "The reversals may be noise.", ""
+    recurs = _found(table, "over_opposite")
+    is_real = recurs & _found(table, "over_steady")
     recurring, shuffled, opposite, steady = (
         span(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")
     )
     text = (
         f"Some pair of cues reverses in {span(tables['utility_reversals']['rate'], 0, '%')} of the {what}s. Of one "
-        f"condition's reversals, {recurring} recur in another, against {shuffled} with the {what}s shuffled. "
-        f"{opposite} go the opposite way, and in at least {steady} the same cue stays ahead. {meaning}"
+        f"condition's reversals, {recurring} recur in another, against {shuffled} with the {what}s shuffled, and "
+        f"{opposite} go the opposite way."
     )
-    return lead, text.strip()
+    if is_real.any():
+        lead = answer(is_real, "Reversals replicate.", f"Reversals replicate in {how_many(is_real, 'directions')}.")
+        is_own = (is_real & _found(table, "over_shuffled")).any()
+        return lead, f"{text} {f'Which cues swap depends on the {what}.' if is_own else 'They may share one pattern.'}"
+    if recurs.any():
+        return "Some reversals recur, but noise is not ruled out.", (
+            f"{text} But the other condition sees a steady lead in {steady}, so these could be leads that only fade."
+        )
+    return "The reversals may be noise.", text
 
 
 def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     every, digits = tables["utility_replanning"], decimals("gain", unit)
     table, own = across(every), every[every["source"] == every["target"]]
-    pays = table["low"] > 0
-    lead = answer(
-        pays,
-        "Replanning pays.",
-        f"Replanning pays in {how_many(pays, 'directions')}.",
-        "Replanning is not shown to pay.",
-    )
-    needs = how_many(table["gain_over_shuffled_low"] > 0, "directions")
-    return lead, (
+    pays = _found(table, "gain", "low")
+    partly = f"Replanning pays in {how_many(pays, 'directions')}."
+    lead = answer(pays, "Replanning pays.", partly, "Replanning is not shown to pay.")
+    text = (
         f"When another condition judges, reranking after the first cue gains {span(table['gain'], digits)} "
-        f"{unit.name}. Judging itself, a condition would claim {span(own['gain'], digits)}. Choices made for another "
-        f"{what} gain {span(table['gain_shuffled'], digits)}, and the {what}'s own do clearly better in {needs}."
+        f"{unit.name}. Judging itself, a condition would claim {span(own['gain'], digits)}."
     )
+    if pays.any():
+        text += (
+            f" Choices made for another {what} gain {span(table['gain_shuffled'], digits)}, and the {what}'s own do "
+            f"clearly better in {how_many(_found(table, 'gain_over_shuffled'), 'directions')}."
+        )
+    elif (above := table["low"] > lattice.TIE).any():
+        text += (
+            f" The interval is above zero in {how_many(above, 'directions')}, but not once we allow for their number."
+        )
+    return lead, text
 
 
-def _simpler_policy(tables: Tables, unit: Unit) -> Finding:
+def _simpler_policy(tables: Tables, unit: Unit, what: str) -> Finding:
     policy, digits = dict(list(across(tables["utility_regret"]).groupby("policy"))), decimals("gain", unit)
-    wins, loses = policy["greedy"]["auc_over_fixed_low"] > 0, policy["greedy"]["auc_over_fixed_high"] < 0
-    otherwise = "A fixed order does better." if loses.all() else "Adapting is not shown to beat a fixed order."
-    lead = answer(wins, "Adapting beats a fixed order.", "Adapting sometimes beats a fixed order.", otherwise)
+    wins, loses = _found(policy["greedy"], "auc_over_fixed"), policy["greedy"]["auc_over_fixed_high"] < 0
+    beats = f"An order for each {what} beats one for all"
+    otherwise = (
+        "One fixed order does better." if loses.all() else f"An order for each {what} is not shown to be better."
+    )
+    lead = answer(wins, f"{beats}.", f"{beats} in {how_many(wins, 'directions')}.", otherwise)
     greedy, once = (span(policy[name]["auc_over_fixed"], digits) for name in ("greedy", "commit-once"))
     return lead, (
-        f"Judged by another condition, greedy's lead in AUC over the best fixed order is {greedy} {unit.name} × steps, "
-        f"and commit-once's {once}. Both have seen what a cue adds before they take it, which a system in use has not."
+        f"Judged by another condition, greedy's lead in AUC over the best fixed order is {greedy} {unit.name} × steps. "
+        f"Commit-once, which never reranks, has {once}. Both have seen what a cue adds before they take it, which a "
+        "system in use has not."
     )
 
 
@@ -149,8 +177,9 @@ def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
         return "On average, the Shapley ranking is not shown to mislead.", text
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
+    where = f" ({worst['condition']})" if errors["condition"].nunique() > 1 else ""
     return "One Shapley ranking does not serve every state.", (
-        f"{single} It fails in the means too. In {worst['condition']}, with {known} known, it picks "
+        f"{single} It fails in the means too. With {known} known{where}, it picks "
         f"{worst['by_shapley']}, and {worst['best']} adds {number(worst['loss'], decimals('loss', unit))} "
         f"{unit.name} more."
     )

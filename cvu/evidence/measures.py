@@ -38,21 +38,38 @@ def measure(U: np.ndarray, epsilon: float) -> Measured:
 
 
 def _measure(U: np.ndarray, mean: np.ndarray, epsilon: float) -> Measured:
-    n, own_ranking = lattice.n_attributes(U), shapley.values(U)
-    reverses, least = lattice.reversals(U, epsilon), max(epsilon, lattice.TIE)
+    n, reverses, least = lattice.n_attributes(U), lattice.reversals(U, epsilon), max(epsilon, lattice.TIE)
     first, later = (np.packbits(np.stack([d > least, d < -least], 1), -1) for d in lattice.differences(U))
-    fixed = policies.best_order(mean).repeat(len(U), axis=0)  # the AUC is linear, so the mean decides
-    plans = [fixed, policies.by_priority(own_ranking[:, None]), policies.commit_once(U), policies.greedy(U)]
+    plans = _plans(U, mean)
     return Measured(
         U=U,
         leads=first[:, :, None] & later[:, None],
         by_pair=np.any(reverses.reshape(len(U), math.comb(n, 2), -1), axis=2),
         by_depth=np.column_stack([reverses[:, lattice.at_depth(n, depth)].any(1) for depth in range(1, n - 1)]),
-        misranked=np.column_stack([shapley.misranks(U, by, epsilon) for by in (own_ranking, shapley.values(mean))]),
+        misranked=np.column_stack([shapley.misranks(U, shapley.values(of), epsilon) for of in (U, mean)]),
         paths=np.stack([policies.rollout(plan) for plan in plans], axis=1).astype(np.uint8),
         next_cue=plans[GREEDY].astype(np.int8),
         best_auc=policies.auc(policies.best_order(U), U),
     )
+
+
+def _plans(U: np.ndarray, mean: np.ndarray) -> list[np.ndarray]:
+    """The `POLICIES`. A tie goes to the earlier cue, so the cues are first put in the order of their mean Δ.
+
+    Otherwise their names would decide, and with utilities of 0 and 1 most choices are ties.
+    """
+    order = np.argsort(-lattice.deltas(mean)[0, 0], kind="stable")
+    states = np.array([sum(1 << order[k] for k in lattice.members(state)) for state in range(U.shape[1])])
+    U, mean = U[:, states], mean[:, states]
+    fixed = policies.best_order(mean).repeat(len(U), axis=0)  # the AUC is linear, so the mean decides
+    plans = [fixed, policies.by_priority(shapley.values(U)[:, None]), policies.commit_once(U), policies.greedy(U)]
+    return [np.append(order, policies.STOP)[plan][:, np.argsort(states)] for plan in plans]
+
+
+def fixed_order(U: np.ndarray) -> list[int]:
+    """The cues in the order that is best on average."""
+    mean = U.mean(0, keepdims=True)
+    return [int(step).bit_length() - 1 for step in np.diff(policies.rollout(_plans(mean, mean)[0])[0])]
 
 
 def between(source: Measured, target: Measured, shuffles: np.ndarray) -> dict[str, np.ndarray]:

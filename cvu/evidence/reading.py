@@ -1,6 +1,7 @@
 """Read a table of utilities, long or wide. A state is known by its name, and never by its position."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,13 @@ def read_evidence(table: pd.DataFrame | str | Path) -> Evidence:
     if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
         raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
     source = table if isinstance(table, pd.DataFrame) else user_path(table)
-    where, (columns, utility, lines) = origin(source), _read_rows(source)
+    where, header = origin(source), read_header(source, _LONG, ["example", NOTHING])
+    columns, utility, lines = _read_rows(source, header)
+    unread = [
+        name
+        for name in header
+        if any(re.fullmatch(rf"{label}(s|.?id|.?name)", normalise(name)) for label in {*_OPTIONAL} - {*columns})
+    ]
     columns.setdefault("condition", Column(np.zeros(len(lines), np.int32), [ONLY_CONDITION]))
     for name, most in MOST.items():
         if name in columns and len(names := columns[name].names) > most:
@@ -41,7 +48,7 @@ def read_evidence(table: pd.DataFrame | str | Path) -> Evidence:
     cues, state = _states(where, columns["state"], columns["condition"])
     examples = _examples(where, columns)
     U = _filled(where, columns, cues, state, utility, lines)
-    evidence = Evidence(cues, dict(zip(columns["condition"].names, U)), examples)
+    evidence = Evidence(cues, dict(zip(columns["condition"].names, U)), examples, tuple(unread))
     if evidence.clusters.max() < 1:
         raise InputError(f"{where} has only one {'cluster' if 'cluster' in examples else 'example'}. Bring more.")
     if isinstance(source, Path):
@@ -49,8 +56,7 @@ def read_evidence(table: pd.DataFrame | str | Path) -> Evidence:
     return evidence
 
 
-def _long_chunks(source: Source) -> Iterator[pd.DataFrame]:
-    header = read_header(source, _LONG, ["example", NOTHING])
+def _long_chunks(source: Source, header: list[str]) -> Iterator[pd.DataFrame]:
     if {"state", "utility"} <= set(map(normalise, header)):
         yield from read_chunks(source, _LONG, _OPTIONAL)
         return
@@ -73,18 +79,18 @@ def _cue_keys(state: str) -> frozenset[str]:
     return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, normalise(state).split("+")))
 
 
-def _read_rows(source: Source) -> tuple[dict[str, Column], np.ndarray, np.ndarray]:
+def _read_rows(source: Source, header: list[str]) -> tuple[dict[str, Column], np.ndarray, np.ndarray]:
     """The labels, and each row's utility and line."""
     spellings: dict[str, dict[str, int]] = {}
     codes: dict[str, list[np.ndarray]] = {}
     utilities, lines = list[np.ndarray](), list[np.ndarray]()
     reader, n_wrong, examples = NumberReader(), 0, list[str]()
-    for table in _long_chunks(source):
+    for table in _long_chunks(source, header):
         if table.empty:
             continue
         if sum(map(len, lines)) + len(table) > MAX_UTILITIES:
             raise InputError(f"{origin(source)} is over the limit of {MAX_UTILITIES:,} utilities.")
-        utilities.append(reader.read(table["utility"]).to_numpy())
+        utilities.append(reader.read(_with_truth_values(table["utility"])).to_numpy())
         lines.append(table.index.to_numpy(np.int32))
         wrong = table.loc[~(np.abs(utilities[-1]) < MAX_UTILITY), _LONG]
         n_wrong += len(wrong)
@@ -115,6 +121,11 @@ def _read_rows(source: Source) -> tuple[dict[str, Column], np.ndarray, np.ndarra
             raise InputError(f"{origin(source)} has {len(empty):,} rows with no {name} ({first_few(empty)}).{hint}")
         columns[name] = column
     return columns, np.concatenate(utilities), line
+
+
+def _with_truth_values(utility: pd.Series) -> pd.Series:
+    """Right or wrong is a utility too."""
+    return utility if pd.api.types.is_float_dtype(utility) else utility.str.lower().replace({"true": "1", "false": "0"})
 
 
 def _as_text(labels: pd.Series) -> pd.Series:

@@ -8,7 +8,7 @@ from warnings import warn
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.stats import fisher_exact, norm
 
 from cvu import lattice, policies, shapley
 from cvu.bootstrap import Bootstrap, interval
@@ -106,7 +106,7 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 def _stands_out(draws: np.ndarray, looks: int) -> np.ndarray:
     """Whether each column differs from zero at 95%, when so many were looked at (Bonferroni)."""
-    return np.abs(draws[0]) > norm.isf(0.025 / max(1, looks)) * pd.DataFrame(draws[1:]).std().to_numpy() + lattice.TIE
+    return np.abs(draws[0]) > norm.isf(0.025 / looks) * pd.DataFrame(draws[1:]).std().to_numpy() + lattice.TIE
 
 
 def _pairs(cues: Sequence[str]) -> list[str]:
@@ -148,7 +148,9 @@ def _of_the_groups(evidence: Evidence, draws: Draws) -> Tables:
     minus = groups[::-1] if len(groups) == 2 else ["the rest"] * len(groups)
     gap, n_contrasts = own - rest, len(groups) if len(groups) > 2 else max(0, len(groups) - 1)
     contrast = _table({"group": groups, "minus": minus}, rate_difference=gap[..., 0], gain_gap=gap[..., 1])
-    contrast.insert(5, "clear", _stands_out(gap[..., 0], len(evidence.U) * n_contrasts))
+    looks = max(1, len(evidence.U) * n_contrasts)
+    exact = np.array([_exact_p(evidence, *each) for each in zip(groups, own[0, :, 0], rest[0, :, 0])])
+    contrast.insert(5, "clear", _stands_out(gap[..., 0], looks) & (exact < 0.05 / looks))
     return {
         "groups": _table({"group": groups, "examples": sizes}, rate=own[..., 0], gain=own[..., 1]),
         "contrast": contrast[:n_contrasts],
@@ -156,6 +158,15 @@ def _of_the_groups(evidence: Evidence, draws: Draws) -> Tables:
             {"group": np.repeat(groups, len(evidence.cues)), "cue": evidence.cues * len(groups)}, shapley=own[..., 2:]
         ),
     }
+
+
+def _exact_p(evidence: Evidence, group: str, own_rate: float, other_rate: float) -> float:
+    """Fisher's test, with a cluster as one example. The bootstrap alone sees no doubt in a small group at 0 or 100%."""
+    inside, counts = (evidence.examples["group"] == group).to_numpy(), []
+    for rows, rate in ((inside, own_rate), (~inside, other_rate)):
+        n = len(np.unique(evidence.clusters[rows]))
+        counts.append([reversing := round(n * rate / 100) if n else 0, n - reversing])
+    return float(fisher_exact(counts).pvalue)
 
 
 def _across(evidence: Evidence, source: str, draws: Draws) -> Tables:

@@ -86,6 +86,10 @@ def _captions(folder: Path) -> tuple[list[tuple[str, str]], list[str]]:
             known = {name.casefold() for name, _ in captions}
             return captions, [name for name in _pictures(folder) if name.casefold() not in known]
         names = list(_pictures(folder))
+        if splits := sorted(each.parent.name for name in _LISTS for each in folder.glob(f"*/{name}")):
+            raise InputError(
+                f"{folder} has lists of captions in its subfolders ({first_few(splits)}). Give one of those."
+            )
     if deep := [name for name in names if name.count("/") > 1]:
         raise InputError(
             f"{folder} has pictures in folders within folders ({first_few(deep)}), so it is unclear which name is the "
@@ -117,6 +121,7 @@ def _listed(path: Path) -> list[tuple[str, str]]:
     names = [Path(name.replace("\\", "/")).as_posix() for name in table["file_name"]]
     problems = {
         "files do not exist": [not (path.parent / name).is_file() for name in names],
+        "files have a list in place of one caption": [caption.startswith(("['", '["')) for caption in table[column]],
         "files have no caption": [not tidy(caption) for caption in table[column]],
     }
     for problem, is_wrong in problems.items():

@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from cvu import _record, lattice
-from cvu._io.errors import InputError, UnreadableQueries
+from cvu._io.errors import InputError, UnreadableQueries, first_few
 from cvu._io.files import fingerprint
 from cvu.backbones import Scorer, score_all
 from cvu.bootstrap import Bootstrap, interval
@@ -161,6 +161,10 @@ def _cautions(search: Search) -> list[str]:
         notes.append(
             f"With nothing hidden, the target is often missed by {listed(poor)}; chance is {chance:.0f}%. "
             "The reversals may then be errors of perception. Do the captions describe the photographs?"
+        )
+    if not views.queries["query"].map(lambda caption: any(map(str.isalpha, caption))).any():
+        notes.append(
+            f"The captions have no words ({first_few(list(views.queries['query']))}). Give the classes' names."
         )
     if len(views.album.photos) < FEWEST_CLUSTERS:
         notes.append(f"With only {len(views.album.photos)} photographs, the intervals are too narrow to trust.")
