@@ -194,13 +194,12 @@ show_figure(
 #
 # Read a row as "knowing this, what does each other cue add?" The box marks the best. The columns are in the
 # order of the cues' Shapley values, the usual way to rank them. If that one ranking held, every box would
-# be on the first number of its row. **A thick box is a state in which it does not.** Cues that are nearly
-# equal can get one by chance; the next section says which are clear.
+# be on the first number of its row. **A thick box beats that first number,** with an interval above zero.
 
 # %%
 deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
 caption = "Mean Δ. A dot is a cue that is already known. With over five cues, only the smallest states are drawn."
-show_figure(plots.delta_map(deltas, shapley, unit), "utility_deltas", caption)
+show_figure(plots.delta_map(tables, unit), "utility_deltas", caption)
 show(deltas, "utility_deltas", "Mean Δ in every state.", across="cue", fold=True)
 
 # %% [markdown]
@@ -217,7 +216,7 @@ show(tables["utility_interactions"], "utility_interactions", "Shapley interactio
 
 # %% [markdown]
 # A ranking is *wrong* in a state if a lower cue adds more than a higher one, by over the margin. Noise adds
-# to these rates too. The second table is about the means, and lists the thick boxes. We picked those states
+# to these rates too. The second table is about the means, and lists the states in which another cue is best. We picked them
 # for their losses, so an interval above zero is not enough. A loss is *clear* only if it survives a correction
 # for all the pairs and states that we could have picked.
 

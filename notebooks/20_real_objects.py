@@ -126,9 +126,9 @@ if search:
 if search:
     deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
     caption = (
-        "Mean Δ, with a box on the best cue. A thick box marks a state in which the Shapley ranking picks another."
+        "Mean Δ, with a box on the best cue. A thick box marks a state in which the Shapley ranking picks a worse one."
     )
-    show_figure(plots.delta_map(deltas, shapley), "object_deltas", caption)
+    show_figure(plots.delta_map(tables), "object_deltas", caption)
     show(deltas, "object_deltas", "Mean Δ (nats).", across="cue", fold=True)
     show(shapley, "object_shapley", "Shapley values (nats).", across="condition")
 

@@ -1,5 +1,7 @@
 """Figures for a table of utilities: each cue's Δ in each state, and what replicates."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,11 +18,14 @@ _COLORS = LinearSegmentedColormap.from_list("delta", [ORANGE, "white", BLUE]).wi
 
 
 @style()
-def delta_map(deltas: pd.DataFrame, shapley: pd.DataFrame, unit: Unit = NATS) -> Figure:
+def delta_map(tables: Mapping[str, pd.DataFrame], unit: Unit = NATS) -> Figure:
     """A row for each state and a column for each cue, with a box on the best. The cues stand in Shapley order.
 
-    A large lattice is cut to its smallest states, and only the first four conditions are drawn.
+    The box is thick where the interval of its lead over the Shapley ranking's pick is above zero. A large lattice is
+    cut to its smallest states, and only the first four conditions are drawn. `tables` are from `analyse_utilities`.
     """
+    deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
+    wrong = tables["utility_best_cue"].query("low > 0")
     size = deltas["state"].str.count(r"\+") + (deltas["state"] != "none")
     n_states = deltas["state"].groupby(size).nunique().cumsum()
     deltas = deltas[size.map(n_states) <= MOST_STATES]
@@ -33,7 +38,8 @@ def delta_map(deltas: pd.DataFrame, shapley: pd.DataFrame, unit: Unit = NATS) ->
         order = groups(shapley, "condition")[condition].sort_values("shapley", ascending=False, kind="stable")["cue"]
         grid = part.pivot(index="state", columns="cue", values="delta").loc[part["state"].unique(), order]
         mesh = ax.pcolormesh(grid, cmap=_COLORS, norm=Normalize(-reach, reach), edgecolors="white", lw=0.5)
-        _annotate(ax, grid.to_numpy(), reach, decimals("delta", unit))
+        is_thick = grid.index.isin(wrong.loc[wrong["condition"] == condition, "state"])
+        _annotate(ax, grid.to_numpy(), is_thick, reach, decimals("delta", unit))
         ax.set_xticks(np.arange(n_cues) + 0.5, [wrap(cue, 9 if len(parts) > 1 else 12) for cue in order], size=7.5)
         ax.set_yticks(np.arange(len(grid)) + 0.5, [_known(state) for state in grid.index], size=7.5)
         ax.set(ylim=(len(grid), 0), title=wrap(condition, 36))
@@ -50,16 +56,15 @@ def _known(state: str) -> str:
     return text if len(text) <= 48 else f"{text[:23]}…{text[-24:]}"
 
 
-def _annotate(ax: Axes, grid: np.ndarray, reach: float, digits: int) -> None:
+def _annotate(ax: Axes, grid: np.ndarray, is_thick: np.ndarray, reach: float, digits: int) -> None:
     for (row, column), delta in np.ndenumerate(grid):
         text = "·" if np.isnan(delta) else number(delta, digits)
         color = GREY if np.isnan(delta) else "white" if abs(delta) > 0.65 * reach else "black"
         ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, color=color)
     for row, values in enumerate(grid):
-        best, choices = int(np.nanargmax(values.round(9))), np.flatnonzero(np.isfinite(values))
-        if len(choices) > 1:
-            width = 0.6 if best == choices[0] else 2.2
-            ax.add_patch(Rectangle((best + 0.04, row + 0.07), 0.92, 0.86, fill=False, color="black", lw=width))
+        if np.isfinite(values).sum() > 1:
+            corner = int(np.nanargmax(values.round(9))) + 0.04, row + 0.07
+            ax.add_patch(Rectangle(corner, 0.92, 0.86, fill=False, color="black", lw=2.2 if is_thick[row] else 0.6))
 
 
 def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: Unit = NATS, by: Columns = ()) -> Figure:

@@ -39,7 +39,10 @@ def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 1
     ]
     columns = max(len(line) for _, line in lines)
     titled = any(title for _, line in lines for title, _ in line)
-    figure = Figure((scale * 0.72 * columns + 1.3, len(lines) * (0.7 * scale + 0.22 * titled)), layout="constrained")
+    figure = Figure(
+        (scale * 0.72 * columns + 1.3, len(lines) * ((0.92 if titled else 0.7) + 0.7 * (scale - 1))),
+        layout="constrained",
+    )
     for axes, (name, line) in zip(figure.subplots(len(lines), columns, squeeze=False), lines):
         axes[0].set_ylabel(wrap(name, 14), rotation=0, ha="right", va="center")
         for ax, (title, picture) in zip(axes, line):
