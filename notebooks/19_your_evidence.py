@@ -216,9 +216,10 @@ show(tables["utility_interactions"], "utility_interactions", "Shapley interactio
 
 # %% [markdown]
 # A ranking is *wrong* in a state if a lower cue adds more than a higher one, by over the margin. Noise adds
-# to these rates too. The second table is about the means, and lists the states in which another cue is best. We picked them
-# for their losses, so an interval above zero is not enough. A loss is *clear* only if it survives a correction
-# for all the pairs and states that we could have picked.
+# to these rates too. The second table is about the means, and lists the states in which another cue is best.
+# We picked them for their losses, so an interval above zero is not enough. A loss is *clear* only if it survives
+# a correction for all the pairs and states that we could have picked. (This correction, and those for many
+# groups and directions, were [added after the results were seen](../docs/method.md#the-freeze).)
 
 # %%
 errors, best_cue = tables["utility_shapley_errors"], tables["utility_best_cue"]

@@ -18,7 +18,8 @@
 # `cvu run 20 -p photos DIR` runs this notebook on [photographs of yours](../docs/your-photographs.md). The
 # default ones are stamps from Tux Paint, with their own captions, by Bill Kendrick and
 # [its contributors](../data/objects/README.md) (GPL-2). Their selection is model-labelled. It was frozen
-# before scoring, with the hiding and the [plan](../data/protocol/evidence.md).
+# before scoring, with the hiding and the scenes, and the [plan](../data/protocol/evidence.md) before any score
+# was seen.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. The captions take the place of template and wordings.
@@ -177,7 +178,9 @@ if search:
 # ## What to believe
 #
 # All of this is in direct mode, and a condition is a backbone, so a range runs over the backbones.
-# Backbones of one family, such as the two SigLIPs, are likely to share their mistakes.
+# Backbones of one family, such as the two SigLIPs, are likely to share their mistakes. An effect
+# in only some directions must survive a correction for their number; that rule was added after the results
+# were seen.
 
 # %%
 if search:
