@@ -178,7 +178,9 @@ def test_every_notebook_runs_on_one_invalid_file_with_an_awkward_name(cvu, small
     for table, columns in COLUMNS.items():
         assert set(columns.split()) <= set(pd.read_csv(f"results/tables/{table}.csv"))
     assert set(pd.read_csv("results/tables/table1.csv").backbone) == {name}
-    for path in Path("results/notebooks").iterdir():
+    *of_the_study, _, real_objects = sorted(Path("results/notebooks").iterdir())  # 19 and 20 bring their own evidence
+    assert "cannot score photographs" in real_objects.read_text("utf-8")
+    for path in of_the_study:
         first = next(cell["outputs"][0] for cell in json.loads(path.read_bytes())["cells"] if cell.get("outputs"))
         assert "cannot be interpreted" in "".join(first["data"]["text/plain"])
     report = Path("results/report.html").read_text("utf-8")

@@ -38,7 +38,7 @@ def test_shapley_values_and_interactions_are_shapiqs(n):
 
     U = np.random.RandomState(n).normal(size=(20, 1 << n)) + np.arange(1 << n)
     exact = shapiq.ExactComputer(game=lambda known: U.mean(0)[known @ (1 << np.arange(n))], n_players=n)
-    values, pairs, tables = exact("SV", order=1), exact("SII", order=2), analyse({"x": U, "y": U + 1}, 10)
+    values, pairs, tables = exact("SV", order=1), exact("SII", order=2), analyse({"x": U, "y": 2 * U}, 10)
     assert list(tables["utility_shapley"].shapley[:n]) == pytest.approx([values[(k,)] for k in range(n)])
     expected = [pairs[pair] for pair in itertools.combinations(range(n), 2)]
     assert list(tables["utility_interactions"].shapley_interaction[: len(expected)]) == pytest.approx(expected)

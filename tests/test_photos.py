@@ -222,6 +222,11 @@ def test_a_slow_backbone_scores_a_users_folder_but_waits_to_be_asked_for_ours(ph
     assert "smolvlm is slow, and has 255,024 pairs to score. To start: cvu score 20 -p backbones smolvlm" in said
 
 
+def test_scoring_passes_over_a_backbone_that_cannot_score_photographs(cvu):
+    status, printed = cvu("score", "20", "-p", "backbones", "synthetic:confused@siglip,siglip")
+    assert (status, printed.count("Not run:"), "siglip: its scores are ready" in printed) == (0, 1, True)
+
+
 def test_the_shipped_objects_are_the_frozen_ones_and_their_views_those_that_were_scored(paper, monkeypatch):
     views = Views(read_album(None, 224), paper)
     for preset in ("siglip", "siglip2"):

@@ -55,7 +55,10 @@ def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytor
     with ZipFile(*Path("dist").glob("*.whl")) as wheel:  # the photographs are under the GPL
         assert not [name for name in wheel.namelist() if "data/objects/" in name or name.endswith("objects.ipynb")]
     report = Path("empty/results/report.html").read_text("utf-8")
-    assert "has their scores but not the pictures" in report and "Four photographs" not in report
+    assert (
+        "has their scores but not the pictures" in report
+        and not Path("empty/results/figures/object_views.png").exists()
+    )
     pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/object_accuracy.csv"), search_photos().accuracy())
 
     refused = run(cvu, "run", "-p", "backbones", "openclip", cwd="empty")

@@ -34,10 +34,10 @@ class Observer(Scorer):
 
         if not description:
             raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
-        ((model,),) = score_all([open_one(parse(description), self.parameters)], [stimuli], ["T1"]).values()
         if not len(stimuli.queries_of([PROBE])):
             why = f"{self.backbone.name} is made from probes, and these pictures have none."
-            return replace(model, logit=model.logit * np.nan, why_unscored=why)
+            return Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan), why_unscored=why)
+        ((model,),) = score_all([open_one(parse(description), self.parameters)], [stimuli], ["T1"]).values()
         if model.templates and not model.has_probes:
             raise InputError(f"backbones: {description} has no scores for the probes, so its confusion is unknown.")
         return confused(model) if model.templates else model

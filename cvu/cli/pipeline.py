@@ -71,15 +71,16 @@ def score(
         )
     scorers = open_all(parameters.allowing("everything"), refresh=True, shipped=not (fresh or ship))
     found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
+    tables = {name: dict(zip(every_design, each)) for name, each in found.items()}
     for views in searches:
         of_views, not_run = search.score_views(scorers, views)
-        if not_run:
-            raise InputError(" ".join(not_run))
-        every_design["objects"], found = views, {name: [*tables, of_views[name]] for name, tables in found.items()}
+        for reason in not_run:
+            log.warning("Not run: %s", reason)
+        for name, scores in of_views.items():
+            tables[name]["objects"] = scores
     for scorer in scorers:
-        if ship:
-            for design, scores in zip(every_design, found[scorer.backbone.name]):
-                shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
+        for design, scores in tables[scorer.backbone.name].items() if ship else ():
+            shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
         log.info("%s: its scores are ready.", scorer.backbone.name)
     for backbone in included:
         Experiment.load(parameters).of_backbone(backbone, on_request=True)
