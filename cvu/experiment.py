@@ -52,10 +52,11 @@ class Experiment:
     @classmethod
     def load(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
         """Check everything that can be checked, and then score what is missing."""
-        run = cls.unscored(parameters, refresh=refresh)
-        found = score_all(run.sources, [Stimuli(run.study)], parameters.wordings_with(parameters.template))
+        study, stimuli = checked_design(parameters)
+        sources = _opened(parameters, refresh)
+        found = score_all(sources, [stimuli], parameters.wordings_with(parameters.template))
         scores = {name: table for name, (table,) in found.items()}
-        run = replace(run, scores=scores, template=primary_template(parameters, scores))
+        run = cls(parameters, study, scores, primary_template(parameters, scores), sources)
         _record.report(run)
         return run
 
@@ -63,9 +64,7 @@ class Experiment:
     def unscored(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
         """The backbones, ready to score other pictures than the study's."""
         study, _ = checked_design(parameters)
-        if not (sources := open_all(parameters, refresh=refresh)):
-            raise InputError("backbones: give at least one.")
-        return cls(parameters, study, {}, parameters.template, sources)
+        return cls(parameters, study, {}, parameters.template, _opened(parameters, refresh))
 
     def __bool__(self) -> bool:
         return bool(self.scores)
@@ -200,6 +199,12 @@ class Experiment:
         return bare.with_scores(observers.labelled({name: make(stimuli) for name, make in makers.items()}))
 
 
+def _opened(parameters: Parameters, refresh: bool) -> tuple[Scorer, ...]:
+    if not (sources := open_all(parameters, refresh=refresh)):
+        raise InputError("backbones: give at least one.")
+    return sources
+
+
 def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:
     study = parameters.load_study()
     if parameters.template not in study.template_names:
@@ -259,6 +264,7 @@ def per_scene(
     return table
 
 
-def stacked(tables: Mapping[Any, pd.DataFrame], level: str) -> pd.DataFrame:
-    """Tidy tables one below the other, told apart by a new first column."""
-    return pd.concat(tables, names=[level]).reset_index(level).reset_index(drop=True)
+def stacked(tables: Mapping[Any, pd.DataFrame], level: str | list[str]) -> pd.DataFrame:
+    """Tidy tables one below the other, told apart by a new first column; or by several, if the keys are tuples."""
+    levels = [level] if isinstance(level, str) else level
+    return pd.concat(tables, names=levels).reset_index(levels).reset_index(drop=True)

@@ -53,9 +53,11 @@ def origin(source: Source) -> str:
 
 
 def _chunks(source: Source, forms: Sequence[Sequence[str]]) -> Generator[pd.DataFrame, None, None]:
+    wanted = [set(map(normalise, form)) for form in forms]
+
     def fit(header: Sequence[str]) -> float:
         found = set(map(normalise, header))
-        return max(sum(normalise(name) in found for name in form) / len(form) for form in forms)
+        return max(len(form & found) / len(form) for form in wanted)
 
     yield from table_formats.of_frame(source) if isinstance(source, pd.DataFrame) else table_formats.chunks(source, fit)
 
@@ -85,6 +87,24 @@ def _named_columns(path: str, rows: pd.DataFrame, required: Sequence[str], optio
         if found.count(normalise(name)) > 1:
             raise InputError(f"{path} has more than one column called {name}. Keep one.")
     return rows.iloc[:, [found.index(normalise(name)) for name in names]].set_axis(names, axis=1)
+
+
+class LabelReader:
+    """Reads one column of text, a part at a time, and holds each spelling once. A row then takes four bytes."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, int] = {}
+        self._parts: list[np.ndarray] = []
+
+    def read(self, column: pd.Series) -> None:
+        codes, texts = pd.factorize(column)
+        numbered = [self._known.setdefault(text, len(self._known)) for text in texts.tolist()]
+        self._parts.append(np.array(numbered, np.int32)[codes])
+
+    def finish(self) -> tuple[np.ndarray, list[str]]:
+        """Each row's position among the spellings, and those. The parts are freed."""
+        codes, self._parts = np.concatenate(self._parts), []
+        return codes, list(self._known)
 
 
 def numbers(column: pd.Series) -> pd.Series:

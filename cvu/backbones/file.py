@@ -12,7 +12,7 @@ import pandas as pd
 
 from cvu._io.errors import InputError, as_argument, first_few
 from cvu._io.files import file_sha256, fingerprint, user_path
-from cvu._io.spreadsheets import NumberReader, normalise, normalised, read_chunks
+from cvu._io.spreadsheets import LabelReader, NumberReader, normalise, normalised, read_chunks
 from cvu._io.table_formats import SUFFIX, files_of
 from cvu.backbones import scales
 from cvu.backbones.names import Backbone
@@ -130,19 +130,16 @@ def _not_among(names: pd.Series, known: Iterable[pd.Series]) -> list[str]:
 @lru_cache(maxsize=8)
 def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
     """Names are held as categories, so that a row takes about 20 bytes."""
-    parts: dict[str, list[Any]] = {"crop": [], "query": [], "logit": [], "line": []}
-    spellings: dict[str, dict[str, int]] = {"crop": {}, "query": {}}
+    parts: dict[str, list[np.ndarray]] = {"logit": [], "line": []}
+    labels = {"crop": LabelReader(), "query": LabelReader()}
     reader, n_wrong, examples, answers = NumberReader(), 0, list[str](), False
     for table in read_chunks(path, ["crop", "query", "logit"]):
         logit = reader.read(table["logit"])
         wrong = table[~(logit.abs() < MAX_SCORE)]
         n_wrong, examples = n_wrong + len(wrong), [*examples, *_describe(wrong)][:4]
         answers = answers or wrong["logit"].astype(str).str.lower().isin(["yes", "no", "true", "false"]).any()
-        for name, known in spellings.items():
-            codes, texts = pd.factorize(table[name].astype(str).fillna(""))
-            parts[name].append(
-                np.array([known.setdefault(text, len(known)) for text in texts.tolist()], np.int32)[codes]
-            )
+        for name, label in labels.items():
+            label.read(table[name].astype(str).fillna(""))
         parts["logit"].append(logit.to_numpy())
         parts["line"].append(table.index.to_numpy(np.int32))
     if n_wrong:
@@ -151,10 +148,7 @@ def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
             + (f" {scales.YES_OR_NO}" if answers else "")
         )
     reader.refuse_doubt(path)
-    columns = {
-        name: pd.Categorical([*map(normalise, known)])[np.concatenate(parts.pop(name))]
-        for name, known in spellings.items()
-    }
+    columns = {name: _categories(*label.finish()) for name, label in labels.items()}
     rows = pd.DataFrame(
         columns | {"logit": np.concatenate(parts.pop("logit"))}, np.concatenate(parts.pop("line")), copy=False
     )
@@ -162,6 +156,10 @@ def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
         raise InputError(f"{path} has a header but no scores.")
     _refuse_conflicts(path, rows)
     return rows
+
+
+def _categories(codes: np.ndarray, spellings: list[str]) -> pd.Categorical:
+    return pd.Categorical([*map(normalise, spellings)])[codes]
 
 
 def _describe(rows: pd.DataFrame) -> list[str]:

@@ -92,7 +92,7 @@ def _any_needs_the_study(notebooks: Sequence[Path]) -> bool:
 
 def _views_of(folder: Any, study: Study) -> Views:
     views = Views(read_album(folder, study.style.resolution), study)
-    log.info("%s", " ".join([search.size_of(views), *views.album.passed_over]))
+    log.info("%s", search.overview(views))
     return views
 
 

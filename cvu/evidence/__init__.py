@@ -10,9 +10,12 @@ import pandas as pd
 from cvu import lattice
 from cvu._io.errors import InputError, first_few
 from cvu._io.spreadsheets import normalise
+from cvu.experiment import stacked
 
 MIN_CUES, MAX_CUES = 3, 8
 NOTHING = "none"  # the empty state
+
+Tables = dict[str, pd.DataFrame]  # by the names that they are saved under
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,7 @@ class Evidence:
     def to_frame(self) -> pd.DataFrame:
         """The long table."""
         rows = self.examples.merge(pd.DataFrame({"state": self.states}), how="cross")
-        parts = [rows.assign(utility=U.ravel()) for U in self.U.values()]
-        return pd.concat(parts, keys=list(self.U), names=["condition"]).reset_index(0).reset_index(drop=True)
+        return stacked({condition: rows.assign(utility=U.ravel()) for condition, U in self.U.items()}, "condition")
 
 
 def check_cues(names: Sequence[str], where: str) -> tuple[str, ...]:

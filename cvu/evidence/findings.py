@@ -1,7 +1,6 @@
 """What the tables of `summary` mean, in sentences that are chosen by the results."""
 
 import math
-from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
@@ -10,13 +9,12 @@ from scipy.stats import norm
 
 from cvu import lattice
 from cvu._io.errors import first_few
-from cvu.display.columns import Unit, decimals, number
+from cvu.display.columns import Unit, decimals, interval_columns, number
 from cvu.display.prose import answer, how_many, listed, span
-from cvu.evidence import NOTHING, Evidence, measures
+from cvu.evidence import NOTHING, Evidence, Tables, measures
 
 FEWEST_CLUSTERS = 20
 Finding = tuple[str, str]  # a lead and a text, for `conclude`
-Tables = Mapping[str, pd.DataFrame]
 
 
 def typical_delta(evidence: Evidence) -> float:
@@ -82,12 +80,13 @@ def fixed_order(evidence: Evidence, condition: str) -> str:
     return " > ".join(evidence.cues[k] for k in measures.fixed_order(evidence.U[condition]))
 
 
-def _found(table: pd.DataFrame, column: str, low: str = "") -> pd.Series:
+def _found(table: pd.DataFrame, column: str) -> pd.Series:
     """The directions in which a measure is above zero. Unless that is all of them, the intervals are first widened.
 
     Among many directions, some would be above zero by chance (Bonferroni).
     """
-    reach = table[column] - table[low or f"{column}_low"]
+    low, _ = interval_columns(list(table), column) or (column, column)
+    reach = table[column] - table[low]
     plain, widened = (
         table[column] - factor * reach > lattice.TIE for factor in (1, norm.isf(0.025 / len(table)) / norm.isf(0.025))
     )
@@ -133,7 +132,7 @@ def _reversals(tables: Tables, what: str) -> Finding:
 def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     every, digits = tables["utility_replanning"], decimals("gain", unit)
     table, own = across(every), every[every["source"] == every["target"]]
-    pays = _found(table, "gain", "low")
+    pays = _found(table, "gain")
     partly = f"Replanning pays in {how_many(pays, 'directions')}."
     lead = answer(pays, "Replanning pays.", partly, "Replanning is not shown to pay.")
     text = (

@@ -89,13 +89,13 @@ def between(source: Measured, target: Measured, shuffles: np.ndarray) -> dict[st
         """Both policies take the same first step, so only the second differs."""
         return target.U[partner, source.paths[:, GREEDY, 2]] - target.U[partner, source.paths[:, COMMIT_ONCE, 2]]
 
-    after_one = source.paths[:, GREEDY, 1]
+    after_one, n_recurring = source.paths[:, GREEDY, 1], recurring(rows)
     return {
-        "recurring": recurring(rows),
+        "recurring": n_recurring,
         "recurring_shuffled": shuffled(recurring, shuffles),
         "opposite": found(target.leads, 1, 0),
         "steady": np.column_stack([found(target.leads, 0, 0), found(target.leads, 1, 1)]),
-        "examples_with_one": 100 * (recurring(rows) > 0),
+        "examples_with_one": 100 * (n_recurring > 0),
         "gain": gain(rows),
         "gain_shuffled": shuffled(gain, shuffles),
         "agreement": 100 * (source.next_cue[rows, after_one] == target.next_cue[rows, after_one]),

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import pandas as pd
 from cvu import _record, lattice
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu._io.spreadsheets import NumberReader, Source, normalise, origin, read_chunks, read_header, tidy
+from cvu._io.spreadsheets import LabelReader, NumberReader, Source, normalise, origin, read_chunks, read_header, tidy
 from cvu.evidence import NOTHING, Evidence, check_cues
 
 MAX_UTILITIES = 20_000_000
@@ -81,8 +82,7 @@ def _cue_keys(state: str) -> frozenset[str]:
 
 def _read_rows(source: Source, header: list[str]) -> tuple[dict[str, Column], np.ndarray, np.ndarray]:
     """The labels, and each row's utility and line."""
-    spellings: dict[str, dict[str, int]] = {}
-    codes: dict[str, list[np.ndarray]] = {}
+    labels: dict[str, LabelReader] = defaultdict(LabelReader)
     utilities, lines = list[np.ndarray](), list[np.ndarray]()
     reader, n_wrong, examples = NumberReader(), 0, list[str]()
     for table in _long_chunks(source, header):
@@ -96,9 +96,7 @@ def _read_rows(source: Source, header: list[str]) -> tuple[dict[str, Column], np
         n_wrong += len(wrong)
         examples += [f"line {line}: {a}, {b}, '{c}'" for line, a, b, c in wrong[: 4 - len(examples)].itertuples()]
         for name in table.columns.drop("utility"):
-            known, (found, texts) = spellings.setdefault(name, {}), pd.factorize(_as_text(table[name]))
-            renumbered = np.array([known.setdefault(text, len(known)) for text in texts.tolist()], np.int32)
-            codes.setdefault(name, []).append(renumbered[found])
+            labels[name].read(_as_text(table[name]))
     if not lines:
         raise InputError(f"{origin(source)} has a header but no utilities.")
     if n_wrong:
@@ -108,11 +106,9 @@ def _read_rows(source: Source, header: list[str]) -> tuple[dict[str, Column], np
         )
     reader.refuse_doubt(origin(source))
     line, columns = np.concatenate(lines), {}
-    for name, known in spellings.items():
+    for name, label in labels.items():
         # An id may differ from another only in its case, as those in base 64 do.
-        column = _column(
-            np.concatenate(codes.pop(name)), [*known], tidy if name in ("example", "cluster") else normalise
-        )
+        column = _column(*label.finish(), tidy if name in ("example", "cluster") else normalise)
         if column.names == [""] and name in _OPTIONAL:
             continue
         if column.names[0] == "":

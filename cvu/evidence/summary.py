@@ -12,12 +12,11 @@ from scipy.stats import fisher_exact, norm
 
 from cvu import lattice, policies, shapley
 from cvu.bootstrap import Bootstrap, interval
-from cvu.evidence import Evidence, findings, measures
+from cvu.evidence import Evidence, Tables, findings, measures
 from cvu.evidence.measures import POLICIES, Measured
 from cvu.evidence.reading import read_evidence
 from cvu.parameters import Parameters
 
-Tables = dict[str, pd.DataFrame]
 Draws = dict[str, np.ndarray]  # each `[1 + n_boot, ...]`
 
 

@@ -16,9 +16,9 @@ from cvu._io.files import fingerprint
 from cvu.backbones import Scorer, score_all
 from cvu.bootstrap import Bootstrap, interval
 from cvu.display.prose import listed
-from cvu.evidence import Evidence
+from cvu.evidence import Evidence, Tables
 from cvu.evidence.findings import FEWEST_CLUSTERS
-from cvu.evidence.summary import Tables, summarise
+from cvu.evidence.summary import summarise
 from cvu.experiment import Experiment, per_scene, stacked
 from cvu.notebook import caution, not_run, say
 from cvu.parameters import Parameters
@@ -67,9 +67,7 @@ class Search:
             for mode in reversed(MODES)
         }
         return {
-            name: pd.concat({key: part[name] for key, part in parts.items()}, names=["query", "mode"])
-            .reset_index([0, 1])
-            .reset_index(drop=True)
+            name: stacked({key: part[name] for key, part in parts.items()}, ["query", "mode"])
             for name in parts["right", "direct"]
         }
 
@@ -109,7 +107,7 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     """
     run = Experiment.unscored(Parameters.of(**parameters))
     views = Views(read_album(photos, run.study.style.resolution), run.study, cues)
-    say(" ".join([size_of(views), *views.album.passed_over]), lead="This run:")
+    say(overview(views), lead="This run:")
     scores, reasons = score_views(run.sources, views)
     _record.report(run)
     if photos is not None:
@@ -124,12 +122,14 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     return search
 
 
-def size_of(views: Views) -> str:
+def overview(views: Views) -> str:
+    """What is said before any scoring."""
     n_photos, (n_scenes, n_candidates) = len(views.album.photos), views.scenes.variant.shape
-    return (
+    size = (
         f"{n_photos:,} photographs with {len(views.queries):,} captions make {len(views.crops):,} views, which each "
         f"backbone scores once, unless they are shipped or stored. There are {n_scenes:,} scenes of {n_candidates}."
     )
+    return " ".join([size, *views.album.passed_over])
 
 
 def score_views(sources: Sequence[Scorer], views: Views) -> tuple[dict[str, Scores], list[str]]:
