@@ -186,7 +186,7 @@ show(replanning, "utility_replanning", "Replan minus commit-once. Agreement is o
 show_figure(
     plots.beside_shuffled(replication, replanning, unit),
     "utility_replication",
-    "What one condition finds, checked by another: on the same example, and on a shuffled one.",
+    "What a source finds, as each target judges it: on the same example, and on a shuffled one.",
 )
 
 # %% [markdown]

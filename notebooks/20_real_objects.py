@@ -165,7 +165,7 @@ if search:
     show_figure(
         figure,
         "object_replication",
-        "One backbone's findings, checked by another, under the right query and a wrong one.",
+        "What a backbone finds, as each one judges it, under the right query and a wrong one.",
     )
     shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
     show(
