@@ -25,6 +25,8 @@ NOT_GENERATED = (
     "protocol/extensions.md",
     "protocol/generative.md",
     "protocol/evidence.md",
+    "protocol/counting.md",
+    "protocol/later.yaml",
     "protocol/objects.csv",
     "photographs/crops.csv",
 )
@@ -51,6 +53,8 @@ def _extensions(study: Study) -> dict[str, Study]:
         "undesigned": designs.undesigned(study),
         **{f"reading {name}": designs.reading(study, name) for name in designs.READINGS},
         **{f"style {name}": designs.restyled(study, name) for name in designs.STYLES},
+        "margin matched": designs.margin_matched(study),
+        **{f"tell-tale {right}": designs.tell_tale(study, right) for right in designs.TELL_TALE_DIAL},
         "more attributes": designs.more_attributes(study),
         "photographs": designs.photographs(study),
     }

@@ -15,6 +15,8 @@ from cvu.study.regimes import Range, Regime, RegimeBook
 from cvu.study.settings import Study, paper_study
 
 TRAINING_SCENES = 4000
+TELL_TALE_OUT_OF = 8
+TELL_TALE_DIAL = range(TELL_TALE_OUT_OF // 2, TELL_TALE_OUT_OF + 1)  # from chance to always
 READINGS = ("pairs free", "pairs tied", "strictly concordant", "weaker positives")
 _COLORS = ("red", "green", "blue", "yellow", "purple", "orange")
 
@@ -99,6 +101,52 @@ def reading(study: Study, name: str) -> Study:
         },
     }
     return _derive(study, regimes=free | changes[name])
+
+
+def margin_matched(study: Study) -> Study:
+    """The built-in positive regimes, with negatives that keep their order as clearly as those reverse it.
+
+    Each count is about twice the one before, so every lead is about log 2, as in the median designed reversal.
+    """
+    book = _book_for_three(study)
+    regimes = {name: regime for name, regime in book.defaults().items() if regime.oracle == "positive"}
+    *leaders, last = study.names
+    for strongest, second in permutations(leaders):
+        counts: dict[str, Range] = {
+            strongest: book.between(3, 4),
+            second: book.between(7, 8),
+            last: book.between(15, 17),
+            book.joint(strongest, second): (1, 1),
+            book.joint(strongest, last): book.between(2, 2),
+            book.joint(second, last): book.between(4, 5),
+        }
+        regimes[f"{strongest} strongest, kept in order"] = Regime(oracle="concordant", counts=counts)
+    return _derive(study, regimes=regimes)
+
+
+def tell_tale(study: Study, right: int) -> Study:
+    """The first attribute is the strongest, and makes one of the other two redundant. Its count tells which.
+
+    A low count points to one and a high count to the other. It is `right` in that many scenes of `TELL_TALE_OUT_OF`.
+    """
+    book = _book_for_three(study)
+    strongest, *others = study.names
+    few, many = book.between(3, 3), book.between(5, 5)
+    if few[0] in (1, many[0]):
+        raise NotApplicable("This design needs more candidates in a scene.")
+    regimes = {}
+    for (redundant, decisive), (telling, misleading) in zip(permutations(others), permutations([few, many])):
+        for slot in range(TELL_TALE_OUT_OF):
+            counts: dict[str, Range] = {
+                strongest: telling if slot < right else misleading,
+                **dict.fromkeys(others, book.between(9, 12)),
+                book.joint(strongest, redundant): (strongest, strongest),
+                book.joint(strongest, decisive): (1, 1),
+                book.joint(*others): book.between(3, 4),
+            }
+            regimes[f"{redundant} redundant {slot + 1}"] = Regime(oracle="any", counts=counts)
+    per_regime = -(-study.scenes_per_regime * len(study.all_regimes) // len(regimes))
+    return _derive(study, regimes=regimes, scenes_per_regime=max(2, per_regime), semantic_scenes_per_regime=None)
 
 
 def _on_paper_vocabulary(study: Study, **changes: Any) -> Study:
