@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cvu._io.errors import InputError
+from cvu.lattice import TIE
 
 N_SCENES = "n_scenes"  # in the `attrs` of a table of scenes. A count, as arithmetic can pass attrs on to draws.
 _CHUNK = 1_000_000  # weights made at once
@@ -133,10 +134,15 @@ def _kept_weights(seed: int, stratum: int, n: int, n_boot: int) -> list[np.ndarr
     return list(_draw_weights(seed, stratum, n, n_boot))
 
 
-def interval(draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, prefix: str = "") -> pd.DataFrame:
+def interval(
+    draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, prefix: str = "", trials: int | None = None
+) -> pd.DataFrame:
     """`draws[1 + n_boot, column]` → a row for each column: its labels, the estimate as `name`, `low` and `high`.
 
     `level` is a percentage. `prefix` goes before `low` and `high`, for a table with several intervals.
+
+    Where all scenes agree, so do all resamples. If the draws are percentages of so many independent `trials`, a 0 or a
+    100 therefore gets the exact binomial interval of Clopper and Pearson.
 
     >>> values = pd.DataFrame({"mine": [0.0, 1.0] * 50}).rename_axis(columns="policy")
     >>> interval(Bootstrap(n_boot=1000, seed=0).mean(values), "gain").round(1)
@@ -148,7 +154,7 @@ def interval(draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, p
     if not 1 <= level <= 100:
         raise InputError(f"level should be a percentage, such as 95 (got {level}).")
     if isinstance(draws, pd.Series):  # one column, which needs no label
-        return interval(draws.to_frame("_"), name, level=level, prefix=prefix).iloc[:, -3:]
+        return interval(draws.to_frame("_"), name, level=level, prefix=prefix, trials=trials).iloc[:, -3:]
     values = draws.to_numpy()
     ends = np.full((2, values.shape[1]), np.nan)
     defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean
@@ -157,6 +163,9 @@ def interval(draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, p
         ends[:, defined] = percentile(
             values[1:].T[defined], [50 - level / 2, 50 + level / 2], axis=1, overwrite_input=True
         )
+    if trials:
+        bound = 100 * (0.5 - level / 200) ** (1 / trials)
+        ends[0, values[0] > 100 - TIE], ends[1, values[0] < TIE] = bound, 100 - bound
     return labels(draws).assign(**{name: values[0], f"{prefix}low": ends[0], f"{prefix}high": ends[1]})
 
 

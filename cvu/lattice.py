@@ -102,6 +102,17 @@ def differences(U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return U[..., 1 << i] - U[..., 1 << j], U[..., history | 1 << i] - U[..., history | 1 << j]
 
 
+def shifts(U: np.ndarray) -> np.ndarray:
+    """`d(H) − d(∅)`, as `[..., comparison]`: how far the history moves the lead."""
+    before, after = differences(U)
+    return after - before
+
+
+def ties(U: np.ndarray) -> np.ndarray:
+    """`[..., comparison]`: whether neither cue leads, at the start or after the history."""
+    return np.abs(margins(U)) <= TIE
+
+
 def margins(U: np.ndarray) -> np.ndarray:
     """The smaller of |d(∅)| and |d(H)|: positive where their signs differ, negative where they agree."""
     before, after = differences(U)

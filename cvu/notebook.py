@@ -10,7 +10,7 @@ import os
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 from IPython import get_ipython
@@ -18,6 +18,7 @@ from IPython.display import display
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from cvu import _skipping
 from cvu._io.files import OUTPUT_VARIABLE, inner_name, write_atomically
 from cvu._io.spreadsheets import to_csv
 from cvu.analysis import validity
@@ -30,6 +31,8 @@ from cvu.parameters import Parameters
 from cvu.study import Study
 
 DPI = 150
+SKIPPED = "Skipped, since it needs what was not run."
+T = TypeVar("T")
 
 
 def start(
@@ -67,7 +70,8 @@ def start(
     say(
         f"{listed(run.scores)}; wording {run.template}; margin ε = {run.epsilon:g}. "
         f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}. "
-        f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes.",
+        f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes. "
+        "“Clearly” means that one excludes zero.",
         lead="This run:",
     )
     return run
@@ -92,6 +96,26 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
             f"{design}: {backbone} fails the validity check ({'; '.join(views)}), "
             "so its results there cannot be interpreted."
         )
+
+
+def needs(wanted: T, what: str = "") -> T:
+    """Give back a further design, a table or a condition. If it is empty or false, the notebook says "Not run".
+
+    It then skips each later cell that uses the result, or anything that a skipped cell would have made. So assign the
+    result at the end of a cell, and write the others as if all were well. `what` is a design's name, or else the
+    reason. Leave it out where the reason has been given.
+
+    >>> run = start(backbones="siglip")
+    This run: ...
+    >>> several = needs(len(run.scores) > 1 and run, "A comparison needs two backbones.")
+    Not run: A comparison needs two backbones.
+    """
+    is_there = not wanted.empty if hasattr(wanted, "empty") else bool(wanted)
+    if what and isinstance(wanted, Experiment):
+        announce(wanted, what)
+    elif what and not is_there:
+        not_run(what)
+    return wanted if is_there else cast(T, _skipping.skip_what_uses_it(lambda: say(SKIPPED, style="color:#777")))
 
 
 def include(run: Experiment, backbone: Any) -> Experiment:

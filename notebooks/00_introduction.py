@@ -14,8 +14,9 @@
 #
 # An importance score answers once and for all. Fang and Wang's paper *Conditional Visual Evidence
 # Utility* argues that no single answer can be right, because **what a cue is worth depends on the cues
-# you already have**, and that frozen vision-language encoders show this. These notebooks repeat their
-# study and then test it further. You do not need to have read the paper.
+# you already have**, and that the scores of frozen vision-language encoders bear this out. These notebooks
+# repeat their study and then test it further. You do not need to have read the paper. If you have five
+# minutes, read [the conclusions](99_conclusions.ipynb).
 #
 # Every notebook opens with its settings. You can pass over them for now.
 
@@ -116,7 +117,8 @@ show(pd.DataFrame(worth, columns=["state", "shape", "texture"]), "toy_deltas", "
 #
 # An encoder such as SigLIP does not count. It gives each object a *logit* that says how well its picture
 # fits the query, and a softmax over the objects turns those logits into p(target | S). Everything else
-# stays as above. The logits of a state with several cues can be had in two ways, called **modes**:
+# stays as above. The encoder sees one object at a time, and never what came before: the state only decides
+# what we draw. The logits of a state with several cues can be had in two ways, called **modes**:
 #
 # - **additive**: add up the logits of the isolated views;
 # - **direct**: draw the cues together, and score that picture.
@@ -195,9 +197,11 @@ say(
 # | [14. Acquisition costs](14_acquisition_costs.ipynb) | When should one stop? |
 # | [15. More evidence](15_more_evidence.ipynb) | Does it hold beyond three attributes? |
 # | [16. Photographs](16_photographs.ipynb) | Does it hold on photographed surfaces? |
+# | [17. Counting](17_counting.ipynb) | Is it all just counting? |
 # | [18. Generative](18_generative.ipynb) | Does it hold for a model that answers questions? |
 # | [19. Your evidence](19_your_evidence.ipynb) | Does the best cue change in a table of your own? |
 # | [20. Real objects](20_real_objects.ipynb) | Does it matter on real things? |
+# | [99. Conclusions](99_conclusions.ipynb) | What did we learn? |
 #
 # Notebooks 11 and 13 to 16 take up next steps from Section 5 of the paper. Its other directions are not
 # covered: text in pictures (OCR), object states, relations, motion, audio, natural scenes, and groups of

@@ -32,8 +32,8 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, protocol, say, show, show_figure, start
 from cvu.analysis import validity
-from cvu.display.prose import answer, how_many, span
-from cvu.notebook import not_run
+from cvu.display.prose import how_many, span, whether
+from cvu.notebook import needs
 from cvu.study import is_frozen
 from cvu.study.scenes import count_table
 
@@ -85,12 +85,11 @@ show(
 
 # %%
 examples = run.scenes.first_of_each_regime()
-shown = {regime: (examples[[k]], run.stimuli.state.max()) for k, regime in enumerate(examples.regime)}
-show_figure(plots.views(run.stimuli, shown), "regimes", "The first scene of each regime, with its target boxed.")
+caption = "The first scene of each regime, with its objects in a line and its target boxed. A bar marks the objects that share one of the target's values. Where one bar lies within another, the longer adds nothing after the shorter."
+show_figure(plots.overlaps(run.stimuli, examples), "regimes", caption)
 
-# %%
 counts = count_table(run.study, examples).set_index(examples.regime).reset_index(names="regime")
-show(counts, "regime_examples", "Candidates that match the target in each state of those scenes.")
+show(counts, "regime_examples", "Candidates that match the target in each state of those scenes.", fold=True)
 
 # %% [markdown]
 # The oracle needs only these counts. For each pair of cues and each history, in how many scenes does it
@@ -105,13 +104,13 @@ say(f"{run.scenes.positive.sum():,} of the {len(run.scenes):,} scenes are oracle
 # ## The freeze
 #
 # The scenes, the oracle's counts, the queries, the wrong queries of notebook 5 and the rules by which
-# notebook 7 judges the paper's claims were committed, with their SHA-256 hashes, before any encoder saw
+# notebook 7 first judged the paper's claims were committed, with their SHA-256 hashes, before any encoder saw
 # them. We check that those files are intact and that the code still generates them. `cvu verify` does the
 # same from a shell.
 
 # %%
 checks = protocol.verify(extensions=False)
-frozen = checks[checks["item"].str.contains("protocol/paper|claims")]
+frozen = checks[checks["item"].str.contains("protocol/paper|protocol/claims")]
 show(frozen.assign(sha256=frozen.sha256.str[:12]), "freeze", "The frozen protocol.", fold=True)
 say(f"The hash matches for {how_many(frozen.status == 'ok', 'files')}.")
 if not is_frozen(run.study):
@@ -129,28 +128,26 @@ if not is_frozen(run.study):
 #   more than 10 points above chance.
 
 # %%
-selectivity = validity.selectivity(run)
-own, hidden = selectivity[selectivity.intended], selectivity[~selectivity.intended]
-show(selectivity, "selectivity", "Selectivity. “Pictures” is the number of distinct crops behind the view.")
+selectivity = needs(validity.selectivity(run), "The validity check needs scores for the probes.")
 
 # %%
-if len(selectivity):
-    figure = plots.heatmaps(selectivity, "accuracy", "view", "probe", panel="backbone")
-    show_figure(figure, "selectivity", "The diagonal should be high, and the rest at chance.")
+figure = plots.heatmaps(selectivity, "accuracy", "view", "probe", panel="backbone")
+show_figure(figure, "selectivity", "The diagonal should be high, and the rest at chance.")
+show(selectivity, "selectivity", "Selectivity. “Pictures” counts the distinct crops behind a view.", fold=True)
 
 # %% [markdown]
-# Do not lean on these intervals. They resample scenes, and the diagonal rests on very few distinct
-# pictures: a single misread picture is a whole row of a confusion matrix.
+# Drawn crops cannot leak, since a hidden attribute is simply not drawn. That flag matters for pictures of
+# your own that were made from real objects.
 #
-# Drawn crops cannot leak, since a hidden attribute is simply not drawn, so for them the flag stays down by
-# construction. It matters for pictures of your own that were made from real objects.
+# The diagonal rests on very few distinct pictures, so even 100% says little. It tells more to ask how close
+# each picture comes to being misread.
 
 # %%
-confusions = validity.confusion_matrices(run)
-if len(confusions):
-    figure = plots.heatmaps(confusions, "share", "shown", "read_as", panel=["backbone", "view"], most=len(run.names))
-    show_figure(figure, "confusion", "How each value of an isolated view is read.")
-    show(confusions[confusions.share > 0], "confusion", "The cells that are not zero.", fold=True)
+own, hidden = selectivity[selectivity.intended], selectivity[~selectivity.intended]
+leads = validity.probe_leads(run)
+figure = plots.intervals(leads, "probe_lead", "shown", hue="backbone", panel="view", pitch=0.2)
+show_figure(figure, "confusion", "How far the right probe leads the best wrong one. Left of zero is a misreading.")
+show(leads, "confusion", "Each value, its closest rival, and the lead on its worst picture.", fold=True)
 
 # %% [markdown]
 # ## Two checks of the machinery
@@ -177,12 +174,8 @@ say(
 # ## Summary
 
 # %%
-if len(own):
-    lead = answer(own.passes, "The models see the evidence.", "Some views are not seen.", "No view is seen.")
-    conclude(
-        lead,
-        f"The check is passed by {how_many(own.passes, 'views')}, with balanced accuracies of {span(own.accuracy, 1, '%')}. "
-        f"Leakage is flagged in {how_many(~hidden.passes, 'tests')}.",
-    )
-else:
-    not_run("The validity check needs scores for the probes.")
+conclude(
+    whether(own, own.passes, "The cues can be seen", "The cues cannot be seen"),
+    f"Alone, they are named with a balanced accuracy of {span(own.accuracy, 0, '%')}, on {span(own.pictures, 0)} distinct pictures for each cue. "
+    f"A hidden attribute leaks in {how_many(~hidden.passes, 'tests')}.",
+)

@@ -30,7 +30,7 @@ batch_size = None
 # %%
 from cvu import conclude, lattice, parameters_in, per_scene, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import answer, sides, span
+from cvu.display.prose import span, whether
 
 run = start(**parameters_in(globals()))
 
@@ -63,11 +63,12 @@ show(table1, "table1", "Table 1. Reversal rates and their contrast.")
 by_sign = contrast.by_group(reverses, contrast.signs(run.scenes), run.boot, "scenes")
 figure = plots.intervals(by_sign, "rate", ["backbone", "mode"], hue="scenes", bars=True)
 show_figure(figure, "figure2", "Figure 2. Reversal rates in oracle-positive and oracle-negative scenes.")
-show(by_sign, "figure2", "The rates (%) in Figure 2.", across="scenes", values="rate")
+show(by_sign, "figure2", "The rates (%) in Figure 2.", across="scenes", values="rate", fold=True)
 
 # %% [markdown]
-# Where every scene gives the same answer, every resample does too, and the interval has no width. That is
-# a limit of the bootstrap: 400 out of 400 is compatible with a true rate of 99.1%.
+# Where every scene gives the same answer, resampling shows no doubt. A rate of 0 or 100% therefore gets an
+# exact binomial bound: 400 out of 400 is compatible with a true rate of 99.1%. Any other number that is the
+# same in every resample is printed without brackets.
 #
 # ## Regime by regime
 #
@@ -87,18 +88,19 @@ show(
     "Reversal rate (%) over all scenes, and over all pairs of cues.",
     across="unit",
     values="rate",
+    fold=True,
 )
 
 # %% [markdown]
 # ## Does the margin matter?
 #
 # The paper fixed ε = 0.05 in advance, and reports other margins as a check. Expect ε = 0 to be a special
-# case. Many oracle-negative scenes have exact ties between cues; an encoder breaks such a tie by a hair,
-# one way or the other, and with no margin that counts as a reversal.
+# case. The built-in negative scenes have many exact ties between cues. A model may break such a tie by a hair,
+# one way or the other, and with no margin that counts as a reversal ([notebook 17](17_counting.ipynb)).
 
 # %%
 sweep = contrast.epsilon_sweep(run)
-show(sweep, "epsilon_sweep", "Γ (pp) at each margin ε.", across="epsilon", values="gamma")
+show(sweep, "epsilon_sweep", "Γ (pp) at each margin ε.", across="epsilon", values="gamma", fold=True)
 show_figure(
     plots.curves(sweep, "epsilon", "gamma", hue="backbone", panel="mode"), "epsilon_sweep", "Γ against the margin."
 )
@@ -131,22 +133,15 @@ show(agreement, "mode_agreement", "Additive against direct.")
 # ## Summary
 
 # %%
-lead = answer(
-    table1.low > 0,
-    "Reversals follow the design.",
-    "Reversals follow the design in some conditions.",
-    "Reversals do not follow the design.",
-)
 conclude(
-    lead,
-    f"R+ is {span(table1.rr_positive, 1, '%')} and R− is {span(table1.rr_negative, 1, '%')}, so Γ is {span(table1.gamma, 1, ' pp')}; {sides(table1)}.",
+    whether(table1, table1.low > 0, "Reversals follow the design", "Reversals do not follow the design"),
+    f"One appears in {span(table1.rr_positive, 0, '%')} of the scenes that were built for it, and in {span(table1.rr_negative, 0, '%')} of the others (Γ = {span(table1.gamma, 0)}).",
 )
 
 # %%
 with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
 conclude(
-    "Margin, wording and mode.",
-    f"Γ is {span(with_margin.gamma)} at the positive margins, and {span(without.gamma)} with none. "
-    f"Over the wordings it is {span(by_wording.gamma)}; {sides(by_wording, 'cases')}. "
-    f"The modes give the same label to {span(agreement.same_label, 1, '%')} of scenes.",
+    whether(by_wording, by_wording.low > 0, "The contrast appears however we ask", "No wording gives a contrast"),
+    f"Its size is {span(by_wording.gamma, 0)} over the wordings, {span(with_margin.gamma, 0)} over the positive margins, and {span(without.gamma, 0)} with no margin. "
+    f"The two modes agree on whether a scene reverses in {span(agreement.same_label, 0, '%')} of scenes.",
 )

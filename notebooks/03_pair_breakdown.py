@@ -30,7 +30,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import answer, span
+from cvu.display.prose import span, whether
 
 run = start(**parameters_in(globals()))
 
@@ -39,7 +39,8 @@ run = start(**parameters_in(globals()))
 #
 # For two cues, d(∅) is how much more the first is worth than the second at the start, and d(H) is the
 # same after the history H. Plot one against the other. If rankings were fixed, every point would lie in
-# the upper right or the lower left. A point in a shaded quadrant is a robust reversal.
+# the upper right or the lower left. A point in a shaded quadrant is a robust reversal. Where the oracle has a
+# *tie*, with no lead at the start or none after H, a faithful model lands on an axis, right at the edge.
 
 # %%
 points = contrast.difference_points(run)
@@ -50,7 +51,8 @@ show_figure(
 )
 
 # %% [markdown]
-# The share of each colour that lands in the shaded quadrants is the pair-level version of R+ and R−.
+# The share of the blue points that lands in the shaded quadrants, and that of the rest, are the pair-level
+# versions of R+ and R−.
 
 # %%
 pair_level = contrast.pair_level(run)
@@ -69,7 +71,7 @@ show(
 
 # %%
 table3 = contrast.pair_rates(run)
-show(table3, "table3", "Table 3. Reversal rate of each pair of cues after its history.")
+show(table3, "table3", f"Table 3. Reversal rate of each pair of cues after its history, in {len(run.scenes):,} scenes.")
 
 # %%
 figure = plots.intervals(
@@ -82,15 +84,10 @@ show_figure(figure, "pair_rates", "Table 3 as a picture.")
 
 # %%
 hit, stray = (pair_level[pair_level.oracle == label] for label in ["oracle reverses", "oracle does not"])
-lead = answer(
-    hit.low.to_numpy() > stray.high.to_numpy(),
-    "The reversals fall on the predicted pairs.",
-    "In some conditions they fall on the predicted pairs.",
-    "The reversals do not favour the predicted pairs.",
-)
+apart = hit.low.to_numpy() > stray.high.to_numpy()
 conclude(
-    lead,
-    f"The models reverse {span(hit.rate, 1, '%')} of the pairs that the oracle reverses, and {span(stray.rate, 1, '%')} of the others.",
+    whether(hit, apart, "The reversals favour the predicted pairs", "The reversals do not favour the predicted pairs"),
+    f"The models reverse {span(hit.rate, 0, '%')} of the pairs that the oracle reverses, and {span(stray.rate, 0, '%')} of the others.",
 )
 
 # %% [markdown]

@@ -30,9 +30,13 @@ precision = "float32"
 batch_size = None
 
 # %%
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import inspection, semantic
-from cvu.display.prose import answer, sides, span
+import numpy as np
+import pandas as pd
+
+from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu.analysis import semantic
+from cvu.display.prose import listed, span, whether
+from cvu.notebook import needs
 from cvu.study.scenes import generate
 
 run = start(**parameters_in(globals()))
@@ -40,57 +44,68 @@ run = start(**parameters_in(globals()))
 # %% [markdown]
 # ## One scene, two targets
 #
-# Every object that is unique in its scene takes a turn as the target. The oracle's *action* is the cue
-# that leaves the fewest candidates, and the model's is the cue with the largest Δ. We compare them at the
-# start and after one cue, dropping the cases where the oracle has a tie.
+# Every object that is unique in its scene takes a turn as the target. Here are two of them, in the first
+# scene where the choice matters.
 
 # %%
 scenes = generate(run.study, "semantic")
 seen = semantic.observations(scenes)
-say(f"{len(scenes):,} scenes give {len(seen.targets):,} targets and {len(seen.row):,} observations.")
+example = needs(semantic.example(seen), "In no scene do two targets call for different first cues.")
 
 # %%
-example = semantic.example(seen)
-if example is not None:
-    queries = run.stimuli.query_text(example, run.template)
-    shown = {query: (example[[k]], run.stimuli.state.max()) for k, query in enumerate(queries)}
-    show_figure(
-        plots.views(run.stimuli, shown),
-        "two_targets",
-        "The first scene in which two targets call for different first cues.",
-    )
-    show(
-        inspection.first_choices(run, example),
-        "two_targets",
-        "Δ (nats) of each cue at the start, and the cue that wins.",
-    )
+queries = run.stimuli.query_text(example, run.template)
+shown = {query: (example[[k]], run.stimuli.state.max()) for k, query in enumerate(queries)}
+show_figure(plots.views(run.stimuli, shown), "two_targets", "The same scene, searched for two objects.")
+
+# %% [markdown]
+# The oracle's *action* is the cue that leaves the fewest candidates. A model's is the cue with the largest Δ.
+
+# %%
+name, scores = next(iter(run.scores.items()))
+alone = 1 << np.arange(len(run.names))  # the states with one cue
+left = example.counts[:, alone]  # [target, cue]
+delta = lattice.deltas(scores.utilities(example, "direct", run.template))[:, 0]
+
+case = pd.DataFrame({"candidates left": left.ravel(), "delta": delta.ravel()})
+case.index = pd.MultiIndex.from_product([queries, run.names], names=["query", "cue"])
+show(case, "two_targets", f"What each cue leaves, and what it is worth to {name}.")
+for query, oracle, model in zip(queries, left.argmin(1), delta.argmax(1)):
+    say(f"For “{query}” the oracle takes {run.names[oracle]}, and {name} takes {run.names[model]}.")
+
+# %% [markdown]
+# A model could agree with the oracle often without reading the query, if one cue were best for most targets.
+# So the **baseline** is the best that any query-blind rule could do: in each scene and state, always give the
+# oracle's most frequent action. For this scene, at the start:
+
+# %%
+wanted = seen.tally(seen.oracle_action)[example.id[0], 0].sum(1)  # targets, by the oracle's action
+say(
+    f"The oracle takes {listed(f'{cue} for {n}' for cue, n in zip(run.names, wanted))} of the targets. "
+    f"Always taking {run.names[wanted.argmax()]} would agree with it in {wanted.max() / wanted.sum():.0%}."
+)
 
 # %% [markdown]
 # ## All scenes
 #
-# A model could agree with the oracle often without reading the query, if one cue were best for most
-# targets in a scene. So the **baseline** is the best that any query-blind rule could do: for each scene
-# and state, always answer the oracle's most frequent action. We keep only the scenes and states in which
-# targets disagree.
+# We do that at the start and after each single cue. We drop the cases where the oracle has a tie, and the
+# scenes and states in which all targets call for the same cue. Each case that is left is an *observation*.
 
 # %%
 table4 = semantic.table4(run, seen)
-show(
-    table4,
-    "table4",
-    "Table 4. Agreement with the oracle's action.",
-    values=["agreement", "baseline", "improvement", "observations"],
-)
+caption = f"Table 4. Agreement with the oracle's action, for {len(seen.targets):,} targets in {len(scenes):,} scenes."
+show(table4, "table4", caption, values=["agreement", "baseline", "improvement", "observations"])
 
 # %%
-figure = plots.intervals(
-    table4, "improvement", "backbone", hue="mode", xlabel="agreement above the query-blind baseline (pp)"
-)
-show_figure(figure, "semantic_target", "How much reading the query adds.")
+by_action = semantic.by_action(run, seen)
+cases = by_action.assign(case="known: " + by_action.state + "; best: " + by_action.best_cue)
+figure = plots.intervals(cases, "agreement", "case", hue="backbone", panel="mode", beside="baseline", line=None)
+show_figure(figure, "semantic_target", "How often the oracle's best cue is taken, whichever cue that is.")
+show(by_action, "semantic_target", "The rates in the figure.", fold=True)
 
 # %% [markdown]
-# A stricter view takes *pairs* of targets for which the oracle's action differs. **Switch** is how often
-# the model's action differs too, and **direction** how often it matches the oracle for both.
+# A stricter view takes *pairs* of targets for which the oracle's action differs, like the two above.
+# **Switch** is how often the model's action differs too, and **direction** how often it matches the oracle
+# for both.
 
 # %%
 show(table4, "switch_rates", "Pairs of targets that call for different cues.", values=["switch", "direction"])
@@ -99,14 +114,8 @@ show(table4, "switch_rates", "Pairs of targets that call for different cues.", v
 # ## Summary
 
 # %%
-lead = answer(
-    table4.low > 0,
-    "The preferred cue follows the target.",
-    "It follows the target in some conditions.",
-    "The preferred cue does not follow the target.",
-)
 conclude(
-    lead,
-    f"The models take the oracle's action in {span(table4.agreement, 1, '%')} of observations, against {span(table4.baseline, 1, '%')} "
-    f"for the best query-blind rule. For the improvement, {sides(table4)}.",
+    whether(table4, table4.low > 0, "The preferred cue follows the target", "Reading the query does not help"),
+    f"The models take the oracle's action in {span(table4.agreement, 0, '%')} of observations. "
+    f"The best rule that ignores the query would in {span(table4.baseline, 0, '%')}.",
 )

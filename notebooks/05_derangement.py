@@ -34,8 +34,8 @@ import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import answer, how_many, span
-from cvu.notebook import not_run
+from cvu.display.prose import span, whether
+from cvu.notebook import needs
 from cvu.study.derangement import deranged
 
 run = start(**parameters_in(globals()))
@@ -47,8 +47,10 @@ run = start(**parameters_in(globals()))
 # as a maximum flow. A very small study, or one with very few values, may have none.
 
 # %%
-control = deranged(run.study, run.scenes)
-variants = {"intact": run.scenes} if control is None else {"intact": run.scenes, "deranged": control}
+control = needs(deranged(run.study, run.scenes), "No derangement exists: too few queries are absent from these scenes.")
+
+# %%
+variants = {"intact": run.scenes, "deranged": control}
 texts = {name: run.stimuli.query_text(scenes[:3], run.template) for name, scenes in variants.items()}
 show(pd.DataFrame(texts).reset_index(names="scene"), "derangement_examples", "The queries of the first three scenes.")
 
@@ -73,9 +75,7 @@ say(f"Guessing would give {100 / run.study.candidates:.1f}% for both.")
 # It should only make them equally common in both kinds of scene.
 
 # %%
-show(
-    table, "derangement", "The reversal contrast.", values=["rr_positive", "rr_negative", "gamma", "balanced_accuracy"]
-)
+show(table, "derangement", "The reversal contrast.", values=["rr_positive", "rr_negative", "gamma"])
 show_figure(
     plots.intervals(table, "gamma", ["backbone", "mode"], hue="queries"),
     "derangement",
@@ -89,20 +89,11 @@ show_figure(
 
 # %%
 intact, swapped = table[table.queries == "intact"], table[table.queries == "deranged"]
-if len(swapped):
-    lead = answer(
-        swapped.gamma.abs() <= 10,
-        "With a wrong query the contrast is at chance.",
-        "A wrong query leaves a contrast in some conditions.",
-        "A wrong query leaves a contrast.",
-    )
-    conclude(
-        lead,
-        f"Γ is {span(intact.gamma, 1, ' pp')} with the right queries and {span(swapped.gamma, 1, ' pp')} with deranged ones. "
-        f"The deranged interval includes zero in {how_many((swapped.low <= 0) & (swapped.high >= 0))}.",
-    )
-else:
-    not_run("No derangement exists for these scenes: too few queries are absent from them.")
+conclude(
+    whether(swapped, swapped.gamma.abs() <= 10, "A wrong query gives no contrast", "A wrong query leaves a contrast"),
+    f"Γ is {span(swapped.gamma, 0)} with another scene's query, and {span(intact.gamma, 0)} with the scene's own. "
+    f"With the wrong one, some pair reverses in {span(swapped.rr_positive, 0, '%')} of the positive scenes and in {span(swapped.rr_negative, 0, '%')} of the negative ones.",
+)
 
 # %% [markdown]
 # [Notebook 10](10_reference_observers.ipynb) tries a harder control, in which the wrong query names an

@@ -34,7 +34,7 @@ batch_size = None
 # %%
 from cvu import conclude, interval, parameters_in, plots, policies, show, show_figure, start
 from cvu.analysis import replanning
-from cvu.display.prose import answer, sides, span
+from cvu.display.prose import how_many, span, whether
 from cvu.notebook import not_run
 
 run = start(**parameters_in(globals()))
@@ -97,7 +97,7 @@ show(opportunity, "opportunity", "Opportunity gains and on-policy switches (expl
 # %%
 cells = replanning.transfers(run)
 table5 = replanning.table5(run, cells, gain)
-show(table5, "table5", "Table 5. Replan minus commit-once, for each transfer (exploratory).")
+show(table5, "table5", "Table 5. Replan minus commit-once, for each transfer (exploratory).", fold=True)
 show(replanning.table2(table5), "table2", "Table 2. The ranges of Table 5 (exploratory).")
 
 # %%
@@ -115,30 +115,24 @@ show_figure(figure, "figure3", "Figure 3. The value of replanning (exploratory).
 
 # %%
 by_sign = replanning.gain_by_sign(run, cells, gain)
-show(by_sign, "gain_by_sign", "The gain in oracle-positive and oracle-negative scenes (exploratory).")
+show(by_sign, "gain_by_sign", "The gain in oracle-positive and oracle-negative scenes (exploratory).", fold=True)
 
 # %% [markdown]
 # ## Summary
 
 # %%
+ahead = whether(adaptive, adaptive.low > 0, "an order for each scene beats one for all", "no order beats a fixed one")
 conclude(
-    "Planned.",
-    f"The adaptive order's advantage in AUC is {span(adaptive.advantage, 2)}; {sides(adaptive)}. "
-    f"The interaction is {span(adaptive.interaction, 2)}; {sides(adaptive, prefix='interaction_')}.",
+    f"Planned: {ahead}",
+    f"By peeking, it gains {span(adaptive.advantage, 2)} in AUC. That gain is clearly larger in the scenes built to reverse in {how_many(adaptive.interaction_low > 0)}.",
 )
 
 # %%
 crossed, signed = table5[table5.transfer != "same"], by_sign[by_sign.transfer != "same"]
-lead = answer(
-    crossed.low > 0,
-    "replanning beats commit-once.",
-    "replanning beats commit-once in some transfers.",
-    "replanning does not beat commit-once.",
-)
+pays = whether(crossed, crossed.low > 0, "reranking beats keeping the first ranking", "reranking does not pay")
 conclude(
-    f"Exploratory: {lead}",
-    f"Judged by another condition, it gains {span(crossed.gain, 2, ' nats')}; {sides(crossed, 'transfers')}. "
-    f"The gain is {span(signed.gain_positive, 2)} in positive scenes and {span(signed.gain_negative, 2)} in negative ones.",
+    f"Exploratory: {pays}",
+    f"Judged by another condition, it gains {span(crossed.gain, 2, ' nats')}: {span(signed.gain_positive, 2)} in the scenes built to reverse, and {span(signed.gain_negative, 2)} in the others.",
 )
 
 # %% [markdown]

@@ -27,103 +27,147 @@ precision = "float32"
 batch_size = None
 
 # %%
+import numpy as np
+import pandas as pd
+
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import paper
-from cvu.display.prose import listed, span
+from cvu.analysis import paper, verdicts
+from cvu.backbones import observers
+from cvu.display.prose import how_many, listed, span
 from cvu.display.tables import beside_paper
-from cvu.notebook import caution, not_run
+from cvu.notebook import caution, needs, not_run
 from cvu.study import is_frozen
 
 run = start(**parameters_in(globals()))
 
 # %%
-known = paper.paper_backbones(run)
-for preset in [preset for preset, name in known.items() if name is None]:
+for preset in [preset for preset, name in paper.paper_backbones(run).items() if name is None]:
     not_run(
         f"The paper's {preset} is not in this run, and no other model stands in for it. To run it: cvu run -p backbones openclip,siglip"
     )
 if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
-    caution(
-        "This run's study, margin or wording is not the frozen one, so it is a variation on the paper and not a replication."
-    )
+    caution("This run's study, margin or wording is not the frozen one, so it is a variation and not a replication.")
 
 # %% [markdown]
 # ## The claims
 #
-# Each claim has a rule, written down and hashed before any scoring. Many ask that a 95% interval lie above
-# zero. Where the paper gives no threshold, the threshold is ours.
+# Each claim has a rule, written down and hashed before any scoring. Where the paper gives no threshold, the
+# threshold is ours. Three things were **added after the results were seen**, and change none of those verdicts:
+#
+# - **Two yardsticks.** The *ideal* detector matches attributes perfectly, and *noise* scores at random. A claim
+#   that holds for noise is no test of a model. One that fails for the ideal detector is mostly about our scenes
+#   and drawings.
+# - **Undecided** marks a verdict that could as well be the opposite: its estimate is within its interval of the
+#   threshold, or its test is at the ceiling, or it holds only because nothing was found.
+# - **Two claims** that had no rule, marked *later*.
 
 # %%
 results = paper.tables(run)  # everything from notebooks 1 to 6
-verdicts = paper.verdicts(run, results)
-show(verdicts, "verdicts", "The verdict on each claim.", across="backbone", values="verdict")
+yardsticks = run.with_scores(
+    observers.labelled({"ideal": observers.ideal(run.stimuli), "noise": observers.noise(run.stimuli)})
+)
+of_yardsticks = paper.tables(yardsticks)
+judged = pd.concat([verdicts.with_doubts(run, results), verdicts.with_doubts(yardsticks, of_yardsticks)])
+judged = judged.drop_duplicates(["claim", "backbone"])  # a yardstick may be among the backbones
+
+# %%
+marked = judged.assign(verdict=judged.verdict + np.where(judged.decided, "", " (undecided)"))
+wide = marked.pivot(index="claim", columns="backbone", values="verdict")
+wide = wide.loc[judged.claim.unique(), judged.backbone.unique()].reset_index()
+show(judged, "verdicts_in_context", "The verdict on each claim.", text=wide)
 
 # %% [markdown]
 # Here are the rules as they are run. Each names a table of an earlier notebook, and must be true in all of
 # a backbone's rows there. `low` and `high` are the ends of an interval.
 
 # %%
+frozen = paper.verdicts(run, results)
 show(paper.claims(), "claims", "The frozen rules.", fold=True)
+show(frozen, "verdicts", "Their verdicts alone.", across="backbone", values="verdict", fold=True)
+show(pd.concat(verdicts.later_rules().values()).fillna(""), "later_rules", "The later rules.", fold=True)
 show(results["design"], "design", "The size of the study, for each backbone.", fold=True)
 
+# %% [markdown]
+# One frozen rule simply asks which fixed order has the largest AUC, and so names a winner however close the
+# race. Here is the paper's winner, colour > texture > shape, against the best of the others.
+
 # %%
-between = results["table5"].query("transfer == 'backbone'")
-if len(between) and not all(known.values()):
-    family = (
-        " SigLIP and SigLIP 2 are one family of models."
-        if {"siglip", "siglip2"} <= {scorer.backbone.preset for scorer in run.sources}
-        else ""
-    )
-    say(
-        f"Replanning gains {span(between.gain, 2, ' nats')} between {listed(run.scores)}.{family} "
-        "That does not confirm the paper's claim of transfer between OpenCLIP and SigLIP."
-    )
+gaps = needs(verdicts.order_gaps(run), "The paper's best order needs its three attributes.")
+
+# %%
+closest = gaps.loc[gaps.groupby(["backbone", "mode"], sort=False).advantage.idxmin()]
+show(closest, "order_gaps", "The AUC of the paper's best order, minus that of its closest rival.")
+say(f"The two can be told apart in {how_many((closest.low > 0) | (closest.high < 0))}.")
 
 # %% [markdown]
+# The claim of transfer between OpenCLIP and SigLIP needs those two. Transfer between other models, above all
+# between two of one family such as SigLIP and SigLIP 2, does not confirm it.
+#
 # ## The numbers
 #
-# A number of ours stands beside the paper's only for the same model. Rows marked *all* pool the
-# backbones, so there the paper's two are compared with those of this run.
+# A number of ours stands beside the paper's only for the same model. The figure has those for which the paper
+# gives an interval. The folded table has them all; there, *all* marks a number that is not tied to one backbone.
 
 # %%
 comparison = paper.comparison(run, results)
-show_figure(
-    plots.against_paper(comparison),
-    "against_paper",
-    "Our number minus the paper's. Where the paper gives an interval, the bar combines it with ours, as for independent samples.",
-)
+show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison), fold=True)
+both = needs(comparison.dropna(subset=["ours_low", "paper_low"]), "Comparing numbers needs one of the paper's models.")
 
 # %%
-headline = comparison[comparison.source == "Table 1"]
+caption = "Our number minus the paper's. A bar combines the two intervals, as for independent samples."
+show_figure(plots.against_paper(both), "against_paper", caption)
+headline = comparison[(comparison.source == "Table 1") & comparison.backbone.isin(both.backbone)]
 show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
-show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison))
+
+# %%
+gap = both.ours - both.paper
+misses = gap.abs() > np.hypot(both.ours_high - both.ours_low, both.paper_high - both.paper_low) / 2
+higher, lower = (both.quantity[misses & side].map("“{}”".format) for side in (gap > 0, gap < 0))
+conclude(
+    "Not all the numbers reproduce." if misses.any() else "The numbers are within sampling error of the paper's.",
+    f"Ours differ by more than sampling can explain in {how_many(misses, 'comparisons')}, and in {how_many(misses[both.unit == 'nats'], 'replanning gains')}. "
+    f"Higher here: {listed(higher)}. Lower here: {listed(lower)}.",
+)
 
 # %% [markdown]
-# ## Why the numbers differ
+# ## Why the numbers can differ
 #
-# They should differ. This is the paper's *method* on other stimuli, none of which changed after it was
-# scored.
+# This is the paper's *method* on other stimuli, none of which changed after it was scored. The intervals cover
+# the drawing of scenes, and none of the following.
 #
-# - **Drawings and words.** The paper gives neither. Its encoders read isolated texture at 74.86%, which
-#   is about what misreading one texture in four would give; [notebook 1](01_setup_validity.ipynb) has
-#   ours. Errors of perception feed into R− and into which fixed order is best. The built-in regimes treat
-#   colour and shape alike, so the design does not say which of the two is better taken first.
-# - **Regimes.** The paper names its regimes without giving their counts. Ours were inferred from those
-#   names, from its oracle counts and from its opportunity gain. They were tried beforehand on both SigLIPs,
-#   in a prototype with other drawings. So similar numbers are **not** an independent confirmation. The
-#   counts also set how much a good first cue is worth in each regime, and with that the interaction of
-#   notebook 6. [Notebook 12](12_design_sensitivity.ipynb) shows how far other readings move Γ.
-# - **Sampling.** Our scenes are other random draws. The intervals cover this, and only this.
+# - **Regimes.** The paper names its regimes without giving their counts, and the counts set the size of every
+#   gain. Ours were inferred from those names, from its oracle counts and from its opportunity gain. They were
+#   tried beforehand on both SigLIPs, in a prototype with other drawings. So similar numbers are **not** an
+#   independent confirmation. [Notebook 12](12_design_sensitivity.ipynb) tries other readings.
+# - **Drawings.** The paper's encoders read isolated texture at 74.86%, which is about what misreading one
+#   texture in four would give; [notebook 1](01_setup_validity.ipynb) has ours. Errors of perception lower the
+#   agreement with the oracle, and can decide which fixed order is best.
+# - **Wordings.** Nine of our ten are our own. The more alike they are, the less a gain loses between them.
 # - **Bookkeeping.** The lattice has 12 edges, which makes 192,000 transition rows for a backbone in the
 #   paper's design. The paper reports twice as many without saying why.
 #
-# ## Summary
+# The first of these can be checked. The ideal detector's gain depends on the counts alone:
 
 # %%
-for backbone in run.scores:
-    own = verdicts[(verdicts.backbone == backbone) & (verdicts.verdict != paper.NOT_RUN)]
-    failed = own.claim[own.verdict == paper.FAILS]
-    exceptions = f" These do not hold: {listed(f'“{claim}”' for claim in failed)}." if len(failed) else ""
-    conclude(
-        f"{backbone}:", f"{len(own) - len(failed)} of the {len(own)} claims that could be tested hold.{exceptions}"
-    )
+ideal, ours = of_yardsticks["opportunity"].query("backbone == 'ideal (synthetic)'"), results["opportunity"]
+theirs = [gain for model in paper.PAPER_BACKBONES for gain in paper.published("Opportunity gain", model).values()]
+say(
+    f"On our scenes its opportunity gain is {span(ideal.gain, 2, ' nats')}, and that of the backbones {span(ours.gain, 2)}. "
+    f"The paper reports {span(theirs, 2)} for its models."
+)
+
+# %% [markdown]
+# ## Summary
+#
+# These counts are of the frozen claims.
+
+# %%
+tested = judged[judged.claim.isin(frozen.claim) & (judged.verdict != paper.NOT_RUN)]
+failed = tested[tested.verdict == paper.FAILS]
+by_ideal_too = failed.claim.isin(failed.claim[failed.backbone == "ideal (synthetic)"])
+for backbone, own in tested.groupby("backbone", sort=False):
+    fails = failed.backbone == backbone
+    text = f"{len(own) - fails.sum()} of the {len(own)} claims that could be tested hold."
+    if backbone in run.scores and fails.any():
+        text += f" The ideal detector shares {how_many(by_ideal_too[fails], 'failures')}, and the evidence decides {failed.decided[fails].sum() or 'none'} of them."
+    conclude(f"{backbone}:", text)

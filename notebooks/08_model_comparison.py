@@ -30,59 +30,30 @@ batch_size = None
 
 # %%
 from cvu import conclude, interval, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import comparison, validity
-from cvu.display.prose import answer, listed, sides, span
+from cvu.analysis import comparison, contrast, tracking, validity
+from cvu.display.prose import listed, span
 from cvu.experiment import stacked
-from cvu.notebook import not_run
+from cvu.notebook import needs
 
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
-# ## Four measures
+# ## Six measures
 #
 # Γ depends on how sharp a model's softmax is as well as on what it sees. The **scale-free Γ** removes
-# that, by first rescaling each model's logits to the same spread. Beside the two we put plain accuracy,
-# and the opportunity gain of [notebook 6](06_replanning.ipynb).
+# that, by first rescaling each model's logits to the same spread. Beside the two we put plain accuracy, the
+# opportunity gain of [notebook 6](06_replanning.ipynb), and the **oracle tracking** of [notebook
+# 17](17_counting.ipynb): a slope and a correlation, which are both 1 if a model's leads move just as the oracle's do.
 
 # %%
 draws = comparison.headline_draws(run)  # {measure: one row for each resample}
-measures = comparison.summarise(draws)
-show(measures, "model_measures", "Each backbone on four measures.", across="measure", values="estimate")
-show_figure(
-    plots.intervals(
-        measures, "estimate", "backbone", hue="mode", panel="measure", own_scales=True, line=None, xlabel="", most=2
-    ),
-    "model_measures",
-    "The four measures.",
-)
+draws |= {f"tracking {name}": values for name, values in tracking.draws(run).items()}
+measures = comparison.summarise(draws, len(run.scenes))
 
-# %% [markdown]
-# ## Along a sweep
-#
-# Backbones whose names differ only in a number, such as `checkpoint-500` and `checkpoint-1000`, are points on
-# a curve. Any other backbone in the run is a level to read that curve against.
-
-# %%
-sweep = comparison.numbered(run.scores)
-if len(sweep):
-    gammas = interval(draws["Γ (pp)"], "gamma")
-    curve, others = sweep.merge(gammas), gammas[~gammas.backbone.isin(sweep.backbone)]
-    figure = plots.curves(
-        curve,
-        "number",
-        "gamma",
-        hue="series",
-        panel="mode",
-        levels=others,
-        xlabel="the number (#) in the backbone's name",
-        log_x=comparison.grows_by_factors(sweep.number),
-    )
-    invalid = [name for name in validity.failed_views(run) if name in set(sweep.backbone)]
-    doubt = f" It cannot be interpreted at {listed(invalid)}: see the cautions above." if invalid else ""
-    show_figure(figure, "gamma_by_label", f"Γ along the sweep.{doubt}")
-    show(curve.drop(columns="series"), "gamma_by_label", "Γ (pp) along the sweep.", across="mode", values="gamma")
-else:
-    say("These backbones are no such series, so there is no curve to draw.")
+layout = {"hue": "mode", "panel": "measure", "own_scales": True, "most": 3}
+figure = plots.intervals(measures, "estimate", "backbone", line=None, xlabel="", **layout)
+show_figure(figure, "model_measures", "The six measures.")
+show(measures, "model_measures", "Each backbone on each measure.", across=["backbone", "mode"], fold=True)
 
 # %% [markdown]
 # ## Paired differences
@@ -91,70 +62,86 @@ else:
 # paired interval. The intervals are not corrected for the number of comparisons.
 
 # %%
-several = len(run.scores) > 1
-if several:
-    differences = stacked({name: comparison.paired_differences(values) for name, values in draws.items()}, "measure")
-    show(differences, "model_differences", "One backbone minus another.", across="measure", values="difference")
-else:
-    not_run("Paired differences and disagreements need a second backbone.")
+several = needs(len(run.scores) > 1 and run, "Comparing backbones needs a second backbone.")
 
 # %%
-if several:
-    first = next(iter(run.scores))
-    figure = plots.intervals(
-        differences[differences.minus == first],
-        "difference",
-        "backbone",
-        hue="mode",
-        panel="measure",
-        own_scales=True,
-        xlabel=f"difference from {first}",
-        most=2,
-    )
-    show_figure(figure, "model_differences", f"Each backbone minus {first}.")
+first = next(iter(several.scores))
+differences = stacked({name: comparison.paired_differences(values) for name, values in draws.items()}, "measure")
+from_first = differences[differences.minus == first].replace({"measure": {r"\(%\)": "(pp)"}}, regex=True)
+
+figure = plots.intervals(from_first, "difference", "backbone", xlabel=f"difference from {first}", **layout)
+show_figure(figure, "model_differences", f"Each backbone minus {first}.")
+show(differences, "model_differences", "One backbone minus another.", across="mode", fold=True)
 
 # %% [markdown]
-# ## Accuracy, state by state
+# ## Where they go wrong
 #
 # How often is the target ranked first? With part of the evidence, several objects look exactly like the
 # target and share the credit, so even the oracle is well below 100%.
 
 # %%
-accuracy = comparison.accuracy_by_state(run)
-show_figure(
-    plots.intervals(accuracy, "top1", "state", hue="backbone", panel="mode", beside="oracle"),
-    "accuracy_by_state",
-    "Top-1 accuracy in each state.",
-)
+accuracy = comparison.accuracy_by_state(run).query("state != 'none'")
+figure = plots.intervals(accuracy, "top1", "state", hue="backbone", panel="mode", beside="oracle")
+show_figure(figure, "accuracy_by_state", "Top-1 accuracy in each state.")
 show(accuracy, "accuracy_by_state", "Top-1 accuracy in each state.", fold=True)
 
 # %% [markdown]
-# ## Where they disagree most
-#
+# Scenes share their pictures and their queries, so one misread object can be behind many misses. If so, the
+# scenes are less independent than our intervals assume. We can check by resampling whole *queries*. (This was
+# added after the results were seen.)
+
+# %%
+show(comparison.misses(run), "misses", "Scenes in which the target is missed with all the evidence, if there are any.")
+by_scene, by_query = contrast.confirmation(run), contrast.over_queries(run)
+both = stacked({"scenes": by_scene[by_query.columns], "queries": by_query}, "resampled")
+show(both, "gamma_over_queries", "Γ (pp), by what is resampled.", across="resampled")
+widths = {name: span(rows.high - rows.low, 1) for name, rows in both.groupby("resampled")}
+say(f"The intervals are {widths['scenes']} points wide over scenes, and {widths['queries']} over queries.")
+
+# %% [markdown]
 # These scenes have the largest mean gap between two backbones' Δ, in direct mode. Open one with `cvu run
 # 09 -p scene NUMBER`.
 
 # %%
-if several:
-    disputed = comparison.disagreements(run)
-    show(disputed, "disagreements", "The scenes of greatest disagreement.")
-    shown = {
-        f"scene {row.scene}: {row.query}": (run.scenes[[row.scene]], run.stimuli.state.max())
-        for row in disputed[:4].itertuples()
-    }
-    show_figure(plots.views(run.stimuli, shown), "disagreements", "The first four of them.")
+disputed = comparison.disagreements(several, most=4)
+everything = run.stimuli.state.max()
+shown = {f"scene {row.scene}: {row.query}": (run.scenes[[row.scene]], everything) for row in disputed.itertuples()}
+show_figure(plots.views(run.stimuli, shown), "disagreements", "The scenes of greatest disagreement.")
+show(disputed, "disagreements", "Those scenes.", fold=True)
+
+# %% [markdown]
+# ## Along a sweep
+#
+# Backbones whose names differ only in a number, such as `checkpoint-500` and `checkpoint-1000`, are points on
+# a curve. Any other backbone in the run is a level to read that curve against.
+
+# %%
+sweep = needs(comparison.numbered(run.scores), "A curve needs backbones whose names differ only in a number.")
+
+# %%
+gammas = interval(draws["Γ (pp)"], "gamma")
+curve, others = sweep.merge(gammas), gammas[~gammas.backbone.isin(sweep.backbone)]
+axis = {"xlabel": "the number (#) in the backbone's name", "log_x": comparison.grows_by_factors(sweep.number)}
+figure = plots.curves(curve, "number", "gamma", hue="series", panel="mode", levels=others, **axis)
+
+invalid = [name for name in validity.failed_views(run) if name in set(sweep.backbone)]
+doubt = f" It cannot be interpreted at {listed(invalid)}: see the cautions above." if invalid else ""
+show_figure(figure, "gamma_by_label", f"Γ along the sweep.{doubt}")
+show(curve.drop(columns="series"), "gamma_by_label", "Γ (pp) along the sweep.", across="mode", values="gamma")
 
 # %% [markdown]
 # ## Summary
 
 # %%
-for measure, rows in differences.groupby("measure", sort=False) if several else []:
-    name, unit = measure.removesuffix(")").split(" (")
-    gap = span(rows.difference, 2, " nats") if unit == "nats" else span(rows.difference, 1, " pp")
-    subject = (
-        f"{rows.backbone.iat[0]} minus {first}" if len(run.scores) == 2 else "A later backbone minus an earlier one"
+for backbone, rows in from_first.groupby("backbone", sort=False):
+    rows = rows.assign(measure=rows.measure.str.replace(r" \(.*", "", regex=True))
+    higher, lower = (
+        listed(f"{measure} ({listed(modes)})" for measure, modes in rows[side].groupby("measure", sort=False)["mode"])
+        for side in (rows.low > 0, rows.high < 0)
     )
+    gamma = rows[rows.measure == "Γ"]
+    differs = ((gamma.low > 0) | (gamma.high < 0)).any()
     conclude(
-        f"Do they differ in {name}? {answer((rows.low > 0) | (rows.high < 0), no='Not clearly.')}",
-        f"{subject} is {gap}; {sides(rows, 'comparisons')}.",
+        f"Γ {'tells' if differs else 'does not tell'} {backbone} from {first}.",
+        f"The difference is {span(gamma.difference, 1, ' points')}. Measures on which {backbone} is clearly higher: {higher}. Clearly lower: {lower}.",
     )

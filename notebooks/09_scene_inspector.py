@@ -56,16 +56,14 @@ show(count_table(run.study, chosen), "scene_counts", "Candidates that match the 
 # %% [markdown]
 # ## Where each model looks
 #
-# Each small grid is the scene, shaded by the probability that the model gives each object in direct mode.
-# As evidence accumulates, the probability should gather in the box.
+# Here are the same views again, in direct mode. The objects that a model finds most probable are drawn in
+# full, and the others fade. As evidence accumulates, only the one in the box should be left.
 
 # %%
 probabilities = inspection.probabilities(run, chosen, "direct")
-show_figure(
-    plots.probability_grids(probabilities, chosen.target[0]),
-    "scene_probabilities",
-    "Probability of each object in each state.",
-)
+pictures = {name: run.stimuli.view(chosen, state, cell=48) for name, (_, state) in shown.items()}
+figure = plots.probability_grids(probabilities, chosen.target[0], pictures)
+show_figure(figure, "scene_probabilities", "What each model still considers, and the probability of the target.")
 show(
     probabilities,
     "scene_probabilities",
@@ -104,7 +102,12 @@ show(
     fold=True,
 )
 differences = inspection.difference_table(utilities, run.names, run.epsilon)
-show(differences, "scene_reversals", "The lead of the first cue over the second, before and after the history.")
+show(
+    differences,
+    "scene_reversals",
+    "The lead of the first cue over the second, before and after the history.",
+    fold=True,
+)
 
 # %% [markdown]
 # ## What each policy would do

@@ -29,57 +29,84 @@ precision = "float32"
 batch_size = None
 
 # %%
-from cvu import conclude, parameters_in, plots, show, show_figure, start
-from cvu.analysis import contrast, decomposition, replanning
+
+import pandas as pd
+from scipy.special import log_softmax
+
+from cvu import conclude, lattice, parameters_in, plots, show, show_figure, start
+from cvu.analysis import contrast, decomposition, inspection, replanning
 from cvu.backbones import observers
-from cvu.display.prose import answer, sides, span
+from cvu.display.prose import how_many, span, whether
 from cvu.experiment import stacked
+from cvu.notebook import announce, needs
+from cvu.study import designs
 from cvu.study.derangement import misdirected
 
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
+# ## A detector in three lines
+#
+# Give an object 5 logits for each visible attribute that matches the query. This **ideal** detector has no
+# notion of state, or of the other objects. We try it on the first scene that was built to reverse.
+
+# %%
+scene = inspection.first_reversal(run)
+matches = scene.values[0] == scene.query[0]  # [object, attribute]
+
+
+def utility(state):
+    logits = 5.0 * matches[:, lattice.members(state)].sum(axis=1)
+    return log_softmax(logits)[scene.target[0]]
+
+
+# %%
+i, j, history = inspection.oracle_pair(scene)
+case = pd.DataFrame(
+    [
+        (lattice.state_name(known, run.names), run.names[cue], utility(known | 1 << cue) - utility(known))
+        for known in (0, history)
+        for cue in (i, j)
+    ],
+    columns=["known", "cue", "delta"],
+)
+show(case, "ideal_case", "The ideal detector's Δ (nats) for the pair that the oracle reverses.", across="cue")
+
+# %% [markdown]
+# Each logit is a plain sum. The softmax does the rest: it makes the target compete with whatever still
+# matches, so a cue is worth only the rivals that it removes.
+#
 # ## Synthetic observers
 #
-# An observer is a score table made by a formula, with no pictures involved.
-#
-# - **Ideal** adds 5 to an object's logit for each visible attribute that matches the query. It has no
-#   notion of state or of the other objects.
-# - **Confused like** a backbone does the same, but misreads values as that backbone does in [notebook
-#   1](01_setup_validity.ipynb). If the backbone makes no mistakes there, this is the ideal observer
-#   again.
-# - **Blind** prefers some crops at random and ignores the query.
-# - **Noise** gives every crop and query a random logit, with an SD of 3.
+# Such a formula can fill a whole score table, with no pictures involved. We add two more. **Blind** prefers
+# some crops at random and ignores the query. **Noise** gives every crop and query a random logit, with an SD of 3.
 
 # %%
-references = {"ideal": observers.ideal(run.stimuli)}
-references |= {
-    f"confused like {name}": observers.confused(scores) for name, scores in run.scores.items() if scores.has_probes
-}
-references |= {"blind": observers.blind(run.stimuli), "noise": observers.noise(run.stimuli)}
-everyone = run.with_scores(run.scores | observers.labelled(references))
+references = {name: observers.observe(name, "", run.stimuli) for name in ["ideal", "blind", "noise"]}
+scale = replanning.with_opportunity(run.with_scores(run.scores | observers.labelled(references)))
+
+figure = plots.measures(scale, ["gamma", "gain"], "backbone", hue="mode")
+show_figure(figure, "reference_observers", "The reversal contrast, and the opportunity gain of notebook 6.")
+caption = f"Backbones among synthetic observers, on {len(run.scenes):,} scenes."
+show(scale, "reference_observers", caption, values=["rr_positive", "rr_negative", "gamma", "gain"], fold=True)
 
 # %%
-scale = replanning.with_opportunity(everyone)
-show(
-    scale,
-    "reference_observers",
-    "Backbones among synthetic observers. “Gain” is the opportunity gain.",
-    values=["rr_positive", "rr_negative", "gamma", "gain"],
+ideal, noise = (scale[scale.backbone == f"{name} (synthetic)"] for name in ["ideal", "noise"])
+ours = scale[scale.backbone.isin(run.scores)]
+enough = ours.gamma <= ideal.gamma.min()
+conclude(
+    whether(ours, enough, "Detecting attributes is enough for Γ", "A plain detector falls short of the backbones' Γ"),
+    f"The ideal detector gets Γ = {span(ideal.gamma, 0)}, and the backbones {span(ours.gamma, 0)}.",
 )
-show_figure(
-    plots.measures(scale, ["gamma", "gain"], "backbone", hue="mode"),
-    "reference_observers",
-    "The reversal contrast, and the opportunity gain.",
+conclude(
+    "An opportunity gain is no evidence of skill.",
+    f"Pure noise earns up to {noise.gain.max():.2f} nats, and the backbones {span(ours.gain, 2)}. Replanning picks the larger of two numbers, and is then paid that same number.",
 )
 
 # %% [markdown]
-# Noise can earn an opportunity gain because replanning picks the larger of two random numbers and is then
-# paid that same number: a winner's curse. The random observers are each a single draw of a table, and
-# their intervals cover only the scenes.
-#
-# Between ideal and noise lies a scale. We add more and more noise to the ideal observer, and see where
-# the backbones fall.
+# Between ideal and noise lies a scale, and we can see where the backbones fall on it. The noise here belongs to a
+# *picture*, so objects that look the same share it. That is forgiving: [notebook 17](17_counting.ipynb) gives
+# each its own.
 
 # %%
 noisy = {
@@ -87,12 +114,8 @@ noisy = {
     for sd in [0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0]
 }
 sweep = stacked({sd: replanning.with_opportunity(each) for sd, each in noisy.items()}, "noise")
-ours = scale[scale.backbone.isin(run.scores)]
-show_figure(
-    plots.curves(sweep, "noise", "gamma", hue="backbone", panel="mode", levels=ours),
-    "noise_sweep",
-    "Γ of a noisy detector. Dashed lines are the backbones.",
-)
+figure = plots.curves(sweep, "noise", "gamma", hue="backbone", panel="mode", levels=ours)
+show_figure(figure, "noise_sweep", "Γ of a noisy detector. Dashed lines are the backbones.")
 show(sweep, "noise_sweep", "The noisy detector.", values=["gamma", "gain"], fold=True)
 
 # %% [markdown]
@@ -102,118 +125,92 @@ show(sweep, "noise_sweep", "The noisy detector.", values=["gamma", "gain"], fold
 # stage adds.
 #
 # 1. **The oracle's** Δ, which knows only the scene's counts.
-# 2. **Independent detection**: Δ if the model scored each attribute separately and added up. We estimate
-#    that in two ways and use both: the additive mode, and the best additive fit to the direct-mode
-#    logits.
-# 3. What is **left over** is explained by neither, and is where attributes interacting inside the picture
-#    would show. An interaction that merely mimics the earlier stages is credited to them.
+# 2. **Independent detection**: Δ if the model scored each attribute separately and added up. We use both the
+#    additive mode, and the best additive fit to the direct-mode logits.
+# 3. What is **left over** is where attributes interacting inside the picture would show, as would noise.
 
 # %%
 explained = decomposition.explained_variance(run)
 show(explained, "explained_variance", "Share (%) of the variance of Δ.", across="part", values="variance")
+counted, left = (explained[explained.part == part] for part in ["the oracle", "left over"])
+conclude(
+    whether(
+        counted,
+        counted.low > 50,
+        "A cue's worth is mostly a matter of counts",
+        "Counts explain little of a cue's worth",
+    ),
+    f"They explain {span(counted.variance, 0, '%')} of the variance of Δ, and {span(left.variance, 0, '%')} is left unexplained by either stage.",
+)
 
 # %% [markdown]
-# Reversals do need an interaction, but in the *utility*, and the softmax supplies one even when the
-# logits merely add. The pairwise Möbius interaction measures it:
+# ## What else beats commit-once?
 #
-# > m(i, j) = U(i and j) − U(i) − U(j) + U(∅)
-#
-# It is negative when two cues are redundant. After a cue h, the lead of i over j moves by exactly m(i, h)
-# − m(j, h).
+# [Notebook 6](06_replanning.ipynb) sets replanning against commit-once, in scenes built to make commit-once
+# wrong. Two rules that never look at the state can face it too: a random second cue, and always the last
+# attribute second. The built-in scenes flatter that second rule, since the last attribute is always the decisive one.
+# So we also try scenes in which the roles rotate ([notebook 11](11_role_balance.ipynb)), and random ones.
 
 # %%
-mobius = decomposition.mobius(run)
-show_figure(
-    plots.intervals(mobius, "mobius", "pair", hue="backbone", panel=["scenes", "mode"], beside="oracle_mobius", most=2),
-    "mobius",
-    "Mean interactions between pairs of cues.",
+kinds = {"the study's": run, "role-balanced": run.vary(designs.role_balanced), "random": run.vary(designs.undesigned)}
+announce(kinds["role-balanced"], "Role-balanced scenes", validity_too=False)
+rules = stacked(
+    {kind: replanning.rules_judged_by_the_other_mode(each) for kind, each in kinds.items() if each}, "scenes"
 )
-show(mobius, "mobius", "Mean Möbius interactions.", fold=True)
 
-# %% [markdown]
-# ## Baselines for the replanning gain
-#
-# [Notebook 6](06_replanning.ipynb) compares replanning with commit-once, in scenes built to make
-# commit-once wrong. Here three other things face commit-once in the same transfers: a random second cue; a
-# fixed rule that never looks at the state; and replanning itself under deranged queries. The *paired
-# difference* is what real replanning adds to each.
+figure = plots.intervals(
+    rules, "gain", ["backbone", "mode"], hue="rule", panel="scenes", xlabel="gain over commit-once (nats)"
+)
+show_figure(figure, "replanning_baselines", "Three kinds of scene. One mode chooses, and the other judges.")
+show(rules, "rules_by_scenes", "The gains (nats) in the figure.", across="rule", fold=True)
+paired = replanning.baselines(run, wrong_queries=False)
+show(paired, "replanning_baselines", "Every transfer in the study's scenes, with paired differences.", fold=True)
 
 # %%
-baselines = replanning.baselines(run)
-crossed = baselines[baselines.transfer != "same"]
-show_figure(
-    plots.transfers(replanning.beside_baselines(crossed), "gain", hue="rule", xlabel="gain over commit-once (nats)"),
-    "replanning_baselines",
-    "What gains against commit-once.",
-)
-show(baselines, "replanning_baselines", "Each baseline, and replanning's paired difference from it.", fold=True)
+fixed, replan = (rules[rules.rule == rule].reset_index() for rule in [f"{run.names[-1]} second", "replanning"])
+at_home = fixed.scenes == "the study's"
+keeps_up = (replan.low > 0) & (fixed.gain > replan.gain / 2)
+lead = "A fixed rule does not reliably earn what replanning does."
+if keeps_up[at_home].all():
+    elsewhere = "and in some others" if keeps_up[~at_home].any() else "and only there"
+    lead = f"A fixed rule earns most of the gain in the study's scenes, {elsewhere}."
+gains = [
+    f"{span(rows.gain, 2)} against {span(replan.gain[rows.index], 2)} in {kind} scenes"
+    for kind, rows in fixed.groupby("scenes", sort=False)
+]
+conclude(lead, f"Taking {run.names[-1]} second gains, in nats and against replanning: {'; '.join(gains)}.")
 
 # %% [markdown]
-# ## A harder derangement
+# ## What does a wrong query gain?
 #
-# The paper's wrong query describes nothing in the scene. Ours now names another object that *is* there,
+# The paper's transfer test asks only for a gain above zero. Would the deranged queries of [notebook
+# 5](05_derangement.ipynb) pass it? They make another task, whose Δ are on another scale, so only the *sign*
+# of their gain can be compared with the real one.
+
+# %%
+wrong = needs(replanning.under_wrong_queries(run), "These scenes have no derangement.")
+
+# %%
+show(wrong, "deranged_replanning", "Replan minus commit-once, with deranged queries.", fold=True)
+conclude(
+    whether(wrong, wrong.low > 0, "A wrong query passes the transfer test", "A wrong query fails the transfer test"),
+    f"It gains clearly in {how_many(wrong.low > 0, 'transfers')}. Such a gain shows that two conditions score alike, and not that a cue helps the search.",
+)
+
+# %% [markdown]
+# The paper's wrong query describes nothing in the scene. A harder one names another object that *is* there,
 # while we still measure the original target.
 
 # %%
-other = misdirected(run.study, run.scenes)
-harder = contrast.under_queries(run, {"intact": run.scenes, "names another object": other})
-show(
-    harder,
-    "harder_derangement",
-    "The original target under a query for another object.",
-    values=["rr_positive", "rr_negative", "gamma", "top1"],
-)
-
-# %% [markdown]
-# ## What to believe
-
-# %%
-ideal, noise = (scale[scale.backbone == f"{name} (synthetic)"] for name in ["ideal", "noise"])
-part = {name: span(rows.variance, 0, "%") for name, rows in explained.groupby("part")}
-lead = answer(
-    ideal.gamma >= ours.gamma.max() - 1,
-    "Γ needs nothing more than detecting attributes.",
-    "Detecting attributes gives much of Γ.",
-    "A plain detector does not match every backbone's Γ.",
-)
+harder = contrast.under_queries(run, {"names another object": misdirected(run.study, run.scenes)})
+caption = "The original target under a query for another object."
+show(harder, "harder_derangement", caption, values=["rr_positive", "rr_negative", "gamma", "top1"])
 conclude(
-    lead,
-    f"An ideal detector with no notion of state gets Γ = {span(ideal.gamma)}, and the backbones {span(ours.gamma)}. Of the variance of their Δ, "
-    f"perfect detection (the oracle) explains {part['the oracle']}, their own reading of single attributes a further {part['independent detection']}, and {part['left over']} is left.",
+    whether(
+        harder,
+        harder.gamma.abs() <= 10,
+        "A query for another object gives no contrast",
+        "Such a query leaves a contrast",
+    ),
+    f"Γ is {span(harder.gamma, 0)}; notebook 5's rule calls anything within 10 points of zero chance.",
 )
-
-# %%
-direct_noise = noise.gain.max()
-lead = answer(
-    ours.gain < direct_noise,
-    "An opportunity gain is no evidence of skill.",
-    "Noise out-earns some backbones in opportunity gain.",
-    "The opportunity gain exceeds that of noise.",
-)
-conclude(lead, f"Pure noise earns up to {direct_noise:.2f} nats, and the backbones {span(ours.gain, 2)}.")
-
-# %%
-for rule, rows in crossed.groupby("rule", sort=False):
-    conclude(
-        f"Against “{rule}”:",
-        f"that baseline gains {span(rows.baseline_gain, 2, ' nats')} over commit-once, where replanning gains {span(rows.gain, 2)}. "
-        f"Replanning's paired advantage is {span(rows.gain_difference, 2)}; {sides(rows, 'transfers')}.",
-    )
-
-# %%
-deranged = crossed[crossed.rule == "deranged queries"]
-if len(deranged):
-    lead = answer(
-        deranged.baseline_gain_low > 0,
-        "A wrong query passes the paper's transfer test too.",
-        "A wrong query passes the paper's transfer test in part.",
-        "A wrong query fails the paper's transfer test.",
-    )
-    conclude(
-        lead,
-        f"That test asks only for a gain above zero. With deranged queries, {sides(deranged, 'transfers', 'baseline_gain_')}.",
-    )
-
-# %%
-wrong = harder[harder.queries != "intact"]
-conclude("With a query for another object in the scene,", f"Γ is {span(wrong.gamma, 1, ' pp')}; {sides(wrong)}.")

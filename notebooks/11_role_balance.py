@@ -37,8 +37,8 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import sensitivity
-from cvu.display.prose import answer, how_many, sides, span
-from cvu.notebook import announce
+from cvu.display.prose import how_many, span, whether
+from cvu.notebook import needs
 from cvu.study import designs
 from cvu.study.scenes import count_table
 
@@ -52,31 +52,27 @@ run = start(**parameters_in(globals()))
 # the paper's negatives, so these values of Γ are comparable with each other, and not with Table 1.
 
 # %%
-balanced = run.vary(designs.role_balanced)
-announce(balanced, "Role balance")
-if balanced:
-    examples = balanced.scenes.first_of_each_regime()
-    counts = count_table(balanced.study, examples).set_index(examples.regime).reset_index(names="regime")
-    show(
-        counts,
-        "role_examples",
-        "The counts of each regime's first scene. A regime is named strongest > redundant > comparator.",
-    )
+balanced = needs(run.vary(designs.role_balanced), "Role balance")
+
+# %%
+examples = balanced.scenes.first_of_each_regime()
+caption = "The last assignment, named strongest > redundant > comparator. A bar marks the objects that share one of the target's values."
+show_figure(plots.overlaps(balanced.stimuli, examples[-2:]), "role_examples", caption)
+counts = count_table(balanced.study, examples).set_index(examples.regime).reset_index(names="regime")
+show(counts, "role_examples", "The counts of each regime's first scene.", fold=True)
 
 # %% [markdown]
 # ## Γ for each assignment
 
 # %%
-if balanced:
-    positive, negative = (sensitivity.role_rates(balanced, sign) for sign in ["positive", "negative"])
-    gammas = positive - negative  # a row for each resample
-    table = sensitivity.role_table(positive, negative)
-    show(table, "role_balance", "The reversal contrast under each assignment of roles.")
+positive, negative = (sensitivity.role_rates(balanced, sign) for sign in ["positive", "negative"])
+gammas = positive - negative  # a row for each resample
+table = sensitivity.role_table(positive, negative)
 
-# %%
-if balanced:
-    figure = plots.intervals(table, "gamma", sensitivity.ROLES, hue="backbone", panel="mode", joiner=" > ", line=None)
-    show_figure(figure, "role_balance", "Γ for each assignment: strongest > redundant > comparator.")
+figure = plots.intervals(table, "gamma", sensitivity.ROLES, hue="backbone", panel="mode", joiner=" > ")
+show_figure(figure, "role_balance", "Γ for each assignment: strongest > redundant > comparator.")
+caption = f"Γ under each assignment, from {balanced.study.scenes_per_regime:,} scenes of each kind."
+show(table, "role_balance", caption, fold=True)
 
 # %% [markdown]
 # ## Do they differ?
@@ -85,46 +81,32 @@ if balanced:
 # intervals are widened to hold jointly at 95% within a condition.
 
 # %%
-if balanced:
-    deviations = sensitivity.role_deviations(gammas)
-    show(
-        deviations,
-        "role_deviations",
-        "Γ minus the mean of the six (pp).",
-        across=["backbone", "mode"],
-        values="gamma_difference",
-    )
+deviations = sensitivity.role_deviations(gammas)
+caption = "Γ minus the mean of the six (pp)."
+show(deviations, "role_deviations", caption, across=["backbone", "mode"], values="gamma_difference")
 
 # %% [markdown]
 # The paper's worry is more specific: is Γ higher when its comparator has that role?
 
 # %%
-if balanced:
-    effect = sensitivity.comparator_effect(gammas, run.names[-1])
-    show(effect, "comparator_effect", f"Γ with {run.names[-1]} as the comparator, minus Γ with another.")
+effect = sensitivity.comparator_effect(gammas, run.names[-1])
+show(effect, "comparator_effect", f"Γ with {run.names[-1]} as the comparator, minus Γ with another.")
 
 # %% [markdown]
 # ## What to believe
 
 # %%
-if balanced:
-    lead = answer(
-        table.low > 0,
-        "The effect appears whichever attribute plays which role.",
-        "The effect holds for only some roles.",
-        "There is no effect in any role.",
-    )
-    conclude(lead, f"Over the six assignments Γ is {span(table.gamma, 1, ' pp')}; {sides(table, 'cases')}.")
-
-# %%
-if balanced:
-    differ = deviations.assign(out=(deviations.low > 0) | (deviations.high < 0)).groupby(["backbone", "mode"]).out.any()
-    conclude(
-        answer(
-            differ,
-            "Its size depends on the roles.",
-            "Its size depends on the roles in some conditions.",
-            "No difference between the roles was found.",
-        ),
-        f"Some assignment differs from the mean in {how_many(differ)}. Making {run.names[-1]} the comparator changes Γ by {span(effect.gamma_difference, 1, ' pp')}; {sides(effect)}.",
-    )
+conclude(
+    whether(table, table.low > 0, "The effect survives a change of roles", "There is no effect in any role"),
+    f"Over the six assignments, Γ is {span(table.gamma, 0)}.",
+)
+stands_out = deviations.eval("low > 0 or high < 0").groupby([deviations.backbone, deviations["mode"]]).any()
+conclude(
+    whether(
+        effect,
+        effect.low > 0,
+        "The paper's assignment is a favourable one",
+        "The paper's assignment is not shown to be favourable",
+    ),
+    f"Making {run.names[-1]} the comparator changes Γ by {span(effect.gamma_difference, 0, ' points')}. Some assignment stands out from the mean in {how_many(stands_out)}.",
+)

@@ -32,9 +32,9 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, paper, replanning, sensitivity, validity
-from cvu.display.prose import answer, listed, sides, span
+from cvu.display.prose import span, whether
 from cvu.experiment import stacked
-from cvu.notebook import announce
+from cvu.notebook import announce, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -49,48 +49,61 @@ run = start(**parameters_in(globals()))
 # %%
 run = run.under_t1()
 styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for name in designs.STYLES}
-for name, styled in list(styles.items())[1:]:
-    announce(styled, f"Style “{name}”")
+for name in designs.STYLES:
+    announce(styles[name], f"Style “{name}”")
+posed = needs(styles["varied poses"])
 
 # %%
 samples = {name: styled.stimuli.sample(8) for name, styled in styles.items() if styled}
 show_figure(plots.gallery(samples), "styles", "The same eight crops in each style.")
 
-# %% [markdown]
-# Varied poses give the validity check more than a handful of pictures to stand on, so we repeat it there.
-
-# %%
-if styles["varied poses"]:
-    show(validity.selectivity(styles["varied poses"]), "selectivity_varied_poses", "Selectivity with varied poses.")
-
-# %%
 reverses = sensitivity.style_reversals(styles)
 by_style = contrast.gamma(reverses, run.scenes.positive, run.boot)
 show(by_style, "style_gamma", "Γ (pp) in each style.", across=["backbone", "mode"], values="gamma")
 
 # %% [markdown]
-# Varied poses differ from the other styles in kind. Elsewhere, two objects with the same visible values
-# are the same picture and get exactly the same logit. Poses add noise to each object's logit, which can
-# flip any small lead. That would show in R−, and a wider margin would filter some of it out. (We added
-# this check after seeing the table above.)
+# Varied poses differ from the other styles in kind. Elsewhere, two objects with the same visible values are
+# the same picture, and get exactly the same logit. Poses make them differ a little. That can lower Γ in two
+# ways: the model may lose reversals that it should have, or gain some that it should not. So we look at R+
+# and R− apart, and at wider margins. (We added this after seeing the table above.)
 
 # %%
-if styles["varied poses"]:
-    margins = contrast.epsilon_sweep(styles["varied poses"], [0.05, 0.25, 0.5])
-    show(margins, "varied_poses", "Varied poses at three margins.", values=["rr_positive", "rr_negative", "gamma"])
+margins = contrast.epsilon_sweep(posed, [0.05, 0.25, 0.5])
+show(margins, "varied_poses", "Varied poses at three margins.", values=["rr_positive", "rr_negative", "gamma"])
+show(validity.selectivity(posed), "selectivity_varied_poses", "The validity check with varied poses.", fold=True)
+
+# %%
+varied = by_style[by_style["style"] == "varied poses"].reset_index()
+usual = by_style[(by_style["style"] == "as in the study") & by_style.backbone.isin(posed.scores)].reset_index()
+gained, lost = varied.rr_negative - usual.rr_negative, usual.rr_positive - varied.rr_positive
+lead = whether(varied, varied.high < usual.low, "Varied poses lower Γ", "Varied poses do not clearly lower Γ")
+cause = (
+    " Most of that is false reversals in the negative scenes."
+    if ((varied.high < usual.low) & (gained > lost)).all()
+    else ""
+)
+conclude(
+    lead,
+    f"It goes from {span(usual.gamma, 0)} to {span(varied.gamma, 0)}.{cause} R− goes from {span(usual.rr_negative, 0, '%')} to {span(varied.rr_negative, 0, '%')}, "
+    f"and R+ from {span(usual.rr_positive, 0, '%')} to {span(varied.rr_positive, 0, '%')}.",
+)
 
 # %% [markdown]
-# Now we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
-# does. The other also resamples styles, treating ours as a sample of those that someone might have drawn.
-# They are few and were chosen by us, so even that interval is a lower bound on the doubt. Since one unusual
-# style can dominate it, we also leave varied poses out (again after seeing the table above).
+# That need not mean that a model cannot cope with poses. The built-in negative scenes sit on the very edge of
+# reversing, and [notebook 17](17_counting.ipynb) shows that an ideal detector with a little noise loses Γ there too.
+#
+# Next we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
+# does. The other also resamples styles, as if ours were a sample of those that someone might have drawn. They
+# are few and were chosen by us, so even that understates the doubt. One unusual style can dominate it, so we also
+# leave varied poses out (again after seeing the table above).
 
 # %%
 sets = {"all styles": reverses, "one pose only": reverses.drop(columns="varied poses", level="style", errors="ignore")}
 pooled = stacked({name: sensitivity.over_styles(run, chosen) for name, chosen in sets.items()}, "set")
-show(
-    pooled, "style_intervals", "Mean Γ (pp) over the styles, by what is resampled.", across="resampled", values="gamma"
-)
+pooled = needs(pooled, "Resampling styles needs a second style.")
+
+# %%
+show(pooled, "style_intervals", "Mean Γ (pp), by what is resampled.", across="resampled", values="gamma")
 
 # %% [markdown]
 # ## The generator
@@ -111,36 +124,24 @@ show(
 readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
 for name, reading in readings.items():
     announce(reading, f"Reading “{name}”", validity_too=False)
+readings = needs({name: reading for name, reading in readings.items() if reading})
 
 # %%
-if any(readings.values()):
-    predictions = stacked(
-        {name: validity.oracle_predictions(reading) for name, reading in readings.items() if reading}, "reading"
-    )
-    show(
-        predictions,
-        "reading_predictions",
-        "Scenes in which the oracle reverses each pair.",
-        across=["pair", "history"],
-        values="scenes",
-    )
+curve = sensitivity.specifications(styles, readings)
+figure = plots.specification_curve(curve, paper.published("Γ", "siglip"))
+show_figure(figure, "specification_curve", "Γ under every combination of choices, and the two rates behind it.")
+show(curve, "specification_curve", "Every combination.", across=["backbone", "mode"], values="gamma", fold=True)
+
+predictions = stacked({name: validity.oracle_predictions(reading) for name, reading in readings.items()}, "reading")
+caption = "Scenes in which the oracle reverses each pair."
+show(predictions, "reading_predictions", caption, across=["pair", "history"], values="scenes", fold=True)
 
 # %%
-if any(readings.values()):
-    specifications = sensitivity.specifications(styles, readings)
-    show_figure(
-        plots.specification_curve(specifications, paper.published("Γ", "siglip")),
-        "specification_curve",
-        "Γ under every combination of choices.",
-    )
-    show(
-        specifications,
-        "specification_curve",
-        "Γ (pp) under every combination.",
-        across=["backbone", "mode"],
-        values="gamma",
-        fold=True,
-    )
+one_pose = curve[curve["style"] != "varied poses"]
+conclude(
+    whether(curve, curve.low > 0, "The sign of Γ survives our choices", "No choice gives a contrast"),
+    f"Its size is anywhere from {span(curve.gamma, 0)}, or {span(one_pose.gamma, 0)} without varied poses. So quote a Γ together with its scenes and drawings.",
+)
 
 # %% [markdown]
 # ## Temperature and margin
@@ -150,11 +151,8 @@ if any(readings.values()):
 
 # %%
 grid = sensitivity.temperature_grid(run, [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0])
-show_figure(
-    plots.heatmaps(grid, "gamma", "temperature", "epsilon", panel=["backbone", "mode"]),
-    "temperature_epsilon",
-    "Γ by temperature and margin. The main analysis has temperature 1.",
-)
+figure = plots.heatmaps(grid, "gamma", "temperature", "epsilon", panel=["backbone", "mode"])
+show_figure(figure, "temperature_epsilon", "Γ by temperature and margin. The main analysis has temperature 1.")
 show(grid, "temperature_epsilon", "Γ (pp) by temperature and ε.", across="epsilon", values="gamma", fold=True)
 
 # %% [markdown]
@@ -165,6 +163,10 @@ show(grid, "temperature_epsilon", "Γ (pp) by temperature and ε.", across="epsi
 # %%
 fair = sensitivity.scale_free_gamma(run)
 show(fair, "scale_free_gamma", "Γ (pp) as scored, and scale-free.", across="logits", values="gamma")
+conclude(
+    "Compare models at one scale.",
+    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere from {span(grid[grid.epsilon == 0.05].gamma, 0)}.",
+)
 
 # %% [markdown]
 # ## Scenes that nobody designed
@@ -176,97 +178,38 @@ wild = run.vary(designs.undesigned)
 natural = stacked({"designed": replanning.prevalence(run), "undesigned": replanning.prevalence(wild)}, "scenes")
 show(natural, "undesigned", "Scenes with a reversal, and what replanning gains when the other mode is the judge.")
 
+designed, random = (natural[natural.scenes == kind].reset_index() for kind in ["designed", "undesigned"])
+less = random.gain_high < designed.gain_low
+conclude(
+    whether(
+        random,
+        less,
+        "Replanning is worth less in random scenes",
+        "Replanning is not clearly worth less in random scenes",
+    ),
+    f"It gains {span(random.gain, 2, ' nats')} there, against {span(designed.gain, 2)} in the designed scenes. The oracle reverses in {span(random.oracle, 0, '%')} of them.",
+)
+
 # %% [markdown]
-# ## Dose and response
-#
 # Random scenes also cover every size of reversal. The *oracle's margin* for a pair (not the fixed ε) is
 # the smaller of its two leads: positive if the pair reverses, and negative if it keeps its order. Does a
 # model reverse more often as it grows?
 
 # %%
 dose = sensitivity.dose_response(wild)
-show_figure(
-    plots.curves(dose, "margin", "rate", hue="backbone", panel="mode"),
-    "dose_response",
-    "The models' reversal rate by the oracle's margin, in undesigned scenes.",
-)
+figure = plots.curves(dose, "margin", "rate", hue="backbone", panel="mode")
+show_figure(figure, "dose_response", "The models' reversal rate by the oracle's margin, in undesigned scenes.")
 show(dose, "dose_response", "Reversal rate by the oracle's margin.", fold=True)
 
-# %% [markdown]
-# ## What to believe
-
-# %%
-if any(readings.values()):
-    lead = answer(
-        specifications.low > 0,
-        "Γ is positive under every style and reading that was run.",
-        "The sign of Γ depends on the style and reading.",
-        "Γ is not positive under any style and reading.",
-    )
-    one_pose = specifications[specifications["style"] != "varied poses"]
-    ranges = [
-        f"the {choice}s span {span(sensitivity.mean_ranges(one_pose, choice), 0, ' pp')}"
-        for choice in ["reading", "style"]
-        if one_pose[choice].nunique() > 1
-    ]
-    conclude(
-        lead,
-        f"It is {span(specifications.gamma, 1, ' pp')}; {sides(specifications, 'cases')}. "
-        + (f"Varied poses aside, {listed(ranges)}." if ranges else ""),
-    )
-
-# %%
-if styles["varied poses"]:
-    posed, still = by_style[by_style["style"] == "varied poses"], by_style[by_style["style"] != "varied poses"]
-    still = still[still.backbone.isin(posed.backbone)]
-    lead = answer(
-        sensitivity.lower_than_every_other(by_style, "varied poses"),
-        "Γ is lower when identical objects stop being identical pictures.",
-        "Varied poses lower Γ in some conditions.",
-        "Varied poses do not clearly lower Γ.",
-    )
-    conclude(
-        lead,
-        f"With varied poses it is {span(posed.gamma, 1, ' pp')}, against {span(still.gamma)} in the other styles. R− is {span(posed.rr_negative, 0, '%')} against {span(still.rr_negative, 0, '%')}. "
-        f"At ε = 0.5, Γ is {span(margins[margins.epsilon == 0.5].gamma)}.",
-    )
-
-# %%
-if len(pooled):
-    width = pooled.assign(width=pooled.high - pooled.low).pivot(
-        index=["set", "backbone", "mode"], columns="resampled", values="width"
-    )
-    wider = width["styles and scenes"] / width["scenes"]
-    conclude(
-        "Drawings add uncertainty that scenes do not show." if (wider > 1).all() else "Drawings and intervals.",
-        f"Resampling styles as well makes the interval {span(wider['all styles'], 1)} times as wide, or {span(wider.get('one pose only', []), 1)} times without varied poses.",
-    )
-
-# %%
-usual = grid[grid.epsilon == 0.05]
-conclude(
-    "Temperature.",
-    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere from {span(usual.gamma, 0, ' pp')}. Compare models on the scale-free Γ, which is {span(fair[fair.logits == 'scale-free'].gamma)} at ε = {run.epsilon:g}.",
-)
-
-# %%
-designed, random = natural[natural.scenes == "designed"], natural[natural.scenes == "undesigned"]
-lead = answer(
-    random.gain.to_numpy() < designed.gain.to_numpy(),
-    "Replanning is worth less in random scenes.",
-    "Replanning in random scenes.",
-    "Replanning is worth no less in random scenes.",
-)
-conclude(
-    lead,
-    f"The oracle reverses in {span(random.oracle, 0, '%')} of them and the models in {span(random.rate, 0, '%')}. "
-    f"Replanning gains {span(random.gain, 2, ' nats')} there, against {span(designed.gain, 2)} in the designed scenes.",
-)
-
-# %%
 predicted = dose.margin.isin(sensitivity.REVERSING_BINS)
+bounds = dose.assign(least=dose.low.where(predicted), most=dose.high.mask(predicted))
+steps = bounds.groupby(["backbone", "mode"], as_index=False).agg({"least": "min", "most": "max"})
 conclude(
-    "Dose and response.",
-    f"Where the oracle ties or keeps its order, the models reverse {span(dose[~predicted].rate, 0, '%')} of pairs. "
-    f"Where it reverses, they reverse {span(dose[predicted].rate, 0, '%')}.",
+    whether(
+        steps,
+        steps.least > steps.most,
+        "Reversals follow the oracle in random scenes",
+        "Reversals do not clearly follow the oracle in random scenes",
+    ),
+    f"The models reverse {span(dose[predicted].rate, 0, '%')} of the pairs that it reverses, and {span(dose[~predicted].rate, 0, '%')} of the others.",
 )

@@ -13,7 +13,8 @@
 #
 # The paper's replanning picks a cue by reading the utility of evidence that it has not acquired, for a
 # target that it is not supposed to know. A real system has only the query and the scores of what it has
-# seen. Is that enough?
+# seen. Is that enough? That is two questions: whether the scenes hold anything to learn, and whether a
+# selector finds it.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -30,130 +31,203 @@ precision = "float32"
 batch_size = None
 
 # %%
-from cvu import conclude, parameters_in, plots, show, show_figure, start
-from cvu.analysis import selection
-from cvu.display.prose import answer, sides, span
+import pandas as pd
+
+from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu.analysis import headroom, selection
+from cvu.analysis.predictors import SUMMARIES, Selector
+from cvu.display.prose import span, whether
 from cvu.experiment import stacked
-from cvu.notebook import announce, not_run
+from cvu.notebook import announce, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
-# ## What the selector sees
+# ## One decision, in the open
 #
-# After the first cue, the selector gets the values that the query asks for, and a description of how
-# crowded the top of the ranking is: the gaps between the best logit and the next ones, the top
-# probability and the entropy. From those it predicts Δ for each remaining cue, and takes the largest.
-# There are two predictors: a **linear** ridge regression, and a **non-linear** one on random Fourier
-# features.
-#
-# It never sees the target's position, the regime or an unacquired view. One thing does peek: the *first*
-# cue is the paper's matched first action, the best in hindsight. It is the same for every policy, and
-# every policy may use it as a clue.
-#
+# Take the first scene, and suppose that we have uncovered the first attribute. The selector gets the values
+# that the query asks for, and a description of how crowded the top of the ranking is: the gaps from the best
+# logit to the next 14, and three summaries. It never sees the target's position, the regime or another view.
+
+# %%
+condition, known = (next(iter(run.scores)), "direct"), 0b001
+seen = selection.evidence_of(run, condition)
+
+*gaps, top, entropy, effective = seen.scores[0, known]
+say(
+    f"The query is “{run.stimuli.query_text(run.scenes[:1], run.template)[0]}”, and {run.names[0]} leaves {run.scenes.counts[0, known]} candidates."
+)
+say(f"The gaps of {condition[0]} are {', '.join(f'{gap:.1f}' for gap in gaps)}.")
+show(pd.DataFrame([[top, entropy, effective]], columns=SUMMARIES), "selector_features", "The three summaries.")
+
+# %% [markdown]
+# From those features, a regression predicts the Δ of each remaining cue, and the selector takes the largest.
+# It is fitted on 4,000 scenes from another seed, with hyperparameters that were not tuned. We try a **linear**
+# ridge regression, and a **non-linear** one on random Fourier features. Here is the second.
+
+# %%
+training = run.vary(designs.for_training)
+selector = Selector("non-linear", selection.evidence_of(training, condition), training.utilities()[condition])
+
+predicted, actual = selector.predict(seen)[0, known], lattice.deltas(run.utilities()[condition])[0, known]
+case = pd.DataFrame({"cue": run.names, "predicted Δ": predicted, "actual Δ": actual}).dropna()
+show(case, "selector_case", "Its prediction, and what peeking would have shown (nats).")
+say(f"It takes {case.cue[case['predicted Δ'].idxmax()]}. The best cue was {case.cue[case['actual Δ'].idxmax()]}.")
+
+# %% [markdown]
 # ## What it has to beat
 #
-# Commit-once peeks at what each cue is worth at the start. Even so it is a weak opponent in positive
-# scenes, which are built to make it wrong. So we add rules that ignore the scores:
+# A right choice may owe nothing to the scores: some cue may simply be best most of the time. So the opponent is
+# the **best score-free rule**. That is whichever of these does best on held-out training scenes: one fixed order;
+# a lookup from the first cue to the second; or either regression, given the query alone. (We added the non-linear
+# one after seeing a selector “gain” on pure noise, by memorising the quirks of a score table.)
 #
-# - **random**: any remaining cue;
-# - **best fixed order**: one order for all scenes;
-# - **best lookup**: the best second cue for each first cue;
-# - **query only**: either predictor, given the query and no scores. Training and test scenes share their
-#   crops, so the non-linear one can memorise the quirks of a score table. (We added it after seeing a
-#   selector “gain” on pure noise in that way.)
-#
-# Of all but the first, the one that does best on held-out training scenes is the **best score-free rule**.
-# Only a gain over that rule shows that the *acquired scores* were used. **Peeking**, the paper's
-# replanning, is the upper bound.
-#
-# Everything is fitted on scenes from another seed, with hyperparameters that were not tuned.
+# Both sides get the same first cue. In the paper that cue *peeks*: it is each scene's best, in hindsight. We also
+# run a first cue that does not, the one that is best on average. And we try three kinds of scene: the study's,
+# the role-balanced ones of [notebook 11](11_role_balance.ipynb), and random ones.
 
 # %%
 kinds = {"paper": run, "role-balanced": run.vary(designs.role_balanced), "undesigned": run.vary(designs.undesigned)}
 announce(kinds["role-balanced"], "Role-balanced scenes", validity_too=False)
-rules = {kind: selection.train(scenes) for kind, scenes in kinds.items() if scenes}
+kinds = {kind: scenes for kind, scenes in kinds.items() if scenes}
+
+FIRST = {"first cue peeks": True, "first cue is fixed": False}
+rules = {
+    first: {kind: selection.train(kinds[kind], first_peeks=peeks) for kind in kinds} for first, peeks in FIRST.items()
+}
+gains = {
+    first: stacked({kind: selection.gains(kinds[kind], rules[first][kind]) for kind in kinds}, "scenes")
+    for first in FIRST
+}
 
 # %%
-gains = stacked({kind: selection.gains(kinds[kind], fitted) for kind, fitted in rules.items()}, "scenes")
+decisive = stacked(gains, "first").query("baseline == @selection.SCORE_FREE").drop(columns="baseline")
 figure = plots.intervals(
-    gains[gains.policy == "non-linear"].sort_values("mode", kind="stable"),
+    decisive[decisive.policy == "non-linear"],
     "gain",
-    "baseline",
-    hue="backbone",
-    panel=["mode", "scenes"],
-    most=len(rules),
-    xlabel="non-linear selector minus the baseline (nats)",
+    "scenes",
+    hue=["backbone", "mode"],
+    panel="first",
+    xlabel="gain over the best score-free rule (nats)",
 )
-show_figure(
-    figure,
-    "selector_baselines",
-    "The non-linear selector against each baseline. Right of zero, the selector is better.",
+show_figure(figure, "selector_baselines", "What reading the scores adds, for the non-linear selector.")
+show(decisive, "selector_over_score_free_rule", "The same for both selectors.", across="policy", fold=True)
+
+caption = "Gain (nats) over every baseline, commit-once and peeking included, where the first cue peeks."
+show(gains["first cue peeks"], "learned_selector", caption, across="policy", values="gain", fold=True)
+by_regime = selection.gains_by_regime(run, rules["first cue peeks"]["paper"])
+caption = "The non-linear selector's gain in each of the study's regimes, where the first cue peeks."
+show(by_regime.query("policy == 'non-linear'").drop(columns="policy"), "selector_by_regime", caption, across="regime")
+
+# %% [markdown]
+# ## Was there anything to find?
+#
+# With perfect perception, a cue tells one thing about the others: how many candidates it leaves. So the best
+# policy that does not peek is a table from that count to the second cue. We know every count that a regime can
+# produce, and so can compute exactly what that policy gains. (For random scenes, 200,000 draws stand in.) This
+# and the next section were [planned after](../data/protocol/counting.md) the selector's first results were seen.
+
+# %%
+worth = pd.DataFrame(
+    {"first": first, "scenes": kind} | headroom.worth(scenes.study, first_peeks=peeks)
+    for first, peeks in FIRST.items()
+    for kind, scenes in kinds.items()
 )
-show(
-    gains,
-    "learned_selector",
-    "Each selector's paired gain (nats) over each baseline.",
-    across="policy",
-    values="gain",
-    fold=True,
+show(worth, "selector_headroom", "What a perfect observer gains over the best rule that sees nothing.")
+
+# %%
+empty = (worth.by_counting < 0.01).all()
+conclude(
+    "These scenes hold next to nothing to learn." if empty else "Some of these scenes hold something to learn.",
+    f"Read perfectly, the count is worth at most {worth.by_counting.max():.3f} nats, where peeking is worth {span(worth.by_peeking, 2)}. "
+    f"The selectors gain {span(decisive.gain, 2)}."
+    + (
+        " Whatever they gain is not due to the counts, and their failure says nothing against selectors."
+        if empty
+        else ""
+    ),
 )
 
 # %% [markdown]
-# ## The comparison that counts
+# ## A world in which replanning can be learned
+#
+# So we build one. The first attribute is always the strongest. In half of the scenes it makes the second
+# attribute redundant, and in the others the third. Its count is the tell: a low count points one way, and a high count the other.
+# A **dial** sets how often the tell is right, from half of the time to always.
 
 # %%
-decisive = gains[gains.baseline == selection.SCORE_FREE].drop(columns="baseline")
-show(
-    decisive,
-    "selector_over_score_free_rule",
-    "Gain (nats) over the best score-free rule.",
-    across="policy",
-    values="gain",
+certain = needs(run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF), "The tell-tale world")
+
+# %%
+worlds = {
+    100 * right / designs.TELL_TALE_OUT_OF: certain.vary(designs.tell_tale, right) for right in designs.TELL_TALE_DIAL
+}
+two = certain.scenes[[0, -1]]
+caption = (
+    "The two kinds of scene, with the dial at 100%. A bar marks the objects that share one of the target's values."
 )
-figure = plots.intervals(
-    decisive,
-    "gain",
-    ["backbone", "mode"],
-    hue="policy",
-    panel="scenes",
-    xlabel="gain over the best score-free rule (nats)",
+show_figure(plots.overlaps(certain.stimuli, two), "tell_tale_scenes", caption)
+
+# %% [markdown]
+# Nothing peeks now, not even the first cue. The selectors are the same as before.
+
+# %%
+fitted = {p: selection.train(world, first_peeks=False) for p, world in worlds.items()}
+dial = stacked({p: selection.gains(world, fitted[p]) for p, world in worlds.items()}, "dial")
+dial = dial.query("baseline == @selection.SCORE_FREE").drop(columns="baseline")
+exact = {p: headroom.worth(world.study, first_peeks=False)["by_counting"] for p, world in worlds.items()}
+dial["by_counting"] = dial.dial.map(exact)
+
+# %%
+best = dial.drop(columns=["low", "high"]).assign(policy="the best possible from counts", gain=dial.by_counting)
+lines = pd.concat([dial, best.drop_duplicates(["dial", "backbone", "mode"])])
+figure = plots.curves(
+    lines, "dial", "gain", hue="policy", panel=["backbone", "mode"], xlabel="how often the tell is right (%)"
 )
-show_figure(figure, "learned_selector", "What reading the acquired scores adds.")
+show_figure(figure, "learned_selector", "The gain over the best score-free rule, as the dial turns.")
+show(dial, "selector_dial", "The gains (nats) in the figure.", fold=True)
+
+# %%
+at_chance, always = dial[dial.dial == 50], dial[dial.dial == 100]
+finds = always.low > always.by_counting / 2
+conclude(
+    whether(
+        always,
+        finds,
+        "Where there is something to learn, the selector finds most of it",
+        "Even where there is something to learn, the selector misses most of it",
+    ),
+    f"With a sure tell it gains {span(always.gain, 2, ' nats')}, of a possible {span(always.by_counting, 2)}. With a tell at chance it gains {span(at_chance.gain, 2)}.",
+)
 
 # %% [markdown]
 # ## Does it transfer?
 #
-# We keep the fitted rules, and run them on the scores of the other mode, the other wordings or another
-# backbone. The comparison is again with the best score-free rule, fitted in the same place.
+# Last, we keep the fitted rules, and run them on the scores of the other mode, the other wordings or another
+# backbone, where the run has them. The comparison is again with the best score-free rule.
 
 # %%
-moved = stacked({kind: selection.transferred_gains(kinds[kind], fitted) for kind, fitted in rules.items()}, "scenes")
-show(selection.ranges(moved), "selector_transfer_ranges", "Gain over the best score-free rule after transfer.")
-show(moved, "selector_transfer", "Every transfer (nats).", across="policy", values="gain", fold=True)
-if len(run.scores) < 2:
-    not_run("Transfer between backbones needs a second backbone.")
-
-# %% [markdown]
-# ## What to believe
+moved = stacked(
+    {kind: selection.transferred_gains(kinds[kind], rules["first cue peeks"][kind]) for kind in kinds}, "scenes"
+)
+show(
+    selection.ranges(moved),
+    "selector_transfer_ranges",
+    "In the three kinds of scene, where the first cue peeks.",
+    fold=True,
+)
+show(moved, "selector_transfer", "Each of those transfers (nats).", across="policy", values="gain", fold=True)
 
 # %%
-for kind in rules:
-    rows = gains[gains.scenes == kind]
-    over = dict(list(rows.groupby("baseline")))
-    lead = answer(
-        over[selection.SCORE_FREE].low > 0,
-        "the acquired scores help.",
-        "the acquired scores help in some cases.",
-        "no benefit from the acquired scores was found.",
-    )
-    conclude(
-        f"In the {'study’s own' if kind == 'paper' else kind} scenes, {lead}",
-        f"The selectors gain {span(over['commit-once'].gain, 2, ' nats')} over commit-once, and {span(over[selection.SCORE_FREE].gain, 3)} over the best score-free rule; "
-        f"for the latter, {sides(over[selection.SCORE_FREE], 'cases')}. Peeking is ahead by {span(-over['peeking'].gain, 2)}.",
-    )
-
-# %% [markdown]
-# A gain in designed scenes can come from learning the generator, where the count after one cue gives the
-# regime away. The undesigned scenes are the test that has no such structure.
+carried = selection.transferred_gains(certain, fitted[100])
+show(carried, "tell_tale_transfer", "Each transfer with a sure tell (nats).", across="policy", values="gain", fold=True)
+conclude(
+    whether(
+        carried,
+        carried.low > 0,
+        "With a sure tell, the gain carries over to other scores",
+        "With a sure tell, no gain carries over to other scores",
+    ),
+    f"It is {span(carried.gain, 2, ' nats')} after transfer, against {span(moved.gain, 2)} in the three kinds of scene above.",
+)

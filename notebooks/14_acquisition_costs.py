@@ -30,88 +30,116 @@ batch_size = None
 costs = 0.5  # nats for each cue: one number, one for each attribute, or "color=0.2,shape=0.5,texture=1"
 
 # %%
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
+import pandas as pd
+
+from cvu import conclude, lattice, parameters_in, plots, policies, say, show, show_figure, start
 from cvu.analysis import costs as costing
-from cvu.display.prose import answer, listed, sides, span
+from cvu.analysis.selection import evidence_of
+from cvu.display.prose import how_many, listed, span, whether
+from cvu.study import designs
 
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
-# ## Five policies
+# ## One search that stops
 #
 # A policy may now *stop*. Its **net utility** is the utility of the state that it stops in, minus the
 # cost of the cues that it took. Costs are in nats, so a cost of 0.69 says that a cue must double the
 # target's probability to be worth it.
 #
-# Three policies **peek** at the true utilities, and so could not be deployed. The first is the upper bound.
-#
-# - **Optimal** works backwards through the lattice. A state is worth the larger of stopping there and
-#   paying for the best next state.
-# - **Greedy** takes the cue with the largest Δ minus cost, for as long as that is positive.
-# - **Commit-once** takes every cue that looked worth its cost at the start.
-#
-# Two do not peek, even for the first cue, and are fitted on scenes from another seed:
-#
-# - **Fixed** always takes the same set of cues.
-# - **Learned** is greedy on the Δ that the non-linear selector of [notebook
-#   13](13_learned_selector.ipynb) predicts.
+# The simplest such policy takes the cues in one fixed order, and stops once the model is sure enough of *some*
+# object. It needs no knowledge of the target. We choose its order and its **threshold** on scenes from another seed.
 
 # %%
 cost = costing.parse_costs(costs, run.names)
-say(f"The costs, in nats, are {listed(f'{value:g} for {name}' for name, value in zip(run.names, cost))}.")
-outcomes = costing.outcomes(run, cost, prices=[0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0])
+condition = next(iter(run.scores)), "direct"
+
+training = run.vary(designs.for_training)
+trials = costing.threshold_trials(
+    training.utilities()[condition], evidence_of(training, condition).top_probability, cost
+)
+order, threshold = costing.best_threshold(trials)
+say(
+    f"The costs are {listed(f'{value:g} for {name}' for name, value in zip(run.names, cost))}. For {condition[0]} in direct mode, "
+    f"the best order is {' > '.join(run.names[k] for k in order)}, and the best threshold {threshold:.0%}."
+)
 
 # %%
-given = outcomes[outcomes.price == 1].drop(columns="price")
-show(given, "cost_policies", "Each policy at the given costs.", values=["spent", "top1", "net", "shortfall"])
+U, sure = run.utilities()[condition][:1], evidence_of(run, condition).top_probability[:1]  # the first scene
+path = policies.rollout(policies.fixed(order, U))[0]
+end = policies.rollout(costing.until_sure(order, threshold, sure))[0, -1]
+spent = costing.state_costs(cost)
+
+case = pd.DataFrame({"state": [lattice.state_name(int(state), run.names) for state in path]})
+case = case.assign(top_probability=100 * sure[0, path], utility=U[0, path], spent=spent[path])
+show(case.assign(net=case.utility - case.spent, stops=path == end), "cost_case", "The first scene, cue by cue.")
 
 # %% [markdown]
-# ## Turning the price up
+# ## Six policies
 #
-# Multiply every cost by a *price*, from free to prohibitive. Each policy then traces a curve, from taking
-# everything to taking nothing. Higher and further left is better.
+# Three do not peek, even for the first cue, and are fitted on the other seed:
+#
+# - **Fixed** always takes the same set of cues.
+# - **Threshold** is the policy above. It adapts *when to stop*, and never the order. (It was added after the
+#   others' results were seen.)
+# - **Learned** adapts both. It takes the cue with the largest Δ minus cost, as the non-linear selector of [notebook
+#   13](13_learned_selector.ipynb) predicts it, for as long as that is positive.
+#
+# Three **peek** at the true utilities, and so could not be deployed:
+#
+# - **Optimal** works backwards through the lattice, and is the upper bound.
+# - **Greedy** is the learned policy with the true Δ.
+# - **Commit-once** takes every cue that looked worth its cost at the start.
+#
+# We multiply every cost by a *price*, from free to prohibitive, and measure each policy against the fixed set.
 
 # %%
-show_figure(
-    plots.curves(outcomes, "spent", "utility", hue="policy", panel=["backbone", "mode"], most=2),
-    "cost_utility",
-    "Utility against the cost of the evidence taken, counted at price 1.",
-)
+outcomes = costing.outcomes(run, cost, prices=[0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0])
+given = outcomes[outcomes.price == 1].drop(columns="price")
+
+drawn = outcomes[outcomes.policy.isin(["threshold", "learned", "optimal (peeks)"])]
+figure = plots.curves(drawn, "price", "over_fixed", hue="policy", panel=["backbone", "mode"], most=2)
+show_figure(figure, "cost_utility", "What each policy nets beyond the best fixed set. Price 1 is the given costs.")
 
 # %%
-show_figure(
-    plots.curves(outcomes, "spent", "top1", hue="policy", panel=["backbone", "mode"], most=2),
-    "cost_accuracy",
-    "Accuracy against the same cost.",
+caption = "Net gain (nats) over the fixed set, at the given costs."
+show(given.query("policy != 'fixed'"), "learned_over_fixed", caption, across=["backbone", "mode"], values="over_fixed")
+measures = ["spent", "top1", "net", "shortfall", "over_threshold"]
+show(given, "cost_policies", "Each policy at the given costs.", values=measures, fold=True)
+show(
+    outcomes,
+    "cost_curves",
+    "Every policy at every price.",
+    values=["spent", "utility", "top1", "net", "over_fixed"],
+    fold=True,
 )
-show(outcomes, "cost_curves", "Every policy at every price.", values=["spent", "utility", "top1", "net"], fold=True)
 
 # %% [markdown]
 # ## What to believe
+#
+# All of this is at the given costs.
 
 # %%
-by = dict(list(given.groupby("policy")))
+by = {policy: rows.reset_index() for policy, rows in given.groupby("policy")}
+stops, learned = by["threshold"], by["learned"]
 conclude(
-    "Among the policies that peek,",
-    f"greedy falls short of the optimum by {span(by['greedy (peeks)'].shortfall, 3, ' nats')} at these costs, "
-    f"and commit-once by {span(by['commit-once (peeks)'].shortfall, 3)}.",
+    whether(stops, stops.over_fixed_low > 0, "It pays to stop when sure", "Stopping when sure is not shown to pay"),
+    f"A fixed order with a threshold nets {span(stops.over_fixed, 2, ' nats')} more than the best fixed set of cues.",
 )
 
 # %%
-learned = by["learned"]
-show(learned, "learned_over_fixed", "The two policies that do not peek, paired.", values="over_fixed")
-lead = answer(
-    learned.over_fixed_low > 0,
-    "adapting beats a fixed set.",
-    "adapting beats a fixed set in some conditions.",
-    "adapting was not found to beat a fixed set.",
-)
+is_stopping = (learned.over_fixed_low > 0) & (stops.over_fixed > learned.over_fixed / 2)
 conclude(
-    f"At these costs and without peeking, {lead}",
-    f"The learned policy nets {span(learned.over_fixed, 3, ' nats')} more; {sides(learned, prefix='over_fixed_')}. It is {span(learned.shortfall, 2)} short of the optimum. "
-    f"Over all the prices its advantage is {span(outcomes[outcomes.policy == 'learned'].over_fixed, 2)}.",
+    whether(
+        learned,
+        is_stopping,
+        "Early stopping, and not a changing order, earns most of the learned policy's gain",
+        "Early stopping does not account for any gain of the learned policy",
+    ),
+    f"That policy nets {span(learned.over_fixed, 2, ' nats')} over the fixed set, and is clearly ahead of the threshold in {how_many(learned.over_threshold_low > 0)}. "
+    f"Peeking could add {span(learned.shortfall, 2)} more.",
 )
 
 # %% [markdown]
-# These are the designed scenes, in which one cue can give the regime away. [Notebook
-# 13](13_learned_selector.ipynb) shows how far a learned policy depends on that.
+# The order has little to offer in the built-in scenes, where one cue's count says nothing about which to take
+# next. [Notebook 13](13_learned_selector.ipynb) shows that, and builds scenes in which it does.

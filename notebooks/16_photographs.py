@@ -40,16 +40,13 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, replanning, validity
-from cvu.display.prose import answer, sides, span
+from cvu.display.prose import how_many, span, whether
 from cvu.experiment import stacked
-from cvu.notebook import announce
+from cvu.notebook import needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
-
-# %%
-photos = run.vary(designs.photographs)
-announce(photos, "Photographs")
+photos = needs(run.vary(designs.photographs), "Photographs")
 
 # %% [markdown]
 # ## Can the encoders see them?
@@ -58,23 +55,14 @@ announce(photos, "Photographs")
 # scoring, and are not changed if a view fails.
 
 # %%
-if photos:
-    show_figure(
-        plots.gallery(photos.stimuli.isolated_examples() | {"together": photos.stimuli.sample(6, full=True)}),
-        "photographs",
-        "The isolated views, and some whole objects.",
-    )
-    selectivity = validity.selectivity(photos)
-    show(selectivity, "photo_selectivity", "Selectivity on the composites.")
+examples = photos.stimuli.isolated_examples() | {"together": photos.stimuli.sample(6, full=True)}
+show_figure(plots.gallery(examples), "photographs", "The isolated views, and some whole objects.")
 
-# %%
-if photos and len(confusions := validity.confusion_matrices(photos)):
-    show_figure(
-        plots.heatmaps(confusions, "share", "shown", "read_as", panel=["backbone", "view"], most=3),
-        "photo_confusion",
-        "How each value is read.",
-    )
-    show(confusions[confusions.share > 0], "photo_confusion", "The cells that are not zero.", fold=True)
+selectivity = validity.selectivity(photos)
+own = selectivity[selectivity.intended].drop(columns=["probe", "intended"])
+show(own, "photo_validity", "Each view on its own attribute.")
+show(selectivity, "photo_selectivity", "Each view on every attribute.", fold=True)
+show(validity.probe_leads(photos), "photo_confusion", "How close each value comes to being misread.", fold=True)
 
 # %% [markdown]
 # ## Confirmation
@@ -82,59 +70,57 @@ if photos and len(confusions := validity.confusion_matrices(photos)):
 # The regimes are the paper's, with the object in the role of shape and the surface in that of texture.
 
 # %%
-if photos:
-    both = stacked(
-        {"main study": contrast.confirmation(run.under_t1()), "composites": contrast.confirmation(photos)}, "pictures"
-    )
-    show(both, "photo_confirmation", "The reversal contrast.")
-    show_figure(
-        plots.intervals(both, "gamma", ["backbone", "mode"], hue="pictures"),
-        "photo_confirmation",
-        "Γ in the main study and on the composites.",
-    )
+main, composites = contrast.confirmation(run.under_t1()), contrast.confirmation(photos)
+both = stacked({"main study": main, "composites": composites}, "pictures")
+figure = plots.intervals(both, "gamma", ["backbone", "mode"], hue="pictures")
+show_figure(figure, "photo_confirmation", "Γ in the main study and on the composites.")
+show(both, "photo_confirmation", "The reversal contrast.", fold=True)
+
+# %%
+conclude(
+    whether(
+        composites,
+        composites.low > 0,
+        "On photographed surfaces, reversals follow the design",
+        "On photographed surfaces, reversals do not follow the design",
+    ),
+    f"Γ is {span(composites.gamma, 0)}, against {span(main[main.backbone.isin(photos.scores)].gamma, 0)} on the drawings. In both, objects with the same values are the same picture.",
+)
 
 # %% [markdown]
 # ## Replanning
 #
-# As in [notebook 6](06_replanning.ipynb), one condition chooses and another judges. We add the baselines
-# of [notebook 10](10_reference_observers.ipynb), since beating commit-once is easy.
+# As in [notebook 6](06_replanning.ipynb), one condition chooses and another judges. Beating commit-once is easy,
+# so we add two warnings from [notebook 10](10_reference_observers.ipynb). These scenes always make the surface
+# decisive, which suits a rule that just takes it second. And a wrong query may gain too, though on another scale, so
+# that only its sign counts.
 
 # %%
-if photos:
-    transfer = replanning.table5(photos)
-    show(transfer, "photo_replanning", "Replan minus commit-once on the composites.")
-    baselines = replanning.baselines(photos)
-    show(baselines, "photo_baselines", "Baselines, and replanning's paired difference from each.", fold=True)
+rules = replanning.rules_judged_by_the_other_mode(photos)
+show(rules, "photo_rules", "Gain (nats) over commit-once, judged by the other mode.", across="rule")
+transfer = replanning.table5(photos)
+show(transfer, "photo_replanning", "Replan minus commit-once, in every transfer.", fold=True)
+paired = replanning.baselines(photos, wrong_queries=False).query("transfer != 'same'")
+show(paired, "photo_baselines", "The two rules, and replanning's paired difference from each.", fold=True)
 
-# %% [markdown]
-# ## What to believe
-
-# %%
-if photos:
-    table = both[both.pictures == "composites"]
-    main = both[(both.pictures == "main study") & both.backbone.isin(table.backbone)]
-    doubt = (
-        " Some views fail the validity check, so those backbones' results cannot be interpreted."
-        if validity.failed_views(photos)
-        else ""
-    )
-    lead = answer(
-        table.low > 0,
-        "The contrast is positive on the composites.",
-        "The contrast is positive in some conditions.",
-        "The contrast is not positive on the composites.",
-    )
-    conclude(
-        lead,
-        f"Γ is {span(table.gamma, 1, ' pp')}, against {span(main.gamma)} in the main study; {sides(table)}.{doubt}",
-    )
+fixed = paired[paired.rule.str.startswith("best first")]
+beats_both = (fixed.gain_low > 0) & (fixed.low > 0)
+conclude(
+    whether(
+        fixed,
+        beats_both,
+        "Replanning beats both commit-once and the fixed rule",
+        "Replanning never beats both commit-once and the fixed rule",
+    ),
+    f"Judged by another condition, it gains {span(fixed.gain, 2, ' nats')}, and taking the surface second gains {span(fixed.baseline_gain, 2)}.",
+)
 
 # %%
-if photos:
-    crossed = baselines[baselines.transfer != "same"]
-    conclude("Replanning", f"gains {span(crossed.gain, 2, ' nats')} over commit-once when another condition judges.")
-    for rule, rows in crossed.groupby("rule", sort=False):
-        conclude(
-            f"Against “{rule}”:",
-            f"its paired advantage is {span(rows.gain_difference, 2, ' nats')}; {sides(rows, 'transfers')}.",
-        )
+wrong = needs(replanning.under_wrong_queries(photos), "These scenes have no derangement.")
+
+# %%
+show(wrong, "photo_deranged_replanning", "Replan minus commit-once, with deranged queries.", fold=True)
+conclude(
+    whether(wrong, wrong.low > 0, "A wrong query gains too", "A wrong query gains nothing"),
+    f"Its gain is clear in {how_many(wrong.low > 0, 'transfers')}.",
+)

@@ -43,9 +43,9 @@ generative = "smolvlm"  # or any other backbone, such as vlm:./my-model
 import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import contrast, families, replanning, semantic, sensitivity, validity
+from cvu.analysis import comparison, contrast, families, replanning, semantic, sensitivity, tracking, validity
 from cvu.display.prose import answer, how_many, listed, span
-from cvu.notebook import include, not_run
+from cvu.notebook import include, needs
 
 run = start(**parameters_in(globals()))
 model = include(run, generative)
@@ -136,20 +136,23 @@ show_figure(figure, "generative_gamma", "Γ for each kind of model.")
 
 # %%
 effect = families.centring_effect(everyone)
-show(effect, "centring_effect", "Γ centred minus Γ raw.")
+show(effect, "centring_effect", "Γ centred minus Γ raw.", fold=True)
 
 by_wording = contrast.wordings(everyone)
 shared = by_wording[by_wording.template.isin(scores.templates)]
-show(shared, "generative_wordings", "Γ (pp) under each wording.", across="template", values="gamma")
+show(shared, "generative_wordings", "Γ (pp) under each wording.", across="template", values="gamma", fold=True)
 
 # %% [markdown]
 # One more doubt, **added after the results were seen**. A yes-or-no logit may have a smaller range than an
 # encoder's, and Γ depends on that range ([notebook 12](12_design_sensitivity.ipynb)). So we also stretch
-# every backbone's logits to the same spread.
+# every backbone's logits to the same spread. Beside Γ we put the oracle tracking of [notebook
+# 17](17_counting.ipynb), whose slope is 1 if a model's leads move as the counts demand, and 0 if they ignore them.
 
 # %%
 stretched = sensitivity.scale_free_gamma(everyone)
 show(stretched, "generative_scale_free", "Γ (pp) as scored, and scale-free.", across="logits", values="gamma")
+tracked = tracking.beside_gamma(comparison.scale_free(everyone))
+show(tracked, "generative_tracking", "Oracle tracking, scale-free.", values=["slope", "correlation"])
 
 # %% [markdown]
 # ## Are they the right reversals?
@@ -200,38 +203,31 @@ show(
 # As in [notebook 6](06_replanning.ipynb), one model chooses the cues and another judges the choice. The
 # gain is that of reranking after the first cue, over keeping the first ranking, in the *judge's* nats.
 #
-# That is easy to beat, so three baselines stand beside it: a random second cue; a fixed rule that takes the
-# last attribute second; and replanning under deranged queries. The last is another task, on another scale,
-# so only its sign can be compared.
+# That is easy to beat, so two baselines stand beside it: a random second cue, and a fixed rule that takes the
+# last attribute second, which these scenes flatter. The table also has replanning under deranged queries. That is
+# another task, on another scale, so only its sign can be compared.
 
 # %%
-transfer = families.transfer(everyone, twins)
-if len(transfer):
-    gains = replanning.beside_baselines(transfer).rename(columns={"source_mode": "mode"})
-    figure = plots.intervals(
-        gains,
-        "gain",
-        ["source_backbone", "target_backbone"],
-        hue="rule",
-        panel="mode",
-        joiner=" → ",
-        xlabel="gain over commit-once (the judge's nats)",
-    )
-    show_figure(figure, "generative_replanning", "The model before the arrow chooses, and the one after it judges.")
-    show(transfer, "generative_replanning", "Each baseline, and replanning's paired difference from it.", fold=True)
-else:
-    not_run("Transfer needs the generative model and one other backbone.")
+transfer = needs(families.transfer(everyone, twins), "Transfer needs the generative model and one other backbone.")
+
+# %%
+gains = replanning.beside_baselines(transfer.query("rule != 'deranged queries'"))
+layout = {"hue": "rule", "panel": "source_mode", "joiner": " → ", "xlabel": "gain over commit-once (the judge's nats)"}
+figure = plots.intervals(gains, "gain", ["source_backbone", "target_backbone"], **layout)
+show_figure(figure, "generative_replanning", "The model before the arrow chooses, and the one after it judges.")
+show(transfer, "generative_replanning", "Each baseline, and replanning's paired difference from it.", fold=True)
 
 # %% [markdown]
 # ## What to believe
-#
-# *Clearly* means that the 95% interval excludes zero.
+
+# %%
+model = needs(model)
 
 
 # %%
 def ours(table):
     """The generative model's rows, raw and centred."""
-    return table[table.backbone.isin(twins)]
+    return table[table.backbone.isin(families.with_centred(model))]
 
 
 def both_ways(table, column, unit=""):
@@ -246,45 +242,43 @@ def beside(table, column, unit=""):
 
 
 # %%
-if model:
-    checks = ours(own_cue)
-    sees = answer(checks.passes, "It can name each cue", "It cannot name every cue", "It cannot name the cues")
-    searches = (ours(intact).top1 >= 100 - validity.MOST_MISSES).all()
-    conclude(
-        f"{sees if len(checks) else 'Its validity was not checked'}; it {'usually finds' if searches else 'often misses'} the target.",
-        f"With all the evidence, {name} ranks it first in {both_ways(intact, 'top1', '%')}{beside(intact, 'top1', '%')}."
-        + ("" if searches else " Its other results may therefore reflect its eyesight more than its kind."),
-    )
+checks = ours(own_cue)
+sees = answer(checks.passes, "It can name each cue", "It cannot name every cue", "It cannot name the cues")
+searches = (ours(intact).top1 >= 100 - validity.MOST_MISSES).all()
+conclude(
+    f"{sees if len(checks) else 'Its validity was not checked'}; it {'usually finds' if searches else 'often misses'} the target.",
+    f"With all the evidence, {name} ranks it first in {both_ways(intact, 'top1', '%')}{beside(intact, 'top1', '%')}."
+    + ("" if searches else " Its other results may therefore reflect its eyesight more than its kind."),
+)
 
 # %%
-if model:
-    follows = answer(
-        ours(gamma).low > 0,
-        "Its reversals follow the design.",
-        "Its reversals do not reliably follow the design.",
-        "Its reversals do not follow the design.",
-    )
-    conclude(
-        follows,
-        f"Γ is {both_ways(gamma, 'gamma')}{beside(gamma, 'gamma')}. It is clearly positive in {how_many(ours(gamma).low > 0)}, "
-        f"and clearly negative in {(ours(gamma).high < 0).sum() or 'none'}. Centring clearly raises it in {how_many(ours(effect).low > 0, 'modes')}. "
-        f"Stretched to a common scale, in the check that was added later, it is {both_ways(stretched[stretched.logits == 'scale-free'], 'gamma')}.",
-    )
+follows = answer(
+    ours(gamma).low > 0,
+    "Its reversals follow the design.",
+    "Its reversals do not reliably follow the design.",
+    "Its reversals do not follow the design.",
+)
+conclude(
+    follows,
+    f"Γ is {both_ways(gamma, 'gamma')}{beside(gamma, 'gamma')}. It is clearly positive in {how_many(ours(gamma).low > 0)}, "
+    f"and clearly negative in {(ours(gamma).high < 0).sum() or 'none'}. Centring clearly raises it in {how_many(ours(effect).low > 0, 'modes')}. "
+    f"Stretched to a common scale, in the check that was added later, it is {both_ways(stretched[stretched.logits == 'scale-free'], 'gamma')}, "
+    f"with a tracking slope of {span(ours(tracked).slope, 2)}.",
+)
 
 # %%
-if model:
-    hit, stray = (ours(pair_level[pair_level.oracle == label]) for label in ["oracle reverses", "oracle does not"])
-    conclude(
-        answer(
-            ours(target).low > 0,
-            "Its choice of cue follows the target.",
-            "Its choice of cue follows the target only in some conditions.",
-            "It chooses cues no better than a rule that ignores the query.",
-        ),
-        f"It agrees with the oracle in {span(ours(target).agreement, 0, '%')} of cases, and the best such rule in {span(target.baseline, 0, '%')}. "
-        f"The pairs that the oracle names reverse clearly more often than the others in {how_many(hit.low.to_numpy() > stray.high.to_numpy())}. "
-        + (f"With wrong queries, Γ is {span(ours(deranged).gamma, 0)}." if len(deranged) else ""),
-    )
+hit, stray = (ours(pair_level[pair_level.oracle == label]) for label in ["oracle reverses", "oracle does not"])
+conclude(
+    answer(
+        ours(target).low > 0,
+        "Its choice of cue follows the target.",
+        "Its choice of cue follows the target only in some conditions.",
+        "It chooses cues no better than a rule that ignores the query.",
+    ),
+    f"It agrees with the oracle in {span(ours(target).agreement, 0, '%')} of cases, and the best such rule in {span(target.baseline, 0, '%')}. "
+    f"The pairs that the oracle names reverse clearly more often than the others in {how_many(hit.low.to_numpy() > stray.high.to_numpy())}. "
+    + (f"With wrong queries, Γ is {span(ours(deranged).gamma, 0)}." if len(deranged) else ""),
+)
 
 # %%
 for direction, rows in transfer.groupby("transfer", sort=False):

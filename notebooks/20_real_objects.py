@@ -47,11 +47,13 @@ from cvu.display.prose import listed, span
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.experiment import stacked
+from cvu.notebook import needs
 from cvu.photos.views import NO_PICTURES
 from cvu.scores import MODES
 
 search = search_photos(photos, **parameters_in(globals()))
 views, scenes = search.views, search.views.scenes
+scored = needs(search)
 
 # %% [markdown]
 # ## Hiding a cue
@@ -76,16 +78,15 @@ else:
 # The utility U is the log-probability of the target, as in the rest of the study. Here is the first scene.
 
 # %%
-if search:
-    name, scores = next(iter(search.scores.items()))
-    objects, target = scenes.variant[0], scenes.target[0]
-    captions = [views.album.photos[photo].caption for photo in objects]
-    rows = []
-    for state in lattice.states_by_size(len(views.names))[1:]:
-        p = softmax(scores.at(views.crop_of(objects, state), views.caption[objects[target]]))
-        rows.append((lattice.state_name(state, views.names), captions[p.argmax()], 100 * p[target], np.log(p[target])))
-    case = pd.DataFrame(rows, columns=["state", "best guess", "target_probability", "utility"])
-    show(case, "object_case", f"{name} looks for “{captions[target]}” among {len(captions)} objects.")
+name, scores = next(iter(scored.scores.items()))
+objects, target = scenes.variant[0], scenes.target[0]
+captions = [views.album.photos[photo].caption for photo in objects]
+rows = []
+for state in lattice.states_by_size(len(views.names))[1:]:
+    p = softmax(scores.at(views.crop_of(objects, state), views.caption[objects[target]]))
+    rows.append((lattice.state_name(state, views.names), captions[p.argmax()], 100 * p[target], np.log(p[target])))
+case = pd.DataFrame(rows, columns=["state", "best guess", "target_probability", "utility"])
+show(case, "object_case", f"{name} looks for “{captions[target]}” among {len(captions)} objects.")
 
 # %% [markdown]
 # ## How much does each view give away?
@@ -95,16 +96,13 @@ if search:
 # targets together with all their scenes.
 
 # %%
-if search:
-    accuracy, chance = search.accuracy(), 100 / len(objects)
-    seen = accuracy[accuracy.state != "none"]
-    figure = plots.intervals(
-        seen, "accuracy", "state", hue="backbone", panel="mode", line=chance, xlabel="top-1 accuracy (%)"
-    )
-    show_figure(
-        figure, "object_accuracy", f"How often the target comes first. The dotted line is chance, {chance:.1f}%."
-    )
-    show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, across=["mode", "backbone"]))
+accuracy, chance = scored.accuracy(), 100 / len(objects)
+seen = accuracy[accuracy.state != "none"]
+figure = plots.intervals(
+    seen, "accuracy", "state", hue="backbone", panel="mode", line=chance, xlabel="top-1 accuracy (%)"
+)
+show_figure(figure, "object_accuracy", f"How often the target comes first. The dotted line is chance, {chance:.1f}%.")
+show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, across=["mode", "backbone"]))
 
 # %% [markdown]
 # ## From photographs to a table of utilities
@@ -114,24 +112,22 @@ if search:
 # scores for single cues, so they cannot check each other, and we analyse them apart. Direct mode is primary.
 
 # %%
-if search:
-    utilities = search.utilities(MODES)
-    head = readable(utilities[["condition", "example", "cluster", "state", "utility"]].head(4))
-    show(utilities, "object_utilities", f"The first of {len(utilities):,} rows.", text=head)
+utilities = scored.utilities(MODES)
+head = readable(utilities[["condition", "example", "cluster", "state", "utility"]].head(4))
+show(utilities, "object_utilities", f"The first of {len(utilities):,} rows.", text=head)
 
-    every = search.tables()  # `cvu.analyse_utilities` for each mode, and for the control below
-    PRIMARY = "query == 'right' and mode == 'direct'"
-    tables = {name: table.query(PRIMARY).drop(columns=["query", "mode"]) for name, table in every.items()}
+every = scored.tables()  # `cvu.analyse_utilities` for each mode, and for the control below
+PRIMARY = "query == 'right' and mode == 'direct'"
+tables = {name: table.query(PRIMARY).drop(columns=["query", "mode"]) for name, table in every.items()}
 
 # %%
-if search:
-    deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
-    caption = (
-        "Mean Δ, with a box on the best cue. A thick box marks a state in which the Shapley ranking picks a worse one."
-    )
-    show_figure(plots.delta_map(tables), "object_deltas", caption)
-    show(deltas, "object_deltas", "Mean Δ (nats).", across="cue", fold=True)
-    show(shapley, "object_shapley", "Shapley values (nats).", across="condition")
+deltas, shapley = tables["utility_deltas"], tables["utility_shapley"]
+caption = (
+    "Mean Δ, with a box on the best cue. A thick box marks a state in which the Shapley ranking picks a worse one."
+)
+show_figure(plots.delta_map(tables), "object_deltas", caption)
+show(deltas, "object_deltas", "Mean Δ (nats).", across="cue", fold=True)
+show(shapley, "object_shapley", "Shapley values (nats).", across="condition")
 
 # %% [markdown]
 # ## Does a wrong query reverse too?
@@ -141,12 +137,11 @@ if search:
 # possible not in the scene at all. No cue can help with that, so whatever it shows is no sign of useful evidence.
 
 # %%
-if search:
-    top1 = stacked({"right": accuracy, "wrong": search.accuracy(wrong=True)}, "query")
-    top1 = top1[top1.state == accuracy.state.iloc[-1]].drop(columns="state")
-    show(top1, "object_control", "Top-1 accuracy (%) with all the evidence, by query.", across="query")
-    rates = every["utility_reversals"]
-    show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by query.", across="query")
+top1 = stacked({"right": accuracy, "wrong": scored.accuracy(wrong=True)}, "query")
+top1 = top1[top1.state == accuracy.state.iloc[-1]].drop(columns="state")
+show(top1, "object_control", "Top-1 accuracy (%) with all the evidence, by query.", across="query")
+rates = every["utility_reversals"]
+show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by query.", across="query")
 
 # %% [markdown]
 # ## What do the backbones agree on?
@@ -157,22 +152,15 @@ if search:
 # the utilities spread differently, so compare only the *signs* of the gains.
 
 # %%
-if search:
-    replication, replanning = every["utility_replication"], every["utility_replanning"]
-    figure = plots.beside_shuffled(
-        replication.query("mode == 'direct'"), replanning.query("mode == 'direct'"), by="query"
-    )
-    show_figure(
-        figure,
-        "object_replication",
-        "What a backbone finds, as each one judges it, under the right query and a wrong one.",
-    )
-    shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
-    show(
-        replication, "object_replication", "The source's reversals, looked for in the target.", values=shares, fold=True
-    )
-    show(replanning, "object_replanning", "Replan minus commit-once.", fold=True)
-    show(every["utility_regret"].query("query == 'right'"), "object_regret", "The regret of each policy.", fold=True)
+replication, replanning = every["utility_replication"], every["utility_replanning"]
+figure = plots.beside_shuffled(replication.query("mode == 'direct'"), replanning.query("mode == 'direct'"), by="query")
+show_figure(
+    figure, "object_replication", "What a backbone finds, as each one judges it, under the right query and a wrong one."
+)
+shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
+show(replication, "object_replication", "The source's reversals, looked for in the target.", values=shares, fold=True)
+show(replanning, "object_replanning", "Replan minus commit-once.", fold=True)
+show(every["utility_regret"].query("query == 'right'"), "object_regret", "The regret of each policy.", fold=True)
 
 # %% [markdown]
 # ## What to believe
@@ -183,29 +171,25 @@ if search:
 # were seen.
 
 # %%
-if search:
-    found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: span(each, 0, "%"))
-    alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
-    worth = span(shapley.groupby("condition").shapley.sum(), 1, " nats")
-    conclude(
-        "What the cues are worth.",
-        f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all. Together they add {worth}, which is the scale for the gains below.",
-    )
-    for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_replicates(tables, NATS, "scene")]:
-        conclude(*finding)
+found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: span(each, 0, "%"))
+alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
+worth = span(shapley.groupby("condition").shapley.sum(), 1, " nats")
+conclude(
+    "What the cues are worth.",
+    f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all. Together they add {worth}, which is the scale for the gains below.",
+)
+for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_replicates(tables, NATS, "scene")]:
+    conclude(*finding)
 
 # %%
-if search:
-    right, wrong = (
-        rates.query(f"mode == 'direct' and query == '{query}'").reset_index() for query in ("right", "wrong")
-    )
-    lead = "The reversal rate does not reliably tell the two queries apart."
-    if (wrong.low > right.high).all():
-        lead = "A reversal rate alone shows nothing."
-    elif (wrong.high < right.low).all():
-        lead = "A wrong query reverses less."
-    text = f"With a wrong query, some pair reverses in {span(wrong.rate, 0, '%')} of the scenes, against {span(right.rate, 0, '%')}."
-    control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
-    if len(control) and (control.low > 0).all():
-        text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."
-    conclude(lead, text)
+right, wrong = (rates.query(f"mode == 'direct' and query == '{query}'").reset_index() for query in ("right", "wrong"))
+lead = "The reversal rate does not reliably tell the two queries apart."
+if (wrong.low > right.high).all():
+    lead = "A reversal rate alone shows nothing."
+elif (wrong.high < right.low).all():
+    lead = "A wrong query reverses less."
+text = f"With a wrong query, some pair reverses in {span(wrong.rate, 0, '%')} of the scenes, against {span(right.rate, 0, '%')}."
+control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
+if len(control) and (control.low > 0).all():
+    text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."
+conclude(lead, text)

@@ -12,6 +12,7 @@ from cvu.analysis.contrast import reversed_scenes
 from cvu.backbones.patterns import split_numbers
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene, stacked
+from cvu.study.scenes import value_names
 
 
 def scale_free(run: Experiment) -> Experiment:
@@ -77,8 +78,20 @@ def accuracy_by_state(run: Experiment) -> pd.DataFrame:
     """Top-1 accuracy, beside the oracle's: one over the number of candidates that still match."""
     states = lattice.states_by_size(len(run.names))
     names = pd.Index([lattice.state_name(state, run.names) for state in states], name="state")
-    table = interval(run.boot.mean(per_scene(run.hits(), lambda hits: hits[:, states], names)), "top1")
+    draws = run.boot.mean(per_scene(run.hits(), lambda hits: hits[:, states], names))
+    table = interval(draws, "top1", trials=len(run.scenes))
     return table.join(pd.Series((100 / run.scenes.counts[:, states]).mean(0), names, name="oracle"), on="state")
+
+
+def misses(run: Experiment) -> pd.DataFrame:
+    """How often each condition misses the target with all the evidence, and the commonest pairs of values then."""
+    targets, rows = pd.DataFrame(value_names(run.study, run.scenes.target_values)), []
+    for condition, hits in run.hits().items():
+        if len(missed := targets[hits[:, -1] < 100]):
+            tops = [missed.value_counts(list(pair)).sort_index().nlargest(2) for pair in combinations(run.names, 2)]
+            top = max(tops, key=sum)
+            rows.append((*condition, len(missed), "; ".join(f"{' + '.join(key)} ({n})" for key, n in top.items())))
+    return pd.DataFrame(rows, columns=["backbone", "mode", "misses", "commonest targets"])
 
 
 def disagreements(run: Experiment, most: int = 6) -> pd.DataFrame:
@@ -98,5 +111,10 @@ def disagreements(run: Experiment, most: int = 6) -> pd.DataFrame:
     return table.sort_values("delta_gap", ascending=False, key=lambda gap: gap.round(9), kind="stable").head(most)
 
 
-def summarise(draws: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return stacked({name: interval(values, "estimate") for name, values in draws.items()}, "measure")
+def summarise(draws: dict[str, pd.DataFrame], n_scenes: int | None = None) -> pd.DataFrame:
+    """With `n_scenes`, a measure in percent gets an exact bound at 0 and 100."""
+    tables = {
+        name: interval(values, "estimate", trials=n_scenes if name.endswith("(%)") else None)
+        for name, values in draws.items()
+    }
+    return stacked(tables, "measure")

@@ -34,12 +34,20 @@ def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
     return gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot)
 
 
+def over_queries(run: Experiment) -> pd.DataFrame:
+    """Γ with an interval that resamples queries, since the scenes that share a query share its mistakes."""
+    boot = run.boot.over(run.stimuli.query_index(run.scenes, run.template))
+    reverses, positive = reversed_scenes(run.utilities(), run.epsilon), run.scenes.positive
+    return interval(boot.mean(reverses, positive) - boot.mean(reverses, ~positive), "gamma")
+
+
 def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, level: str, name: str = "rate") -> pd.DataFrame:
     """The mean within each group of scenes, resampled within the group."""
-    stratified = boot.within(groups)
-    return stacked(
-        {group: interval(stratified.mean(values, groups == group), name) for group in pd.unique(groups)}, level
-    )
+    stratified, tables = boot.within(groups), {}
+    for group in pd.unique(groups):
+        inside = groups == group
+        tables[group] = interval(stratified.mean(values, inside), name, trials=inside.sum() if name == "rate" else None)
+    return stacked(tables, level)
 
 
 def signs(scenes: Scenes) -> np.ndarray:
@@ -53,7 +61,10 @@ def overall_rates(run: Experiment) -> pd.DataFrame:
         "scenes": reversed_scenes(U, run.epsilon),
         "pairs": per_scene(U, lambda u: 100 * lattice.reversals(u, run.epsilon).mean(-1)),
     }
-    return stacked({unit: interval(run.boot.mean(values), "rate") for unit, values in rates.items()}, "unit")
+    return stacked(
+        {unit: interval(run.boot.mean(values), "rate", trials=len(run.scenes)) for unit, values in rates.items()},
+        "unit",
+    )
 
 
 def epsilon_sweep(run: Experiment, epsilons: Iterable[float] = EPSILONS) -> pd.DataFrame:
@@ -89,13 +100,17 @@ def mode_agreement(run: Experiment) -> pd.DataFrame:
                 "next_action": 100 * action,
             }
         column = pd.Index([backbone], name="backbone")
-        rows.append(side_by_side({name: pd.DataFrame(values, columns=column) for name, values in draws.items()}))
+        frames = {name: pd.DataFrame(values, columns=column) for name, values in draws.items()}
+        rows.append(side_by_side(frames, same_label=len(moments)))
     return pd.concat(rows, ignore_index=True)
 
 
-def side_by_side(draws: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Several statistics of the same columns in one table, each with its own `_low` and `_high`."""
-    tables = [interval(frame, name, prefix=f"{name}_") for name, frame in draws.items()]
+def side_by_side(draws: dict[str, pd.DataFrame], **trials: int) -> pd.DataFrame:
+    """Several statistics of the same columns in one table, each with its own `_low` and `_high`.
+
+    A keyword gives a percentage its `trials`, as for `interval`.
+    """
+    tables = [interval(frame, name, prefix=f"{name}_", trials=trials.get(name)) for name, frame in draws.items()]
     return pd.concat([tables[0], *(table.iloc[:, -3:] for table in tables[1:])], axis=1)
 
 
@@ -125,7 +140,7 @@ def pair_level(run: Experiment) -> pd.DataFrame:
         flips = per_scene(
             run.utilities(), lambda u, among=among: 100 * (lattice.reversals(u, run.epsilon) & among).sum(1)
         )
-        tables[name] = interval(run.boot.ratio(flips, among.sum(1)), "rate")
+        tables[name] = interval(run.boot.ratio(flips, among.sum(1)), "rate", trials=among.any(1).sum())
     return stacked(tables, "oracle")
 
 
@@ -136,9 +151,13 @@ def difference_points(run: Experiment) -> pd.DataFrame:
         per_scene(run.utilities(), lambda u, side=side: lattice.differences(u)[side], index) for side in (0, 1)
     )
     oracle = np.tile(lattice.oracle_reversals(run.scenes.counts), len(run.utilities()))
+    ties = np.tile(lattice.ties(run.scenes.oracle), len(run.utilities()))
     points = labels(before).loc[np.tile(np.arange(before.shape[1]), len(before))].reset_index(drop=True)
     return points.assign(
-        before=before.to_numpy().ravel(), after=after.to_numpy().ravel(), oracle_reverses=oracle.ravel()
+        before=before.to_numpy().ravel(),
+        after=after.to_numpy().ravel(),
+        oracle_reverses=oracle.ravel(),
+        oracle_ties=ties.ravel(),
     )
 
 
@@ -150,7 +169,8 @@ def under_queries(run: Experiment, variants: dict[str, Scenes]) -> pd.DataFrame:
             {
                 "top1": run.boot.mean(per_scene(run.hits(scenes), lambda hits: hits[:, -1])),
                 "target_probability": run.boot.mean(per_scene(run.utilities(scenes), lambda u: 100 * np.exp(u[:, -1]))),
-            }
+            },
+            top1=len(scenes),
         )
         tables[name] = confirmation(run, scenes).merge(found)
     return stacked(tables, "queries")

@@ -17,7 +17,8 @@ from cvu.experiment import CONDITION, Experiment, per_scene
 from cvu.parameters import as_list
 from cvu.study import designs
 
-POLICIES = ("optimal (peeks)", "greedy (peeks)", "commit-once (peeks)", "fixed", "learned")
+POLICIES = ("optimal (peeks)", "greedy (peeks)", "commit-once (peeks)", "fixed", "learned", "threshold")
+THRESHOLDS = np.linspace(0, 1, 21)
 
 
 def parse_costs(given: Any, names: tuple[str, ...]) -> np.ndarray:
@@ -42,6 +43,29 @@ def state_costs(costs: np.ndarray) -> np.ndarray:
     return np.array([costs[lattice.members(state)].sum() for state in range(1 << len(costs))])
 
 
+def until_sure(order: Sequence[int], threshold: float, top_probability: np.ndarray) -> np.ndarray:
+    """Take the cues in a fixed order, and stop once `top_probability[scene, state]` reaches the threshold."""
+    return np.where(top_probability >= threshold, policies.STOP, policies.fixed(order, top_probability))
+
+
+def threshold_trials(U: np.ndarray, top_probability: np.ndarray, costs: np.ndarray) -> pd.DataFrame:
+    """What `until_sure` gets and spends on average, with a row for each order and threshold."""
+    rows, by_state = [], state_costs(costs)
+    for order in policies.all_orders(U):
+        path = policies.rollout(policies.fixed(order, U[:1]))[0]
+        for threshold in THRESHOLDS:
+            is_sure = top_probability[:, path[:-1]] >= threshold
+            end = path[np.where(is_sure.any(1), is_sure.argmax(1), -1)]
+            rows.append((order, threshold, U[np.arange(len(U)), end].mean(), by_state[end].mean()))
+    return pd.DataFrame(rows, columns=["order", "threshold", "utility", "spent"])
+
+
+def best_threshold(trials: pd.DataFrame, price: float = 1) -> tuple[tuple[int, ...], float]:
+    """The order and the threshold with the highest net utility."""
+    best = trials.iloc[int(policies.best((trials["utility"] - price * trials["spent"]).to_numpy()))]
+    return best["order"], best["threshold"]
+
+
 def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.DataFrame:
     """What each policy spends and gets when every cost is multiplied by each price.
 
@@ -50,8 +74,10 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
     training, hits, by_state = run.vary(designs.for_training), run.hits(), state_costs(costs)
     rows, results = np.arange(len(run.scenes)), {}
     for condition, U in run.utilities().items():
-        known = training.utilities()[condition]
-        predicted = Selector("non-linear", evidence_of(training, condition), known).predict(evidence_of(run, condition))
+        known, learned_from = training.utilities()[condition], evidence_of(training, condition)
+        seen = evidence_of(run, condition)
+        predicted = Selector("non-linear", learned_from, known).predict(seen)
+        trials = threshold_trials(known, learned_from.top_probability, costs)
         for price in prices:
             paid = price * costs
             best_set = int(policies.best(known.mean(0) - price * by_state))
@@ -61,6 +87,7 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
                 policies.commit_once(U, paid),
                 policies.fixed(lattice.members(best_set), U),
                 policies.by_priority(predicted, paid),
+                until_sure(*best_threshold(trials, price), seen.top_probability),
             ]
             ends = [policies.rollout(policy)[:, -1] for policy in chosen]
             net = [U[rows, end] - price * by_state[end] for end in ends]
@@ -72,8 +99,13 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
                     "net": net[k],
                     "shortfall": net[0] - net[k],
                     "over_fixed": net[k] - net[POLICIES.index("fixed")],
+                    "over_threshold": net[k] - net[POLICIES.index("threshold")],
                 }
     levels = [*CONDITION, "price", "policy"]
     measures = next(iter(results.values()))
     values = [per_scene(results, itemgetter(name), levels=levels) for name in measures]
-    return run.boot.in_parts(lambda *parts: side_by_side(dict(zip(measures, map(run.boot.mean, parts)))), *values)
+
+    def summarise(*parts: pd.DataFrame) -> pd.DataFrame:
+        return side_by_side(dict(zip(measures, map(run.boot.mean, parts))), top1=len(rows))
+
+    return run.boot.in_parts(summarise, *values)

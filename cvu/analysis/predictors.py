@@ -14,6 +14,7 @@ from cvu.scores import Scores, chunks
 from cvu.study.scenes import Scenes
 
 TOP_GAPS = 14
+SUMMARIES = ("top probability", "entropy", "effective candidates")  # the features after the gaps
 MIN_TRAINING_SCENES = 50
 
 
@@ -25,6 +26,11 @@ class Evidence(NamedTuple):
 
     def seen_in(self, state: int) -> np.ndarray:
         return np.hstack([self.query, self.scores[:, state]]) if state else self.query
+
+    @property
+    def top_probability(self) -> np.ndarray:
+        """`[scene, state]`: how sure the model is of its best guess, right or wrong."""
+        return self.scores[..., -len(SUMMARIES)]
 
     def of(self, scenes: slice) -> "Evidence":
         return Evidence(self.query[scenes], self.scores[scenes])
@@ -56,12 +62,22 @@ def _regression(kind: str, n_features: int) -> Any:
 class Selector:
     """One regression for each state, from what is seen there to the Δ of each remaining attribute."""
 
-    def __init__(self, kind: str, evidence: Evidence, U: np.ndarray, first: np.ndarray | None = None) -> None:
-        """With `first`, fit only the second step, each state on the scenes whose first action leads there."""
+    def __init__(
+        self,
+        kind: str,
+        evidence: Evidence,
+        U: np.ndarray,
+        first: np.ndarray | None = None,
+        after: list[int] | None = None,
+    ) -> None:
+        """With `first`, fit only the second step, each state on the scenes whose first action leads there.
+
+        `after` limits that to some first actions.
+        """
         self.n = lattice.n_attributes(U)
         deltas = np.nan_to_num(lattice.deltas(U))
         self.models = {}
-        for state in range(U.shape[1] - 1) if first is None else [1 << k for k in range(self.n)]:
+        for state in range(U.shape[1] - 1) if first is None else [1 << k for k in after or range(self.n)]:
             rows = slice(None) if first is None else training_rows(first, state)
             seen = evidence.seen_in(state)[rows]
             self.models[state] = _regression(kind, seen.shape[1]).fit(seen, deltas[rows, state])

@@ -184,14 +184,17 @@ def last_attribute_gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray
     return _over_commit_once(source, evaluator, policies.by_priority(priority))
 
 
-def baselines(run: Experiment) -> pd.DataFrame:
-    """What trivial rules gain over commit-once, and replanning's paired advantage over each."""
+def baselines(run: Experiment, *, wrong_queries: bool = True) -> pd.DataFrame:
+    """What trivial rules gain over commit-once, and replanning's paired advantage over each.
+
+    Wrong queries are another task, on another scale: of their row, only the sign of `baseline_gain` means something.
+    """
     cells = transfers(run)
     gains = {
         "random second action": measure(cells, random_gain),
         f"best first, then {run.names[-1]}": measure(cells, last_attribute_gain),
     }
-    if (control := deranged(run.study, run.scenes)) is not None:
+    if wrong_queries and (control := deranged(run.study, run.scenes)) is not None:
         gains["deranged queries"] = measure(transfers(run, control), gain)
     replanned, boot = measure(cells, gain), run.replanning_boot
 
@@ -200,6 +203,23 @@ def baselines(run: Experiment) -> pd.DataFrame:
         return side_by_side({"gain": ours, "baseline_gain": theirs}).merge(interval(ours - theirs, "gain_difference"))
 
     return stacked({name: boot.in_parts(compare, replanned, values) for name, values in gains.items()}, "rule")
+
+
+def under_wrong_queries(run: Experiment) -> pd.DataFrame:
+    """Table 5's transfers with deranged queries. Empty if the scenes have no derangement."""
+    if (control := deranged(run.study, run.scenes)) is None:
+        return pd.DataFrame()
+    return table5(run, transfers(run, control)).query("transfer != 'same'")
+
+
+def rules_judged_by_the_other_mode(run: Experiment) -> pd.DataFrame:
+    """The gain of replanning and of each trivial rule, with a row for each condition that chooses."""
+    U = run.utilities()
+    pairs = {(backbone, mode): (u, U[backbone, other_mode(mode)]) for (backbone, mode), u in U.items()}
+    rules = {"replanning": gain, f"{run.names[-1]} second": last_attribute_gain, "a random second cue": random_gain}
+    names = pd.Index(rules, name="rule")
+    gains = per_scene(pairs, lambda pair: np.column_stack([rule(*pair) for rule in rules.values()]), names)
+    return interval(run.replanning_boot.mean(gains), "gain")
 
 
 def beside_baselines(baselines: pd.DataFrame) -> pd.DataFrame:

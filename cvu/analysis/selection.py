@@ -1,11 +1,12 @@
-"""Learned selectors against rules that ignore the scores, all with the paper's matched first action."""
+"""Learned selectors against rules that ignore the scores, all with the same first action."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cvu import lattice, policies
+from cvu.analysis.contrast import by_group
 from cvu.analysis.predictors import Evidence, Selector, gather, training_rows
 from cvu.analysis.replanning import TRANSFER, Transfer, transfer_pairs
 from cvu.bootstrap import interval
@@ -14,6 +15,7 @@ from cvu.study import designs
 
 LEARNED = ("linear", "non-linear")
 SCORE_FREE = "best score-free rule"
+OPENING = "opening"  # the rule for the first cue, where that does not peek
 BASELINES = (
     "commit-once",
     "random",
@@ -33,67 +35,89 @@ def evidence_of(run: Experiment, condition: Condition, template: str | None = No
     return gather(run.scores[backbone], run.scenes, mode, template or run.template)
 
 
-def train(run: Experiment) -> dict[Condition, Rules]:
+def train(run: Experiment, *, first_peeks: bool = True) -> dict[Condition, Rules]:
     """Fit every rule, for each condition, on scenes from another seed."""
     training = run.vary(designs.for_training)
-    return {condition: fit_rules(evidence_of(training, condition), U) for condition, U in training.utilities().items()}
+    return {
+        condition: fit_rules(evidence_of(training, condition), U, first_peeks=first_peeks)
+        for condition, U in training.utilities().items()
+    }
 
 
-def fit_rules(evidence: Evidence, U: np.ndarray) -> Rules:
-    score_free = _score_free_rules(evidence, U)
+def fit_rules(evidence: Evidence, U: np.ndarray, *, first_peeks: bool = True) -> Rules:
+    """The first cue is each scene's best, in hindsight; or else always the one that is best on average here."""
+    always = None if first_peeks else int(policies.best(lattice.deltas(U)[:, 0].mean(0)))
+    score_free = _score_free_rules(evidence, U, always)
     # Judged on the scenes that it was fitted on, the most flexible rule would always win.
     fitted, held_out = slice(0, None, 2), slice(1, None, 2)
-    trial = _score_free_rules(evidence.of(fitted), U[fitted])
-    best = max(trial, key=lambda name: _earned(trial[name](evidence.of(held_out), U[held_out]), U[held_out]))
-    return score_free | {SCORE_FREE: score_free[best]} | {kind: _learned(kind, evidence, U) for kind in LEARNED}
+    trial = _score_free_rules(evidence.of(fitted), U[fitted], always)
+    best = max(trial, key=lambda name: _earned(trial[name](evidence.of(held_out), U[held_out]), U[held_out], always))
+    learned = {kind: _learned(kind, evidence, U, always) for kind in LEARNED}
+    opening: Rules = {} if always is None else {OPENING: lambda _, u: policies.fixed([always], u)}
+    return score_free | {SCORE_FREE: score_free[best]} | learned | opening
 
 
-def _score_free_rules(evidence: Evidence, U: np.ndarray) -> Rules:
-    first, deltas = policies.first_action(U), lattice.deltas(U)
-    order = max(policies.all_orders(U), key=lambda order: _earned(policies.fixed(order, U), U))
+def _first(U: np.ndarray, always: int | None) -> np.ndarray:
+    return policies.first_action(U) if always is None else np.full(len(U), always)
+
+
+def _score_free_rules(evidence: Evidence, U: np.ndarray, always: int | None) -> Rules:
+    first, deltas = _first(U, always), lattice.deltas(U)
+    order = max(policies.all_orders(U), key=lambda order: _earned(policies.fixed(order, U), U, always))
     mean_deltas = np.array([deltas[training_rows(first, state), state].mean(0) for state in range(U.shape[1])])
     return {
         "best fixed order": lambda _, u: policies.fixed(order, u),
         "best lookup": lambda _, u: policies.by_priority(mean_deltas[None]).repeat(len(u), axis=0),
-        **{f"query only, {kind}": _learned(kind, evidence, U, Evidence.blinded) for kind in LEARNED},
+        **{f"query only, {kind}": _learned(kind, evidence, U, always, Evidence.blinded) for kind in LEARNED},
     }
 
 
 def _learned(
-    kind: str, evidence: Evidence, U: np.ndarray, see: Callable[[Evidence], Evidence] = lambda seen: seen
+    kind: str,
+    evidence: Evidence,
+    U: np.ndarray,
+    always: int | None,
+    see: Callable[[Evidence], Evidence] = lambda seen: seen,
 ) -> Rule:
-    selector = Selector(kind, see(evidence), U, policies.first_action(U))
+    selector = Selector(kind, see(evidence), U, _first(U, always), after=None if always is None else [always])
     return lambda seen, _: policies.by_priority(selector.predict(see(seen)))
 
 
-def _earned(policy: np.ndarray, U: np.ndarray) -> float:
-    return round(float(policies.second_step(policies.first_action(U), policy, U).mean()), 9)
+def _earned(policy: np.ndarray, U: np.ndarray, always: int | None) -> float:
+    return round(float(policies.second_step(_first(U, always), policy, U).mean()), 9)
 
 
 def second_steps(rules: Rules, evidence: Evidence, U: np.ndarray) -> dict[str, np.ndarray]:
     """Each policy's utility after the shared first action and its own second."""
-    first = policies.first_action(U)
     chosen = {name: rule(evidence, U) for name, rule in rules.items()}
+    first = chosen.pop(OPENING)[:, 0] if OPENING in chosen else policies.first_action(U)
     chosen |= {"commit-once": policies.commit_once(U), "peeking": policies.greedy(U)}
     earned = {name: policies.second_step(first, policy, U) for name, policy in chosen.items()}
     return earned | {"random": policies.random_second_step(first, U)}
 
 
+def _differences(run: Experiment, rules: dict[Condition, Rules], baselines: Sequence[str]) -> pd.DataFrame:
+    pairs = pd.MultiIndex.from_product([LEARNED, baselines], names=["policy", "baseline"])
+    earned = {key: second_steps(rules[key], evidence_of(run, key), U) for key, U in run.utilities().items()}
+    return per_scene(earned, lambda by: np.column_stack([by[policy] - by[other] for policy, other in pairs]), pairs)
+
+
 def gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
     """Each learned policy minus each baseline, scene by scene."""
-    pairs = pd.MultiIndex.from_product([LEARNED, BASELINES], names=["policy", "baseline"])
-    earned = {key: second_steps(rules[key], evidence_of(run, key), U) for key, U in run.utilities().items()}
-    differences = per_scene(
-        earned, lambda by: np.column_stack([by[policy] - by[baseline] for policy, baseline in pairs]), pairs
-    )
-    return interval(run.replanning_boot.mean(differences), "gain")
+    return interval(run.replanning_boot.mean(_differences(run, rules, BASELINES)), "gain")
+
+
+def gains_by_regime(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
+    """Each learned policy minus the best score-free rule, within each regime."""
+    differences = _differences(run, rules, [SCORE_FREE]).droplevel("baseline", axis=1)
+    return by_group(differences, run.scenes.regime, run.replanning_boot, "regime", "gain")
 
 
 def transferred_gains(run: Experiment, rules: dict[Condition, Rules]) -> pd.DataFrame:
     """Rules fitted in one condition and run on another's scores: the gain over the best score-free rule."""
 
     def gain(pair: Transfer) -> np.ndarray:
-        chosen = {name: rules[pair.source][name] for name in (*LEARNED, SCORE_FREE)}
+        chosen = {name: rule for name, rule in rules[pair.source].items() if name in (*LEARNED, SCORE_FREE, OPENING)}
         earned = [
             second_steps(chosen, evidence_of(run, pair.target, template), run.utilities(template=template)[pair.target])
             for template in pair.target_wordings(run)

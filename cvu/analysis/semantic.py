@@ -79,6 +79,25 @@ def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
     return table.merge(rates)
 
 
+def by_action(run: Experiment, seen: Observations) -> pd.DataFrame:
+    """Agreement for each state and oracle action, beside that of the query-blind rule."""
+    states = _first_states(len(run.names))
+    total = seen.tally(seen.oracle_action).sum(3)  # [scene, state, oracle's action]
+    is_modal = total == total.max(2, keepdims=True)
+    blind = total * is_modal / is_modal.sum(2, keepdims=True)
+    slot, action = np.nonzero(total.any(0))
+    cases = pd.MultiIndex.from_arrays(
+        [[lattice.state_name(int(state), run.names) for state in states[slot]], np.array(run.names)[action]],
+        names=["state", "best_cue"],
+    )
+    tallies = {condition: seen.tally(seen.actions(U)) for condition, U in run.utilities(seen.targets).items()}
+    right = per_scene(tallies, lambda tally: 100 * tally[:, slot, action, action], cases)
+    totals = per_scene(tallies, lambda _: total[:, slot, action], cases)
+    table = interval(run.boot.ratio(right, totals), "agreement").assign(observations=totals.sum().to_numpy(int))
+    baseline = pd.Series(100 * blind.sum(0)[slot, action] / total.sum(0)[slot, action], cases, name="baseline")
+    return table.join(baseline, on=["state", "best_cue"])
+
+
 def example(seen: Observations) -> Scenes | None:
     """Two targets of the first scene whose oracle starts with different attributes. No model has a say."""
     at_start = seen.state == 0

@@ -75,6 +75,20 @@ def confusion_matrices(run: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["backbone", "view", "shown", "read_as", "share"])
 
 
+def probe_leads(run: Experiment) -> pd.DataFrame:
+    """How far the right probe leads its closest `rival`, on each value's worst picture. Below zero, it is misread."""
+    rows = []
+    for backbone, scores in _with_probes(run).items():
+        stimuli = scores.stimuli
+        for k, (view, values) in enumerate(run.study.attributes.items()):
+            for v, value in enumerate(values):
+                crops = np.flatnonzero((stimuli.state == 1 << k) & (stimuli.shown[:, k] == v))
+                logit = scores.at(crops[:, None], stimuli.probe_index(k))
+                leads = np.where(np.arange(len(values)) == v, np.inf, logit[:, [v]] - logit)
+                rows.append([backbone, view, value, values[leads.min(0).argmin()], leads.min()])
+    return pd.DataFrame(rows, columns=["backbone", "view", "shown", "rival", "probe_lead"])
+
+
 def _with_probes(run: Experiment) -> dict[str, Scores]:
     return {backbone: scores for backbone, scores in run.scores.items() if scores.has_probes}
 

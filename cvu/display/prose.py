@@ -43,3 +43,20 @@ def sides(table: pd.DataFrame, noun: str = "conditions", prefix: str = "") -> st
 def listed(items: Iterable[object]) -> str:
     names = list(dict.fromkeys(map(str, items)))
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"
+
+
+def whether(table: pd.DataFrame, holds: Iterable[bool], yes: str, no: str) -> str:
+    """A claim about a table's rows, as a sentence. If it `holds` in only some, that says for which backbones.
+
+    >>> table = pd.DataFrame({"backbone": ["a", "a", "b"], "low": [1.0, 2.0, -1.0]})
+    >>> whether(table, table.low > 0, "It pays", "It does not pay")
+    'It pays for a, but not throughout.'
+    """
+    flags = pd.Series([bool(flag) for flag in holds], dtype=bool)
+    if not flags.any() or flags.all():
+        return f"{yes if flags.any() else no}."
+    backbones = table["backbone" if "backbone" in table else "source_backbone"].to_numpy()
+    whole = flags.groupby(backbones, sort=False).all()
+    if whole.any():
+        return f"{yes} for {listed(whole.index[whole])}, but not throughout."
+    return f"{yes} in only {how_many(flags, 'cases')}."

@@ -10,7 +10,7 @@ from pandas.api.types import is_bool_dtype, is_float_dtype, is_integer_dtype, is
 from cvu._io.errors import InputError, unknown
 from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, is_measure, number
 
-FOLD_ABOVE = 26  # rows
+FOLD_ABOVE = 21  # rows
 _UNIT_DECIMALS = {"count": 0, "%": 1, "pp": 1, "nats": 3, "nats × steps": 3}
 
 
@@ -118,7 +118,9 @@ def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_la
 
 
 def with_interval(value: float, low: float, high: float, digits: int) -> str:
-    return number(value, digits) + ("" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]")
+    """An interval of no width is left out: it belongs to a constant, and would only look like certainty."""
+    start, end = number(low, digits), number(high, digits)
+    return number(value, digits) + ("" if pd.isna(low) or start == end else f" [{start}, {end}]")
 
 
 def to_text(text: pd.DataFrame, caption: str) -> str:

@@ -97,11 +97,19 @@ def what_replicates(tables: Tables, unit: Unit, what: str = "example") -> list[F
     """The claims that need two conditions."""
     if len(tables["utility_replication"]):
         return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit, what)]
+    return [_unreplicated(what)]
+
+
+def on_replanning(tables: Tables, unit: Unit, what: str = "example") -> Finding:
+    return _replanning(tables, unit, what) if len(tables["utility_replication"]) else _unreplicated(what)
+
+
+def _unreplicated(what: str) -> Finding:
     text = (
         f"With one condition, it cannot be concluded that the best cue changes for any {what}, or that replanning "
         "would pay: its reversals and its gain may be noise."
     )
-    return [("Nothing was replicated.", text)]
+    return "Nothing was replicated.", text
 
 
 def _reversals(tables: Tables, what: str) -> Finding:
@@ -145,9 +153,7 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
             f"clearly better in {how_many(_found(table, 'gain_over_shuffled'), 'directions')}."
         )
     elif (above := table["low"] > lattice.TIE).any():
-        text += (
-            f" The interval is above zero in {how_many(above, 'directions')}, but not once we allow for their number."
-        )
+        text += f" That looks like a gain in {how_many(above, 'directions')}, but not once we allow for their number."
     return lead, text
 
 

@@ -85,11 +85,12 @@ def _resampled(boot: Bootstrap, values: Mapping[str, np.ndarray]) -> Draws:
     return {name: mean.reshape(len(mean), *each.shape[1:]) for (name, each), mean in zip(values.items(), means)}
 
 
-def _table(labels: Mapping[str, Iterable[Any]], **draws: np.ndarray) -> pd.DataFrame:
+def _table(labels: Mapping[str, Iterable[Any]], trials: int | None = None, **draws: np.ndarray) -> pd.DataFrame:
     """A row for each label. The first measure's interval is `low, high`, and a later one's `NAME_low, NAME_high`."""
     parts = [pd.DataFrame({name: list(values) for name, values in labels.items()})]
     for name, each in draws.items():
-        ends = interval(pd.DataFrame(each.reshape(len(each), -1)), name, prefix=f"{name}_" if parts[1:] else "")
+        prefix = f"{name}_" if parts[1:] else ""
+        ends = interval(pd.DataFrame(each.reshape(len(each), -1)), name, prefix=prefix, trials=trials)
         parts.append(ends.iloc[:, 1:])
     return pd.concat(parts, axis=1)
 
@@ -131,11 +132,12 @@ def _of_the_mean(evidence: Evidence, draws: Draws) -> Tables:
 
 
 def _of_the_examples(evidence: Evidence, draws: Draws) -> Tables:
+    n = evidence.clusters.max() + 1
     return {
-        "shapley_errors": _table({"ranking": ["each example's own", "the mean"]}, wrong=draws["misranked"]),
-        "reversals": _table({}, rate=draws["rate"]),
-        "pairs": _table({"pair": _pairs(evidence.cues)}, rate=draws["by_pair"]),
-        "depths": _table({"depth": range(1, len(evidence.cues) - 1)}, rate=draws["by_depth"]),
+        "shapley_errors": _table({"ranking": ["each example's own", "the mean"]}, n, wrong=draws["misranked"]),
+        "reversals": _table({}, n, rate=draws["rate"]),
+        "pairs": _table({"pair": _pairs(evidence.cues)}, n, rate=draws["by_pair"]),
+        "depths": _table({"depth": range(1, len(evidence.cues) - 1)}, n, rate=draws["by_depth"]),
     }
 
 

@@ -78,7 +78,8 @@ class Search:
         hits = {(name, mode): each.hits(scenes, mode, WORDING) for name, each in self.scores.items() for mode in MODES}
         labels = pd.Index([lattice.state_name(state, names) for state in states], name="state")
         boot = Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed).over(self.views.sought)
-        return interval(boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels)), "accuracy")
+        draws = boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels))
+        return interval(draws, "accuracy", trials=len(set(self.views.sought)))
 
     def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
         """For `plots.gallery`: evenly spaced photographs, with each cue alone, each one hidden, and all shown."""

@@ -3,10 +3,11 @@
 from cvu.plots.charts import curves, heatmaps, intervals, measures
 from cvu.plots.evidence import beside_shuffled, delta_map, regrets
 from cvu.plots.layout import style
-from cvu.plots.results import against_paper, reversal_plane, specification_curve, transfers, yes_bias
-from cvu.plots.scenes import gallery, lattices, overview, probability_grids, views
+from cvu.plots.results import against_diagonal, against_paper, reversal_plane, specification_curve, transfers, yes_bias
+from cvu.plots.scenes import gallery, lattices, overlaps, overview, probability_grids, views
 
 __all__ = [
+    "against_diagonal",
     "against_paper",
     "beside_shuffled",
     "curves",
@@ -16,6 +17,7 @@ __all__ = [
     "intervals",
     "lattices",
     "measures",
+    "overlaps",
     "overview",
     "probability_grids",
     "regrets",

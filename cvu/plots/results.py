@@ -1,8 +1,11 @@
 """Figures that each serve one result."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from cvu.display.columns import heading
 from cvu.plots.charts import intervals
 from cvu.plots.layout import (
     BLUE,
@@ -22,9 +25,13 @@ from cvu.plots.layout import (
 
 
 @style()
-def reversal_plane(points: pd.DataFrame, epsilon: float) -> Figure:
-    """d(∅) against d(H). A reversal is a point in one of the two shaded quadrants."""
-    parts = groups(points, ["backbone", "mode"])
+def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("backbone", "mode")) -> Figure:
+    """d(∅) against d(H). A reversal is a point in one of the two shaded quadrants. Ties get a colour of their own."""
+    ties = points.get("oracle_ties", False)
+    kinds = np.select([points["oracle_reverses"], ties], ["reverses this pair", "has a tie"], "keeps its order")
+    parts = groups(points.assign(_oracle=kinds), panel)
+    # Blue is "built to reverse" and orange "not", as in Figure 2.
+    looks = {"reverses this pair": (BLUE, "^"), "keeps its order": (ORANGE, "s"), "has a tie": ("#222222", "o")}
     figure, axes = panels(
         len(parts), 2.1 if len(parts) > 4 else 3.0, most=4 if len(parts) > 4 else 2, sharex=True, sharey=True
     )
@@ -32,11 +39,11 @@ def reversal_plane(points: pd.DataFrame, epsilon: float) -> Figure:
     for ax, (title, part) in zip(axes, parts.items()):
         for sign in (1, -1):
             ax.fill_between([sign * epsilon, sign * reach], -sign * epsilon, -sign * reach, color="#eeeeee", lw=0)
-        for reverses, color, marker, name in [(False, BLUE, "o", "does not reverse"), (True, ORANGE, "^", "reverses")]:
-            chosen = part[part["oracle_reverses"] == reverses]
+        for kind, (color, marker) in looks.items():
+            chosen = part[part["_oracle"] == kind]
             ax.plot(chosen["before"], chosen["after"], marker, ms=2.4, mew=0, alpha=0.5, color=color, rasterized=True)
-            ax.plot([], [], marker, color=color, label=f" the oracle {name} this pair")
-        ax.set(xlim=(-reach, reach), ylim=(-reach, reach), title=wrap(title, 22))
+            ax.plot([], [], marker, color=color, label=f" the oracle {kind}" if len(chosen) else "")
+        ax.set(xlim=(-reach, reach), ylim=(-reach, reach), title=wrap(title, 22 if len(parts) > 4 else 44))
     figure.supxlabel("d(∅): lead of one attribute over the other at the start (nats)")
     figure.supylabel("d(H): the lead after H (nats)")
     legend(figure)
@@ -109,14 +116,14 @@ def against_paper(comparison: pd.DataFrame) -> Figure:
 
 @style()
 def specification_curve(table: pd.DataFrame, published: dict[str, float]) -> Figure:
-    """Γ for each style and reading, in ascending order of their mean, over a key to the choices."""
+    """Γ for each style and reading, in ascending order of their mean, over the two rates and a key to the choices."""
     table = table.assign(_choice=label_of(table, ["style", "reading"]))
     order = list(table.groupby("_choice")["gamma"].mean().round(9).sort_values(kind="stable").index)
     table["_x"] = table["_choice"].map(order.index)
     options = [(column, option) for column in ("reading", "style") for option in table[column].unique()]
-    heights = [1.9, 1.9, 0.18 * len(options)]
+    heights = [1.5, 1.5, 1.5, 0.17 * len(options)]
     figure = Figure((WIDTH, sum(heights) + 0.9), layout="constrained")
-    *tops, key = figure.subplots(3, sharex=True, height_ratios=heights)
+    *tops, rates, key = axes = figure.subplots(4, sharex=True, height_ratios=heights)
     tops[1].sharey(tops[0])
     for ax, (mode, part) in zip(tops, groups(table, "mode").items()):
         series = groups(part, "backbone")
@@ -126,16 +133,45 @@ def specification_curve(table: pd.DataFrame, published: dict[str, float]) -> Fig
             ax.plot(at, rows["gamma"], ls="", ms=3.5, label=f" {name}", **look(k))
         ax.axhline(published[mode], color="black", ls="--", lw=0.9, label=" the paper's SigLIP")
         ax.set_ylabel(f"Γ, {mode} (pp)")
+    for column, marks in {"rr_positive": "k^", "rr_negative": "kv"}.items():
+        hollow = "white" if column == "rr_negative" else "black"
+        rates.plot(table["_x"], table[column], marks, ms=3.5, mew=0.6, mfc=hollow, label=f" {heading(column)[:2]}")
+    rates.set(ylabel="R+ and R− (%),\nevery condition", ylim=(-5, 105))
     choices = table.drop_duplicates("_choice")
     for row, (column, option) in enumerate(options):
         used = choices.loc[choices[column] == option, "_x"]
         key.plot(used, np.full(len(used), row), "s", ms=4, color="black" if column == "reading" else GREY)
     key.set_yticks(range(len(options)), [option for _, option in options])
     key.set(
+        xlim=(-0.5, len(order) - 0.5),
         ylim=(len(options) - 0.5, -0.5),
         xticks=[],
         xlabel="specification: one reading of the regimes (black) and one style (grey)",
     )
-    key.grid(axis="y", color="#ececec", lw=0.6)
+    for ax in axes:
+        ax.grid(axis="y", color="#dddddd", lw=0.6)
+        for place in range(0, len(order), 2):
+            ax.axvspan(place - 0.5, place + 0.5, color="#f1f1f1", lw=0, zorder=0)
+    legend(figure)
+    return figure
+
+
+@style()
+def against_diagonal(
+    table: pd.DataFrame, x: str, y: str, *, xlabel: str, ylabel: str, hue: Columns = (), panel: Columns = ()
+) -> Figure:
+    """`y` against an `x` that it would equal if all were well."""
+    parts, hues, is_dense = groups(table, panel), list(groups(table, hue)), len(table) > 500
+    figure, axes = panels(len(parts), 3.2 if len(parts) <= 2 else 2.1, sharex=True, sharey=True)
+    low, high = table[[x, y]].quantile([0.002, 0.998] if is_dense else [0, 1]).stack().agg(["min", "max"])
+    ends = np.array([low, high]) + 0.06 * max(high - low, 1) * np.array([-1, 1])
+    dots: dict[str, Any] = {"ms": 2, "mew": 0, "alpha": 0.3, "rasterized": True} if is_dense else {"ms": 4}
+    for ax, (title, part) in zip(axes, parts.items()):
+        ax.plot(ends, ends, color=GREY, lw=0.8, ls=":")
+        for name, series in groups(part, hue).items():
+            ax.plot(series[x], series[y], ls="", label=f" {name}", **dots, **look(hues.index(name)))
+        ax.set(xlim=ends, ylim=ends, title=wrap(title, 44 if len(parts) <= 2 else 22))
+    figure.supxlabel(xlabel)
+    figure.supylabel(ylabel)
     legend(figure)
     return figure

@@ -175,22 +175,51 @@ def overview(
 
 
 @style()
-def probability_grids(table: pd.DataFrame, target: int) -> Figure:
-    """A row for each backbone and a column for each state, laid out as the scene is."""
+def probability_grids(table: pd.DataFrame, target: int, pictures: Mapping[str, Image.Image] | None = None) -> Figure:
+    """A row for each backbone and a column for each state, laid out as the scene is.
+
+    Each state's picture, or plain blue, fades as an object's probability falls below that of the best.
+    """
     candidates, states = table["candidate"].nunique(), table["state"].nunique()
     (rows, columns), parts, across = grid_shape(candidates), groups(table, ["backbone", "state"]), min(states, 7)
-    lines = math.ceil(states / across)
-    figure = Figure((WIDTH, table["backbone"].nunique() * lines * 1.3 + 0.2), layout="constrained")
+    lines, extent = math.ceil(states / across), (0, columns, rows, 0)
+    figure = Figure((WIDTH, table["backbone"].nunique() * lines * 1.65), layout="constrained")
     for place, part in enumerate(parts.values()):
         block, slot = divmod(place, states)
         ax = figure.add_subplot(len(parts) // states * lines, across, block * lines * across + slot + 1)
-        grid = np.pad(part["probability"].to_numpy(), (0, rows * columns - candidates), constant_values=np.nan)
-        image = ax.imshow(grid.reshape(rows, columns), cmap="Blues", vmin=0, vmax=100, extent=(0, columns, rows, 0))
-        _mark_target(ax, target, candidates, ORANGE)
+        state, p = part["state"].iat[0], part["probability"].to_numpy()
+        veil = np.ones((rows * columns, 4))
+        veil[:candidates, 3] = 0.92 * (1 - p / p.max())
+        ax.imshow(pictures[state] if pictures else Image.new("RGB", (1, 1), BLUE), extent=extent)
+        ax.imshow(veil.reshape(rows, columns, 4), extent=extent, interpolation="nearest")
+        _mark_target(ax, target, candidates)
         _frame(ax)
-        ax.set_title(wrap(part["state"].iat[0].replace("+", " +"), 15), size=7.5)
+        ax.set_title(wrap(state.replace("+", " +"), 15), size=7.5)
+        ax.set_xlabel(f"target: {number(p[target], 0)}%", size=7.5)
         ax.set_ylabel(wrap(part["backbone"].iat[0], 14) if slot == 0 else "", size=8)
-    figure.colorbar(
-        image, ax=figure.axes, label="probability (%)", shrink=min(0.9, 2.2 / figure.get_figheight()), aspect=14
-    )
+    return figure
+
+
+@style()
+def overlaps(stimuli: Stimuli, scenes: Scenes) -> Figure:
+    """Each scene's objects in a line, sorted so that a bar can show which of them share each of the target's values."""
+    names, candidates = stimuli.study.names, stimuli.study.candidates
+    everything, bar = (1 << len(names)) - 1, 0.6 * candidates / 25
+    figure = Figure((WIDTH, len(scenes) * (0.65 + 0.17 * len(names))), layout="constrained")
+    for row, ax in enumerate(figure.subplots(len(scenes), squeeze=False).flat):
+        shares = scenes.values[row] == scenes.target_values[row]  # [object, attribute]
+        # In the order of a Gray code, neighbours differ in one attribute, so the bars seldom break.
+        order = np.lexsort(np.logical_xor.accumulate(~shares, axis=1).T[::-1])
+        crops, size = stimuli.crop_index(scenes[[row]], everything)[0, order], max(12, 1200 // candidates)
+        strip = np.hstack([np.asarray(stimuli.picture(crop).resize((size, size))) for crop in crops])
+        ax.imshow(strip, extent=(0, candidates, 1, 0))
+        ax.add_patch(Rectangle((shares[order].all(1).argmax(), 0), 1, 1, fill=False, lw=1.5, ec="black", clip_on=False))
+        at = 1 + bar * (np.arange(len(names)) + 0.7)
+        for k, y in enumerate(at):
+            ax.barh(y, 1, 0.7 * bar, np.flatnonzero(shares[order, k]), color=GREY, lw=0)
+        ax.set_yticks(at, [f"same {name}: {n}" for name, n in zip(names, shares.sum(0))], size=8)
+        ax.set(xlim=(0, candidates), ylim=(at[-1] + bar / 2, 0), xticks=[])
+        ax.set_title(scenes.regime[row], loc="left")
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
     return figure

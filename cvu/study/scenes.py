@@ -98,10 +98,21 @@ def generate(study: Study, split: str = "confirmation") -> Scenes:
 
 
 def _uniform_sizes(rng: np.random.RandomState, n_values: np.ndarray, candidates: int) -> np.ndarray:
-    """Class sizes when every other object is a uniform draw from the conjunctions that are not the target's."""
+    return np.r_[rng.multinomial(candidates - 1, _uniform_shares(n_values)), 1]
+
+
+def _uniform_shares(n_values: np.ndarray) -> np.ndarray:
+    """Each class's share, when every other object is a uniform draw from the conjunctions that are not the target's."""
     states = np.arange((1 << len(n_values)) - 1)
     conjunctions = np.where(states[:, None] >> np.arange(len(n_values)) & 1, 1, n_values - 1).prod(1)
-    return np.r_[rng.multinomial(candidates - 1, conjunctions / conjunctions.sum()), 1]
+    return conjunctions / conjunctions.sum()
+
+
+def uniform_counts(study: Study, n: int, seed: int) -> np.ndarray:
+    """`counts[scene, state]` of `n` uniformly random scenes, without their objects."""
+    rng, states = np.random.RandomState([study.seed, seed]), np.arange(1 << len(study.names))
+    others = rng.multinomial(study.candidates - 1, _uniform_shares(np.array(study.n_values)), size=n)
+    return 1 + others @ (states[:-1, None] & states == states)
 
 
 def _build(rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:

@@ -1,0 +1,336 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 17. Is it all just counting?
+#
+# *Beyond the paper.*
+#
+# An encoder scores each object on its own, and knows nothing of states or histories. So where do its reversals
+# come from? This notebook derives them from the counts, shows why Γ is a brittle way to detect them, and offers a
+# steadier measure. All of it came after the first results. Its [plan](../data/protocol/counting.md) says what had
+# been seen by then.
+
+# %% tags=["parameters"]
+# Settings for a rerun. None means the default.
+backbones = None
+base = None
+study = None
+seed = None
+epsilon = 0.05
+template = "T1"
+wordings = None
+n_boot = 10_000
+device = "auto"
+precision = "float32"
+batch_size = None
+
+# %%
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu.analysis import comparison, contrast, inspection, signal_noise, tracking
+from cvu.backbones import observers
+from cvu.display.prose import how_many, listed, span, whether
+from cvu.experiment import stacked
+from cvu.notebook import announce, needs
+from cvu.study import designs
+
+run = start(**parameters_in(globals())).under_t1()
+
+# %% [markdown]
+# ## When counts force a reversal
+#
+# Write n(S) for the number of objects that match the target on every cue in S. A perfect matcher guesses among them,
+# so its utility is −log n(S). The lead of cue i over cue j is then a ratio of two counts, at the start and after a
+# history H:
+#
+# > d(∅) = log n(j) / n(i), and d(H) = log n(j, H) / n(i, H)
+#
+# So **the pair reverses exactly when the rarer cue at the start is the commoner one among the survivors of H.**
+# Redundancy guarantees it. If every object that matches on H also matches on i, then i removes no survivor, and any
+# cue that removes one overtakes it. Here is the first scene that was built to reverse.
+
+# %%
+scene = inspection.first_reversal(run)
+n = scene.counts[0]
+i, j, history = inspection.oracle_pair(scene)
+
+case = pd.DataFrame(
+    [
+        (
+            lattice.state_name(known, run.names),
+            n[known | 1 << i],
+            n[known | 1 << j],
+            np.log(n[known | 1 << j] / n[known | 1 << i]),
+        )
+        for known in (0, history)
+    ],
+    columns=["known", f"left by {run.names[i]}", f"left by {run.names[j]}", f"lead of {run.names[i]} (nats)"],
+)
+show(case, "counting_case", "Four counts decide a reversal.")
+
+# %% [markdown]
+# ## Γ's negatives sit on the edge
+#
+# A model's leads are the oracle's plus some error. The oracle's **margin** is the smaller of its two leads. If the
+# errors stay below the margin minus ε, the model *must* reverse where the oracle does, and if they stay below the margin
+# it cannot where the oracle keeps its order. But where two counts are equal, a **tie**, the margin is zero, and an error of
+# just over ε can make a reversal.
+#
+# How much room do the study's scenes leave? For comparison we build **margin-matched** negatives. Each of their counts is
+# about twice the one before, so they keep their order about as clearly as the positives reverse it.
+
+# %%
+matched = run.vary(designs.margin_matched)
+announce(matched, "Margin-matched negatives", validity_too=False)
+negatives = {name: each.scenes for name, each in {"the study's": run, "margin-matched": matched}.items() if each}
+
+margins = {"designed reversals": lattice.margins(run.scenes.oracle)[lattice.oracle_reversals(run.scenes.counts)]}
+margins |= {f"{name} negatives": -lattice.margins(each.oracle)[~each.positive] for name, each in negatives.items()}
+room = pd.DataFrame(
+    [(name, 100 * (m < lattice.TIE).mean(), pd.Series(m[m > lattice.TIE]).median()) for name, m in margins.items()],
+    columns=["comparisons", "ties", "median_margin"],
+)
+show(room, "oracle_margins", "How far the comparisons are from changing sides.")
+
+# %% [markdown]
+# With one picture for each object, the errors are small: look-alikes get exactly the same logit, so the target takes
+# its exact share. The *varied poses* of [notebook 12](12_design_sensitivity.ipynb) end that. Watch the black points.
+
+# %%
+styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for name in designs.STYLES}
+for name in designs.STYLES:
+    announce(styles[name], f"Style “{name}”", validity_too=False)
+looks = {name: styles[name] for name in ["as in the study", "varied poses"] if styles[name]}
+posed = needs(styles["varied poses"])
+
+# %%
+points = stacked({name: contrast.difference_points(each) for name, each in looks.items()}, "style")
+first = points[(points.backbone == points.backbone.iat[-1]) & (points["mode"] == "direct")]
+figure = plots.reversal_plane(first, run.epsilon, panel=["backbone", "style"])
+show_figure(
+    figure, "ties_on_the_plane", "Every comparison, in direct mode. A point in a shaded quadrant is a reversal."
+)
+
+in_negatives = ~run.scenes.positive[:, None]
+false = stacked({name: tracking.on_ties(each, in_negatives) for name, each in looks.items()}, "style")
+show(false, "false_reversals", "The reversals in negative scenes, and how many of them are on a tie.")
+
+# %% [markdown]
+# If the edge is to blame, two things follow. A detector that is ideal but for a trace of noise on each pose should lose
+# much of its Γ. And moving the negatives away from the edge should give it back.
+
+# %%
+NOISE = [0.0, 0.05, 0.1, 0.25, 0.5, 1.0]
+detectors = {f"ideal + noise {sd:g}": partial(observers.noisy, sd=sd) for sd in NOISE}
+noisy = needs(run.observed_by(partial(designs.restyled, name="varied poses"), detectors), "Noisy poses")
+
+# %%
+sweep = stacked({name: tracking.beside_gamma(noisy, scenes) for name, scenes in negatives.items()}, "negatives")
+sweep.insert(1, "noise", sweep.backbone.map(dict(zip(noisy.scores, NOISE))))
+lines = sweep.assign(negatives=sweep.negatives + " negatives")
+figure = plots.curves(
+    lines, "noise", "gamma", hue="negatives", panel="mode", xlabel="noise for each pose (SD, in logits)"
+)
+show_figure(figure, "pose_noise", "Γ of a synthetic detector, whose signal is 5 logits for each attribute.")
+show(sweep, "pose_noise", f"That detector, on {len(run.scenes):,} scenes.", fold=True)
+
+clean, trace = (sweep[(sweep.negatives == "the study's") & (sweep.noise == sd)] for sd in [0, 0.1])
+conclude(
+    "Γ is brittle even for an ideal detector."
+    if trace.gamma.max() < clean.gamma.min() - 20
+    else "An ideal detector keeps its Γ.",
+    f"Noise of 0.1 logits, a fiftieth of its signal, takes it from {span(clean.gamma, 0)} to {span(trace.gamma, 0)}. "
+    f"In the study's negative scenes, {room.ties[1]:.0f}% of the comparisons are exact ties.",
+)
+
+# %% [markdown]
+# Now the same test on the backbones. The positive scenes are the same throughout.
+
+# %%
+by_negatives = stacked({name: tracking.over(looks, "style", scenes) for name, scenes in negatives.items()}, "negatives")
+caption = "Γ (pp) against each kind of negative scene."
+show(
+    by_negatives[["style", "negatives", "backbone", "mode", "gamma", "gamma_low", "gamma_high"]],
+    "matched_negatives",
+    caption,
+    across=["backbone", "mode"],
+)
+pair = needs(posed and matched and by_negatives[by_negatives["style"] == "varied poses"])
+
+# %%
+edge, away = (pair[pair.negatives == name].reset_index() for name in negatives)
+conclude(
+    whether(
+        away,
+        away.gamma_low > edge.gamma_high,
+        "Under varied poses, clear negatives restore much of Γ",
+        "Under varied poses, clear negatives do not raise Γ",
+    ),
+    f"It is {span(edge.gamma, 0)} against the study's negatives, and {span(away.gamma, 0)} against margin-matched ones, of which {span(away.rr_negative, 0, '%')} still reverse.",
+)
+
+# %% [markdown]
+# ## A steadier measure: oracle tracking
+#
+# Γ turns each pair of leads into a yes or a no. We can keep the numbers instead. The **shift** is how far the history moves
+# a lead. For the oracle it compares how the two cues' matches survive H:
+#
+# > d(H) − d(∅) = log [n(j, H) / n(j)] − log [n(i, H) / n(i)]
+#
+# It is zero if H is no more redundant with one cue than with the other, and a reversal is just a shift that carries a lead
+# across zero. **Oracle tracking** regresses a model's shifts on the oracle's, over all scenes and comparisons. It needs no ε, no
+# rule for ties and no negative scenes.
+
+# %%
+condition, U = next(iter(run.utilities().items()))
+before, after = lattice.differences(U)
+oracle_before, oracle_after = lattice.differences(run.scenes.oracle)
+x, y = (oracle_after - oracle_before).ravel(), (after - before).ravel()
+
+slope, intercept = np.polyfit(x, y, deg=1)
+say(f"For {', '.join(condition)}, the slope is {slope:.2f}, from {len(x):,} comparisons.")
+
+# %% [markdown]
+# A **slope** of 1 says that the model's leads move as far as the counts demand, and 0 that they ignore the counts. The
+# **correlation** says how much else moves them. Noise that is unrelated to the counts lowers the correlation, and
+# leaves the slope nearly alone.
+
+# %%
+shifts = stacked({name: tracking.points(each) for name, each in looks.items()}, "style")
+shifts = shifts[(shifts.backbone == first.backbone.iat[0]) & (shifts["mode"] == "direct")]
+labels = {"xlabel": "the oracle's shift (nats)", "ylabel": "the model's shift (nats)"}
+figure = plots.against_diagonal(shifts, "oracle_shift", "shift", panel=["backbone", "style"], **labels)
+show_figure(
+    figure, "oracle_tracking", "The same comparisons as on the plane above. The dotted line is perfect tracking."
+)
+
+# %% [markdown]
+# Is it steadier? We put it beside Γ under every style and reading of notebook 12, and at other temperatures, which
+# divide the logits.
+
+# %%
+by_style = tracking.over(styles, "style")
+readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
+crossed = {name: tracking.over(styles, "style", each.scenes) for name, each in readings.items() if each}
+by_reading = stacked(crossed or {"the study's": by_style}, "reading")
+
+cooled = {t: {name: scores.scaled(1 / t) for name, scores in run.scores.items()} for t in [0.25, 0.5, 2, 4, 8, 16]}
+scaled = {f"temperature {t:g}": run.with_scores(tables) for t, tables in cooled.items()}
+by_scale = tracking.over(scaled | {"scale-free": comparison.scale_free(run)}, "logits")
+
+# %%
+parts = {"style": by_style, "reading": by_reading[by_reading["style"] == "as in the study"], "logits": by_scale}
+choices = pd.concat(table.assign(choice=table[column]) for column, table in parts.items())
+figure = plots.measures(choices, ["gamma", "slope", "correlation"], "choice", hue=["backbone", "mode"])
+show_figure(
+    figure,
+    "tracking_beside_gamma",
+    "One change at a time: the styles, then the readings, then the scale of the logits.",
+)
+
+columns = ["slope", "correlation", "gamma"]
+show(by_style, "oracle_tracking", "Oracle tracking and Γ in each style.", values=columns, fold=True)
+show(by_reading, "tracking_by_reading", "The same for every style under every reading.", values=columns, fold=True)
+show(by_scale, "tracking_by_scale", "The same at each scale.", values=columns, fold=True)
+
+# %%
+follows = by_reading.low > 0.5
+conclude(
+    whether(
+        by_reading,
+        follows,
+        "The leads move with the counts in every style and reading that was run",
+        "The leads do not follow the counts",
+    ),
+    f"The slope is {span(by_reading.slope, 2)} and the correlation {span(by_reading.correlation, 2)}, while Γ is {span(by_reading.gamma, 0)}.",
+)
+hot, free = (by_scale[by_scale.logits == name].reset_index() for name in ["temperature 16", "scale-free"])
+conclude(
+    whether(
+        hot,
+        hot.high < free.low,
+        "The slope does depend on the scale of the logits",
+        "Rescaling does not clearly change the slope",
+    ),
+    f"At temperature 16 it is {span(hot.slope, 2)}, with a correlation of {span(hot.correlation, 2)}. "
+    f"A flat softmax cannot count, so compare models at one scale: the scale-free slope is {span(free.slope, 2)}.",
+)
+
+# %% [markdown]
+# ## Can a signal and some noise predict Γ?
+#
+# If counting is the whole story, a model should be no more than a noisy detector. We describe each backbone's logits
+# with a **signal** for each visible attribute that matches the query, a **noise for each object**, and a further **noise
+# for each pose**. Least squares fits these to the score table. The fit never sees a scene, a reversal or Γ.
+
+# %%
+fitted = signal_noise.fits(run)
+varied = signal_noise.fits(styles["varied poses"])
+fits = stacked(
+    {"as in the study": signal_noise.describe(fitted), "varied poses": signal_noise.describe(varied)}, "style"
+)
+show(fits, "fitted_observers", "Each backbone as a noisy detector, in logits.")
+
+# %% [markdown]
+# Then we draw random score tables from those few numbers, and compute their Γ on each design. There are two ways to predict.
+# We can fit the observer to the design's own logits, or carry over the one from the main study, which has never
+# seen a pose and gives a new attribute the mean signal. Both should beat simply repeating the main study's Γ.
+
+# %%
+further = {"role balance": run.vary(designs.role_balanced), "four attributes": run.vary(designs.more_attributes)}
+for name, design in further.items():
+    announce(design, name.capitalize(), validity_too=False)
+others = needs({name: each for name, each in (styles | further).items() if each and each is not run})
+
+# %%
+main = contrast.confirmation(run)[["backbone", "mode", "gamma"]].rename(columns={"gamma": "predicted"})
+
+
+def predictions(design):
+    ways = {
+        "its own logits": signal_noise.predicted_gamma(design, signal_noise.fits(design)),
+        "the main study's logits": signal_noise.predicted_gamma(design, fitted),
+        "the main study's Γ": main,
+    }
+    observed = contrast.confirmation(design)[["backbone", "mode", "gamma", "low", "high"]]
+    return stacked(ways, "predicted from").merge(observed)
+
+
+table = stacked({name: predictions(design) for name, design in others.items()}, "design")
+table["kind"] = table.design.where(table.design.isin(["varied poses", *further]), "other styles")
+
+# %%
+labels = {"xlabel": "predicted Γ (pp)", "ylabel": "observed Γ (pp)"}
+drawn = table.assign(title="from " + table["predicted from"])
+figure = plots.against_diagonal(drawn, "predicted", "gamma", hue="kind", panel="title", **labels)
+show_figure(
+    figure, "predicted_gamma", "A point is one condition in one design. On the dotted line, the prediction is exact."
+)
+show(table.drop(columns="kind"), "predicted_gamma", "Every prediction.", fold=True)
+
+table["mean_error"] = (table.predicted - table.gamma).abs()
+errors = table.groupby(["kind", "predicted from"], sort=False).mean_error.mean()
+show(errors, "prediction_errors", "Mean absolute error (pp), by what Γ is predicted from.", across="predicted from")
+
+# %%
+own, naive = (errors.xs(way, level=1) for way in ["its own logits", "the main study's Γ"])
+fit = table[table["predicted from"] == "its own logits"]
+conclude(
+    f"Signal and noise predict Γ to within {fit.mean_error.mean():.0f} points, on average.",
+    f"Fitted to a design's own logits, they beat repeating the main study's Γ for {listed(own.index[own < naive])}, and do not for {listed(own.index[own >= naive])}. "
+    f"The prediction is too low in {how_many(fit.predicted < fit.gamma, 'cases')}.",
+)
+
+# %% [markdown]
+# The observer's noise is normal, independent and the same in every view. A real model's is none of these, so where the
+# prediction misses, it need not be that anything but counting is at work.
