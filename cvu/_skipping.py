@@ -1,7 +1,7 @@
 """Pass over the cells of a notebook that need something which was not run."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from IPython import get_ipython
@@ -31,20 +31,27 @@ class _Skipper(ast.NodeTransformer):
         self.variables, self.on_skip = variables, on_skip
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
-        read, assigned, arguments = set(), set(), set()
-        for each in ast.walk(node):
-            match each:
-                case ast.Name(name, ast.Load()):
-                    read.add(name)
-                case ast.Name(name) | ast.FunctionDef(name):
-                    assigned.add(name)
-                case ast.arg(name):
-                    arguments.add(name)
-        if not any(isinstance(self.variables.get(name), NotRun) for name in read - assigned - arguments):
+        names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
+        own = {each.id for each in names if isinstance(each.ctx, ast.Store)}
+        own |= {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)} | set(_globals_set(node))
+        if not any(isinstance(self.variables.get(each.id), NotRun) for each in names if each.id not in own):
             return node
-        self.variables.update(dict.fromkeys(assigned, NotRun()))
+        self.variables.update(dict.fromkeys(_globals_set(node), NotRun()))
         self.on_skip()
         return ast.Module([], [])
+
+
+def _globals_set(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+            yield name
+        case ast.alias(name, asname):
+            yield asname or name.partition(".")[0]
+        case ast.comprehension():  # its variables are its own
+            pass
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _globals_set(child)
 
 
 def skip_what_uses_it(on_skip: Callable[[], None]) -> NotRun:

@@ -32,7 +32,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, protocol, say, show, show_figure, start
 from cvu.analysis import validity
-from cvu.display.prose import how_many, span, whether
+from cvu.display.prose import extent, how_many, whether
 from cvu.notebook import needs
 from cvu.study import is_frozen
 from cvu.study.scenes import count_table
@@ -176,6 +176,6 @@ say(
 # %%
 conclude(
     whether(own, own.passes, "The cues can be seen", "The cues cannot be seen"),
-    f"Alone, they are named with a balanced accuracy of {span(own.accuracy, 0, '%')}, on {span(own.pictures, 0)} distinct pictures for each cue. "
+    f"Alone, they are named with a balanced accuracy of {extent(own.accuracy, 0, '%')}, on {extent(own.pictures, 0)} distinct pictures for each cue. "
     f"A hidden attribute leaks in {how_many(~hidden.passes, 'tests')}.",
 )

@@ -30,7 +30,7 @@ batch_size = None
 # %%
 from cvu import conclude, lattice, parameters_in, per_scene, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import span, whether
+from cvu.display.prose import extent, whether
 
 run = start(**parameters_in(globals()))
 
@@ -135,13 +135,13 @@ show(agreement, "mode_agreement", "Additive against direct.")
 # %%
 conclude(
     whether(table1, table1.low > 0, "Reversals follow the design", "Reversals do not follow the design"),
-    f"One appears in {span(table1.rr_positive, 0, '%')} of the scenes that were built for it, and in {span(table1.rr_negative, 0, '%')} of the others (Γ = {span(table1.gamma, 0)}).",
+    f"One appears in {extent(table1.rr_positive, 0, '%')} of the scenes that were built for it, and in {extent(table1.rr_negative, 0, '%')} of the others (Γ = {extent(table1.gamma, 0)}).",
 )
 
 # %%
 with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
 conclude(
-    whether(by_wording, by_wording.low > 0, "The contrast appears however we ask", "No wording gives a contrast"),
-    f"Its size is {span(by_wording.gamma, 0)} over the wordings, {span(with_margin.gamma, 0)} over the positive margins, and {span(without.gamma, 0)} with no margin. "
-    f"The two modes agree on whether a scene reverses in {span(agreement.same_label, 0, '%')} of scenes.",
+    whether(by_wording, by_wording.low > 0, "The contrast survives rewording", "No wording gives a contrast"),
+    f"Its size is {extent(by_wording.gamma, 0)} over the wordings, {extent(with_margin.gamma, 0)} over the positive margins, and {extent(without.gamma, 0)} with no margin. "
+    f"The two modes agree on whether a scene reverses in {extent(agreement.same_label, 0, '%')} of scenes.",
 )

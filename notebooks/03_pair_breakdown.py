@@ -30,7 +30,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import span, whether
+from cvu.display.prose import extent, whether
 
 run = start(**parameters_in(globals()))
 
@@ -87,7 +87,7 @@ hit, stray = (pair_level[pair_level.oracle == label] for label in ["oracle rever
 apart = hit.low.to_numpy() > stray.high.to_numpy()
 conclude(
     whether(hit, apart, "The reversals favour the predicted pairs", "The reversals do not favour the predicted pairs"),
-    f"The models reverse {span(hit.rate, 0, '%')} of the pairs that the oracle reverses, and {span(stray.rate, 0, '%')} of the others.",
+    f"The models reverse {extent(hit.rate, 0, '%')} of the pairs that the oracle reverses, and {extent(stray.rate, 0, '%')} of the others.",
 )
 
 # %% [markdown]

@@ -35,7 +35,7 @@ import pandas as pd
 
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import semantic
-from cvu.display.prose import listed, span, whether
+from cvu.display.prose import extent, listed, whether
 from cvu.notebook import needs
 from cvu.study.scenes import generate
 
@@ -115,7 +115,12 @@ show(table4, "switch_rates", "Pairs of targets that call for different cues.", v
 
 # %%
 conclude(
-    whether(table4, table4.low > 0, "The preferred cue follows the target", "Reading the query does not help"),
-    f"The models take the oracle's action in {span(table4.agreement, 0, '%')} of observations. "
-    f"The best rule that ignores the query would in {span(table4.baseline, 0, '%')}.",
+    whether(
+        table4,
+        table4.low > 0,
+        "The preferred cue follows the target",
+        "The choice of cue does not beat a rule that ignores the query",
+    ),
+    f"The models take the oracle's action in {extent(table4.agreement, 0, '%')} of observations. "
+    f"The best query-blind rule would in {extent(table4.baseline, 0, '%')}.",
 )

@@ -34,7 +34,7 @@ batch_size = None
 # %%
 from cvu import conclude, interval, parameters_in, plots, policies, show, show_figure, start
 from cvu.analysis import replanning
-from cvu.display.prose import how_many, span, whether
+from cvu.display.prose import extent, how_many, whether
 from cvu.notebook import not_run
 
 run = start(**parameters_in(globals()))
@@ -124,7 +124,7 @@ show(by_sign, "gain_by_sign", "The gain in oracle-positive and oracle-negative s
 ahead = whether(adaptive, adaptive.low > 0, "an order for each scene beats one for all", "no order beats a fixed one")
 conclude(
     f"Planned: {ahead}",
-    f"By peeking, it gains {span(adaptive.advantage, 2)} in AUC. That gain is clearly larger in the scenes built to reverse in {how_many(adaptive.interaction_low > 0)}.",
+    f"By peeking, it gains {extent(adaptive.advantage, 2)} in AUC. That gain is clearly larger in the scenes built to reverse in {how_many(adaptive.interaction_low > 0)}.",
 )
 
 # %%
@@ -132,7 +132,7 @@ crossed, signed = table5[table5.transfer != "same"], by_sign[by_sign.transfer !=
 pays = whether(crossed, crossed.low > 0, "reranking beats keeping the first ranking", "reranking does not pay")
 conclude(
     f"Exploratory: {pays}",
-    f"Judged by another condition, it gains {span(crossed.gain, 2, ' nats')}: {span(signed.gain_positive, 2)} in the scenes built to reverse, and {span(signed.gain_negative, 2)} in the others.",
+    f"Judged by another condition, it gains {extent(crossed.gain, 2, ' nats')}: {extent(signed.gain_positive, 2)} in the scenes built to reverse, and {extent(signed.gain_negative, 2)} in the others.",
 )
 
 # %% [markdown]

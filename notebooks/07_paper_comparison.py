@@ -33,7 +33,7 @@ import pandas as pd
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import paper, verdicts
 from cvu.backbones import observers
-from cvu.display.prose import how_many, listed, span
+from cvu.display.prose import extent, how_many, listed
 from cvu.display.tables import beside_paper
 from cvu.notebook import caution, needs, not_run
 from cvu.study import is_frozen
@@ -63,12 +63,12 @@ if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
 
 # %%
 results = paper.tables(run)  # everything from notebooks 1 to 6
-yardsticks = run.with_scores(
-    observers.labelled({"ideal": observers.ideal(run.stimuli), "noise": observers.noise(run.stimuli)})
-)
-of_yardsticks = paper.tables(yardsticks)
-judged = pd.concat([verdicts.with_doubts(run, results), verdicts.with_doubts(yardsticks, of_yardsticks)])
-judged = judged.drop_duplicates(["claim", "backbone"])  # a yardstick may be among the backbones
+judged, of_yardstick = [verdicts.with_doubts(run, results)], {}
+for name in ["ideal", "noise"]:  # each alone, since one rule looks at transfers to the run's other backbones
+    yardstick = run.with_scores(observers.labelled({name: observers.observe(name, "", run.stimuli)}))
+    of_yardstick[name] = paper.tables(yardstick)
+    judged.append(verdicts.with_doubts(yardstick, of_yardstick[name]))
+judged = pd.concat(judged).drop_duplicates(["claim", "backbone"])  # a yardstick may be among the backbones
 
 # %%
 marked = judged.assign(verdict=judged.verdict + np.where(judged.decided, "", " (undecided)"))
@@ -101,7 +101,8 @@ say(f"The two can be told apart in {how_many((closest.low > 0) | (closest.high <
 
 # %% [markdown]
 # The claim of transfer between OpenCLIP and SigLIP needs those two. Transfer between other models, above all
-# between two of one family such as SigLIP and SigLIP 2, does not confirm it.
+# between two of one family such as SigLIP and SigLIP 2, does not confirm it. The rule on transferred gains covers
+# every other backbone of the run, so a weak one can make it fail for all.
 #
 # ## The numbers
 #
@@ -146,14 +147,16 @@ conclude(
 # - **Bookkeeping.** The lattice has 12 edges, which makes 192,000 transition rows for a backbone in the
 #   paper's design. The paper reports twice as many without saying why.
 #
-# The first of these can be checked. The ideal detector's gain depends on the counts alone:
+# To tell the first two apart, look at the ideal detector, whose gain depends on the counts alone. Whatever a
+# backbone gains beyond that, or short of it, comes from how it scores the drawings. Worse perception need not mean
+# less: a gain that peeks also grows with noise ([notebook 10](10_reference_observers.ipynb)).
 
 # %%
-ideal, ours = of_yardsticks["opportunity"].query("backbone == 'ideal (synthetic)'"), results["opportunity"]
+ideal, ours = of_yardstick["ideal"]["opportunity"], results["opportunity"]
 theirs = [gain for model in paper.PAPER_BACKBONES for gain in paper.published("Opportunity gain", model).values()]
 say(
-    f"On our scenes its opportunity gain is {span(ideal.gain, 2, ' nats')}, and that of the backbones {span(ours.gain, 2)}. "
-    f"The paper reports {span(theirs, 2)} for its models."
+    f"On our scenes the ideal detector's opportunity gain is {extent(ideal.gain, 2, ' nats')}, and that of the backbones {extent(ours.gain, 2)}. "
+    f"The paper reports {extent(theirs, 2)} for its models."
 )
 
 # %% [markdown]
@@ -169,5 +172,6 @@ for backbone, own in tested.groupby("backbone", sort=False):
     fails = failed.backbone == backbone
     text = f"{len(own) - fails.sum()} of the {len(own)} claims that could be tested hold."
     if backbone in run.scores and fails.any():
-        text += f" The ideal detector shares {how_many(by_ideal_too[fails], 'failures')}, and the evidence decides {failed.decided[fails].sum() or 'none'} of them."
+        text += f" The ideal detector shares {how_many(by_ideal_too[fails], 'failures')}."
+        text += f" Undecided among them: {listed(failed.claim[fails & ~failed.decided].map('“{}”'.format))}."
     conclude(f"{backbone}:", text)

@@ -31,7 +31,7 @@ batch_size = None
 # %%
 from cvu import conclude, interval, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, tracking, validity
-from cvu.display.prose import listed, span
+from cvu.display.prose import extent, listed
 from cvu.experiment import stacked
 from cvu.notebook import needs
 
@@ -95,7 +95,7 @@ show(comparison.misses(run), "misses", "Scenes in which the target is missed wit
 by_scene, by_query = contrast.confirmation(run), contrast.over_queries(run)
 both = stacked({"scenes": by_scene[by_query.columns], "queries": by_query}, "resampled")
 show(both, "gamma_over_queries", "Γ (pp), by what is resampled.", across="resampled")
-widths = {name: span(rows.high - rows.low, 1) for name, rows in both.groupby("resampled")}
+widths = {name: extent(rows.high - rows.low, 1) for name, rows in both.groupby("resampled")}
 say(f"The intervals are {widths['scenes']} points wide over scenes, and {widths['queries']} over queries.")
 
 # %% [markdown]
@@ -143,5 +143,5 @@ for backbone, rows in from_first.groupby("backbone", sort=False):
     differs = ((gamma.low > 0) | (gamma.high < 0)).any()
     conclude(
         f"Γ {'tells' if differs else 'does not tell'} {backbone} from {first}.",
-        f"The difference is {span(gamma.difference, 1, ' points')}. Measures on which {backbone} is clearly higher: {higher}. Clearly lower: {lower}.",
+        f"The difference is {extent(gamma.difference, 1, ' points')}. Measures on which {backbone} is clearly higher: {higher}. Clearly lower: {lower}.",
     )

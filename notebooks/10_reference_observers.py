@@ -36,7 +36,7 @@ from scipy.special import log_softmax
 from cvu import conclude, lattice, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, decomposition, inspection, replanning
 from cvu.backbones import observers
-from cvu.display.prose import how_many, span, whether
+from cvu.display.prose import extent, how_many, listed, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -96,11 +96,11 @@ ours = scale[scale.backbone.isin(run.scores)]
 enough = ours.gamma <= ideal.gamma.min()
 conclude(
     whether(ours, enough, "Detecting attributes is enough for Γ", "A plain detector falls short of the backbones' Γ"),
-    f"The ideal detector gets Γ = {span(ideal.gamma, 0)}, and the backbones {span(ours.gamma, 0)}.",
+    f"The ideal detector gets Γ = {extent(ideal.gamma, 0)}, and the backbones {extent(ours.gamma, 0)}.",
 )
 conclude(
     "An opportunity gain is no evidence of skill.",
-    f"Pure noise earns up to {noise.gain.max():.2f} nats, and the backbones {span(ours.gain, 2)}. Replanning picks the larger of two numbers, and is then paid that same number.",
+    f"Pure noise earns up to {noise.gain.max():.2f} nats, and the backbones {extent(ours.gain, 2)}. Replanning picks the larger of two numbers, and is then paid that same number.",
 )
 
 # %% [markdown]
@@ -138,9 +138,9 @@ conclude(
         counted,
         counted.low > 50,
         "A cue's worth is mostly a matter of counts",
-        "Counts explain little of a cue's worth",
+        "A cue's worth is not mainly a matter of counts",
     ),
-    f"They explain {span(counted.variance, 0, '%')} of the variance of Δ, and {span(left.variance, 0, '%')} is left unexplained by either stage.",
+    f"They explain {extent(counted.variance, 0, '%')} of the variance of Δ, and {extent(left.variance, 0, '%')} is left unexplained by either stage.",
 )
 
 # %% [markdown]
@@ -175,10 +175,10 @@ if keeps_up[at_home].all():
     elsewhere = "and in some others" if keeps_up[~at_home].any() else "and only there"
     lead = f"A fixed rule earns most of the gain in the study's scenes, {elsewhere}."
 gains = [
-    f"{span(rows.gain, 2)} against {span(replan.gain[rows.index], 2)} in {kind} scenes"
+    f"{extent(rows.gain, 2)} in {kind} scenes (replanning: {extent(replan.gain[rows.index], 2)})"
     for kind, rows in fixed.groupby("scenes", sort=False)
 ]
-conclude(lead, f"Taking {run.names[-1]} second gains, in nats and against replanning: {'; '.join(gains)}.")
+conclude(lead, f"In nats, taking {run.names[-1]} second gains {listed(gains)}.")
 
 # %% [markdown]
 # ## What does a wrong query gain?
@@ -194,7 +194,7 @@ wrong = needs(replanning.under_wrong_queries(run), "These scenes have no derange
 show(wrong, "deranged_replanning", "Replan minus commit-once, with deranged queries.", fold=True)
 conclude(
     whether(wrong, wrong.low > 0, "A wrong query passes the transfer test", "A wrong query fails the transfer test"),
-    f"It gains clearly in {how_many(wrong.low > 0, 'transfers')}. Such a gain shows that two conditions score alike, and not that a cue helps the search.",
+    f"It gains clearly in {how_many(wrong.low > 0, 'transfers')}. Passing that test can show only that two conditions score alike, and not that a cue helps the search.",
 )
 
 # %% [markdown]
@@ -212,5 +212,5 @@ conclude(
         "A query for another object gives no contrast",
         "Such a query leaves a contrast",
     ),
-    f"Γ is {span(harder.gamma, 0)}; notebook 5's rule calls anything within 10 points of zero chance.",
+    f"Γ is {extent(harder.gamma, 0)}; notebook 5's rule calls anything within 10 points of zero chance.",
 )

@@ -37,7 +37,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import sensitivity
-from cvu.display.prose import how_many, span, whether
+from cvu.display.prose import extent, how_many, whether
 from cvu.notebook import needs
 from cvu.study import designs
 from cvu.study.scenes import count_table
@@ -98,7 +98,7 @@ show(effect, "comparator_effect", f"Γ with {run.names[-1]} as the comparator, m
 # %%
 conclude(
     whether(table, table.low > 0, "The effect survives a change of roles", "There is no effect in any role"),
-    f"Over the six assignments, Γ is {span(table.gamma, 0)}.",
+    f"Over the six assignments, Γ is {extent(table.gamma, 0)}.",
 )
 stands_out = deviations.eval("low > 0 or high < 0").groupby([deviations.backbone, deviations["mode"]]).any()
 conclude(
@@ -108,5 +108,5 @@ conclude(
         "The paper's assignment is a favourable one",
         "The paper's assignment is not shown to be favourable",
     ),
-    f"Making {run.names[-1]} the comparator changes Γ by {span(effect.gamma_difference, 0, ' points')}. Some assignment stands out from the mean in {how_many(stands_out)}.",
+    f"Making {run.names[-1]} the comparator changes Γ by {extent(effect.gamma_difference, 0, ' points')}. Some assignment stands out from the mean in {how_many(stands_out)}.",
 )

@@ -32,7 +32,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, paper, replanning, sensitivity, validity
-from cvu.display.prose import span, whether
+from cvu.display.prose import extent, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -78,18 +78,18 @@ usual = by_style[(by_style["style"] == "as in the study") & by_style.backbone.is
 gained, lost = varied.rr_negative - usual.rr_negative, usual.rr_positive - varied.rr_positive
 lead = whether(varied, varied.high < usual.low, "Varied poses lower Γ", "Varied poses do not clearly lower Γ")
 cause = (
-    " Most of that is false reversals in the negative scenes."
+    " Most of the fall is false reversals in the negative scenes."
     if ((varied.high < usual.low) & (gained > lost)).all()
     else ""
 )
 conclude(
     lead,
-    f"It goes from {span(usual.gamma, 0)} to {span(varied.gamma, 0)}.{cause} R− goes from {span(usual.rr_negative, 0, '%')} to {span(varied.rr_negative, 0, '%')}, "
-    f"and R+ from {span(usual.rr_positive, 0, '%')} to {span(varied.rr_positive, 0, '%')}.",
+    f"With them it is {extent(varied.gamma, 0)}, against {extent(usual.gamma, 0)}.{cause} R− is {extent(varied.rr_negative, 0, '%')} against {extent(usual.rr_negative, 0, '%')}, "
+    f"and R+ is {extent(varied.rr_positive, 0, '%')} against {extent(usual.rr_positive, 0, '%')}.",
 )
 
 # %% [markdown]
-# That need not mean that a model cannot cope with poses. The built-in negative scenes sit on the very edge of
+# A fall here need not mean that a model cannot cope with poses. The built-in negative scenes sit on the very edge of
 # reversing, and [notebook 17](17_counting.ipynb) shows that an ideal detector with a little noise loses Γ there too.
 #
 # Next we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
@@ -140,7 +140,7 @@ show(predictions, "reading_predictions", caption, across=["pair", "history"], va
 one_pose = curve[curve["style"] != "varied poses"]
 conclude(
     whether(curve, curve.low > 0, "The sign of Γ survives our choices", "No choice gives a contrast"),
-    f"Its size is anywhere from {span(curve.gamma, 0)}, or {span(one_pose.gamma, 0)} without varied poses. So quote a Γ together with its scenes and drawings.",
+    f"Its size is {extent(curve.gamma, 0)}, or {extent(one_pose.gamma, 0)} without varied poses. So quote a Γ together with its scenes and drawings.",
 )
 
 # %% [markdown]
@@ -165,7 +165,7 @@ fair = sensitivity.scale_free_gamma(run)
 show(fair, "scale_free_gamma", "Γ (pp) as scored, and scale-free.", across="logits", values="gamma")
 conclude(
     "Compare models at one scale.",
-    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere from {span(grid[grid.epsilon == 0.05].gamma, 0)}.",
+    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere in the range {extent(grid[grid.epsilon == 0.05].gamma, 0)}.",
 )
 
 # %% [markdown]
@@ -187,7 +187,7 @@ conclude(
         "Replanning is worth less in random scenes",
         "Replanning is not clearly worth less in random scenes",
     ),
-    f"It gains {span(random.gain, 2, ' nats')} there, against {span(designed.gain, 2)} in the designed scenes. The oracle reverses in {span(random.oracle, 0, '%')} of them.",
+    f"It gains {extent(random.gain, 2, ' nats')} there, against {extent(designed.gain, 2)} in the designed scenes. The oracle reverses in {extent(random.oracle, 0, '%')} of them.",
 )
 
 # %% [markdown]
@@ -211,5 +211,5 @@ conclude(
         "Reversals follow the oracle in random scenes",
         "Reversals do not clearly follow the oracle in random scenes",
     ),
-    f"The models reverse {span(dose[predicted].rate, 0, '%')} of the pairs that it reverses, and {span(dose[~predicted].rate, 0, '%')} of the others.",
+    f"The models reverse {extent(dose[predicted].rate, 0, '%')} of the pairs that it reverses, and {extent(dose[~predicted].rate, 0, '%')} of the others.",
 )

@@ -31,12 +31,15 @@ precision = "float32"
 batch_size = None
 
 # %%
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import headroom, selection
 from cvu.analysis.predictors import SUMMARIES, Selector
-from cvu.display.prose import span, whether
+from cvu.display.prose import extent, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -120,6 +123,10 @@ by_regime = selection.gains_by_regime(run, rules["first cue peeks"]["paper"])
 caption = "The non-linear selector's gain in each of the study's regimes, where the first cue peeks."
 show(by_regime.query("policy == 'non-linear'").drop(columns="policy"), "selector_by_regime", caption, across="regime")
 
+most = by_regime.groupby("regime").gain.mean().idxmax()
+sign = "built to reverse" if run.scenes.positive[run.scenes.regime == most].any() else "not built to reverse"
+say(f"On average the selectors do best in “{most}”, which is {sign}.")
+
 # %% [markdown]
 # ## Was there anything to find?
 #
@@ -140,8 +147,8 @@ show(worth, "selector_headroom", "What a perfect observer gains over the best ru
 empty = (worth.by_counting < 0.01).all()
 conclude(
     "These scenes hold next to nothing to learn." if empty else "Some of these scenes hold something to learn.",
-    f"Read perfectly, the count is worth at most {worth.by_counting.max():.3f} nats, where peeking is worth {span(worth.by_peeking, 2)}. "
-    f"The selectors gain {span(decisive.gain, 2)}."
+    f"Read perfectly, the count is worth under {np.floor(1000 * worth.by_counting.max() + 1) / 1000:.3f} nats, where peeking is worth {extent(worth.by_peeking, 2)}. "
+    f"The selectors gain {extent(decisive.gain, 2)}."
     + (
         " Whatever they gain is not due to the counts, and their failure says nothing against selectors."
         if empty
@@ -163,7 +170,7 @@ certain = needs(run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF), "The tell
 worlds = {
     100 * right / designs.TELL_TALE_OUT_OF: certain.vary(designs.tell_tale, right) for right in designs.TELL_TALE_DIAL
 }
-two = certain.scenes[[0, -1]]
+two = replace(certain.scenes[[0, -1]], regime=np.array([f"{cue} is redundant" for cue in run.names[1:]]))
 caption = (
     "The two kinds of scene, with the dial at 100%. A bar marks the objects that share one of the target's values."
 )
@@ -196,9 +203,9 @@ conclude(
         always,
         finds,
         "Where there is something to learn, the selector finds most of it",
-        "Even where there is something to learn, the selector misses most of it",
+        "Even where there is something to learn, the selector is not shown to find it",
     ),
-    f"With a sure tell it gains {span(always.gain, 2, ' nats')}, of a possible {span(always.by_counting, 2)}. With a tell at chance it gains {span(at_chance.gain, 2)}.",
+    f"With a sure tell it gains {extent(always.gain, 2, ' nats')}, of a possible {extent(always.by_counting, 2)}. With a tell at chance it gains {extent(at_chance.gain, 2)}.",
 )
 
 # %% [markdown]
@@ -229,5 +236,5 @@ conclude(
         "With a sure tell, the gain carries over to other scores",
         "With a sure tell, no gain carries over to other scores",
     ),
-    f"It is {span(carried.gain, 2, ' nats')} after transfer, against {span(moved.gain, 2)} in the three kinds of scene above.",
+    f"It is {extent(carried.gain, 2, ' nats')} after transfer, against {extent(moved.gain, 2)} in the three kinds of scene above.",
 )

@@ -35,7 +35,7 @@ import pandas as pd
 from cvu import conclude, lattice, parameters_in, plots, policies, say, show, show_figure, start
 from cvu.analysis import costs as costing
 from cvu.analysis.selection import evidence_of
-from cvu.display.prose import how_many, listed, span, whether
+from cvu.display.prose import extent, how_many, listed, whether
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -124,7 +124,7 @@ by = {policy: rows.reset_index() for policy, rows in given.groupby("policy")}
 stops, learned = by["threshold"], by["learned"]
 conclude(
     whether(stops, stops.over_fixed_low > 0, "It pays to stop when sure", "Stopping when sure is not shown to pay"),
-    f"A fixed order with a threshold nets {span(stops.over_fixed, 2, ' nats')} more than the best fixed set of cues.",
+    f"A fixed order with a threshold nets {extent(stops.over_fixed, 2, ' nats')} more than the best fixed set of cues.",
 )
 
 # %%
@@ -134,10 +134,10 @@ conclude(
         learned,
         is_stopping,
         "Early stopping, and not a changing order, earns most of the learned policy's gain",
-        "Early stopping does not account for any gain of the learned policy",
+        "Early stopping does not explain the learned policy's result",
     ),
-    f"That policy nets {span(learned.over_fixed, 2, ' nats')} over the fixed set, and is clearly ahead of the threshold in {how_many(learned.over_threshold_low > 0)}. "
-    f"Peeking could add {span(learned.shortfall, 2)} more.",
+    f"That policy nets {extent(learned.over_fixed, 2, ' nats')} over the fixed set, and is clearly ahead of the threshold in {how_many(learned.over_threshold_low > 0)}. "
+    f"Peeking could add {extent(learned.shortfall, 2)} more.",
 )
 
 # %% [markdown]

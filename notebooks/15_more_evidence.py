@@ -31,11 +31,12 @@ precision = "float32"
 batch_size = None
 
 # %%
+import pandas as pd
+
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import contrast, depth, inspection, tracking, validity
+from cvu.analysis import contrast, depth, tracking, validity
 from cvu.backbones import observers
-from cvu.display.prose import span, whether
-from cvu.experiment import stacked
+from cvu.display.prose import extent, listed, whether
 from cvu.notebook import needs
 from cvu.study import designs
 
@@ -81,52 +82,50 @@ conclude(
         f"With {len(more.names)} attributes, reversals follow the design",
         f"With {len(more.names)} attributes, reversals do not follow the design",
     ),
-    f"Γ is {span(table.gamma, 0)}, with a reversal in {span(table.rr_negative, 0, '%')} of the scenes that should have none.",
+    f"Γ is {extent(table.gamma, 0)}, with a reversal in {extent(table.rr_negative, 0, '%')} of the scenes that should have none.",
 )
 
 # %% [markdown]
-# Longer histories bring a new kind of stray. Once two cues have singled out the target, the oracle rates all the
-# remaining cues at zero. That is a *tie*, and a model that is still a little unsure will break it one way or the other.
-# Here is the first scene with a tie after two cues.
+# Now we split the reversals by the length of the history.
 
 # %%
-comparisons = lattice.comparisons(len(more.names))
-after_two = lattice.at_depth(len(more.names), 2)
-row, which = divmod((lattice.ties(more.scenes.oracle) & after_two).argmax(), len(comparisons))
-history = comparisons[which].history
-
-scene = more.scenes[[row]]
-leads = inspection.difference_table(inspection.utilities_of(more, scene), more.names, more.epsilon, comparisons[which])
-show(leads, "tie_case", f"Scene {row}, where that history leaves {scene.counts[0, history]} of the candidates.")
+by_depth = depth.reversals_by_depth(more)
+labelled = by_depth.assign(history=by_depth.depth.map("history of {}".format))
+figure = plots.intervals(labelled, "rate", "regime", hue=["backbone", "mode"], panel="history", beside="oracle")
+show_figure(figure, "reversals_by_depth", "Scenes with a reversal, by the length of the history.")
+show(by_depth, "reversals_by_depth", "The rates in the figure.", fold=True)
 
 # %% [markdown]
-# So we count the reversals twice: on all comparisons, and leaving out those on which the oracle has a tie. (The
-# second count, and the contrast for late scenes below, were added after the scores were seen.)
+# A tick at zero does not mean that the oracle keeps its order. Once two cues have singled out the target, it rates
+# all the remaining cues at zero. That is a *tie*, on which it predicts nothing, and a model that is still a little unsure
+# will break it one way or the other. How many of the comparisons after two cues are ties? (This, and the contrast for
+# late scenes below, were added after the scores were seen.)
 
 # %%
-counted = {"all comparisons": True, "ties left out": False}
-by_depth = stacked({name: depth.reversals_by_depth(more, ties=ties) for name, ties in counted.items()}, "counting")
-drawn = by_depth[by_depth.depth == 2]
-figure = plots.intervals(drawn, "rate", "regime", hue=["backbone", "mode"], panel="counting", beside="oracle")
-show_figure(figure, "reversals_by_depth", "Scenes with a reversal after two cues.")
-show(by_depth, "reversals_by_depth", "Reversal rates at every depth.", fold=True)
+after_two = lattice.at_depth(len(more.names), 2)
+is_tie = lattice.ties(more.scenes.oracle)[:, after_two]
+ties = pd.Series(100 * is_tie.mean(axis=1), name="ties").groupby(more.scenes.regime, sort=False).mean()
+show(
+    ties.rename_axis("regime"),
+    "late_ties",
+    f"Comparisons after two cues, in {more.study.scenes_per_regime:,} scenes of each regime.",
+)
 
 # %%
-unpredicted = ~lattice.oracle_reversals(more.scenes.counts) & after_two
+unpredicted = after_two & ~lattice.oracle_reversals(more.scenes.counts)
 strays = tracking.on_ties(more, unpredicted)
-show(strays, "late_ties", "Reversals after two cues that the oracle does not predict.", fold=True)
+show(strays, "late_strays", "Reversals after two cues that the oracle does not have.", fold=True)
 
-never = {name: rows.rate for name, rows in drawn[drawn.oracle == 0].groupby("counting")}
-share = 100 * lattice.ties(more.scenes.oracle)[unpredicted].mean()
+never = by_depth.query("depth == 2 and oracle == 0")
 conclude(
     whether(
         strays,
-        strays.low > share,
-        "Stray reversals after two cues gather on the oracle's ties",
-        "Stray reversals after two cues do not favour the oracle's ties",
+        strays.on_ties > 50,
+        "Most stray reversals after two cues fall on the oracle's ties",
+        "Ties do not account for the stray reversals after two cues",
     ),
-    f"Ties are {share:.0f}% of those comparisons, and take {span(strays.on_ties, 0, '%')} of the strays. In the regimes where the oracle never reverses after two cues, "
-    f"the models do in {span(never.get('all comparisons', []), 0, '%')} of scenes, and in {span(never.get('ties left out', []), 0, '%')} once ties are left out.",
+    f"Where the oracle has no such reversal, the models have one in {extent(never.rate, 0, '%')} of scenes, and {extent(strays.on_ties, 0, '%')} of those reversals are on a tie. "
+    f"Regimes that offer nothing but ties, and so can test nothing here: {listed(ties.index[ties == 100])}.",
 )
 
 # %%
@@ -139,7 +138,7 @@ conclude(
     whether(
         late, late.low > 0, "The reversals that come late are found too", "The reversals that come late are not found"
     ),
-    f"After two cues, {span(late.rr_positive, 0, '%')} of the late scenes reverse, and {span(late.rr_negative, 0, '%')} of the negative ones.",
+    f"After two cues, {extent(late.rr_positive, 0, '%')} of the late scenes reverse, and {extent(late.rr_negative, 0, '%')} of the negative ones.",
 )
 
 # %% [markdown]
@@ -160,7 +159,7 @@ conclude(
     whether(
         gap, gap.low > 0, "Judged by its own utilities, reranking loses less", "Reranking is not shown to lose less"
     ),
-    f"Its regret is {span(by['greedy'].regret, 2)}, and that of keeping the first ranking {span(by['commit-once'].regret, 2)}. Noise would show such a gap too, so this is an upper bound.",
+    f"Its regret is {extent(by['greedy'].regret, 2)}, and that of keeping the first ranking {extent(by['commit-once'].regret, 2)}. Noise would show such a gap too, so this is an upper bound.",
 )
 
 # %% [markdown]

@@ -40,7 +40,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, replanning, validity
-from cvu.display.prose import how_many, span, whether
+from cvu.display.prose import extent, how_many, whether
 from cvu.experiment import stacked
 from cvu.notebook import needs
 from cvu.study import designs
@@ -84,7 +84,7 @@ conclude(
         "On photographed surfaces, reversals follow the design",
         "On photographed surfaces, reversals do not follow the design",
     ),
-    f"Γ is {span(composites.gamma, 0)}, against {span(main[main.backbone.isin(photos.scores)].gamma, 0)} on the drawings. In both, objects with the same values are the same picture.",
+    f"Γ is {extent(composites.gamma, 0)}, against {extent(main[main.backbone.isin(photos.scores)].gamma, 0)} on the drawings. In both, objects with the same values are the same picture.",
 )
 
 # %% [markdown]
@@ -112,7 +112,7 @@ conclude(
         "Replanning beats both commit-once and the fixed rule",
         "Replanning never beats both commit-once and the fixed rule",
     ),
-    f"Judged by another condition, it gains {span(fixed.gain, 2, ' nats')}, and taking the surface second gains {span(fixed.baseline_gain, 2)}.",
+    f"Judged by another condition, it gains {extent(fixed.gain, 2, ' nats')}, and taking the surface second gains {extent(fixed.baseline_gain, 2)}.",
 )
 
 # %%
@@ -121,6 +121,6 @@ wrong = needs(replanning.under_wrong_queries(photos), "These scenes have no dera
 # %%
 show(wrong, "photo_deranged_replanning", "Replan minus commit-once, with deranged queries.", fold=True)
 conclude(
-    whether(wrong, wrong.low > 0, "A wrong query gains too", "A wrong query gains nothing"),
+    whether(wrong, wrong.low > 0, "A wrong query gains too", "A wrong query is not shown to gain"),
     f"Its gain is clear in {how_many(wrong.low > 0, 'transfers')}.",
 )

@@ -39,7 +39,7 @@ import pandas as pd
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, inspection, signal_noise, tracking
 from cvu.backbones import observers
-from cvu.display.prose import how_many, listed, span, whether
+from cvu.display.prose import extent, how_many, listed, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -56,8 +56,8 @@ run = start(**parameters_in(globals())).under_t1()
 # > d(∅) = log n(j) / n(i), and d(H) = log n(j, H) / n(i, H)
 #
 # So **the pair reverses exactly when the rarer cue at the start is the commoner one among the survivors of H.**
-# Redundancy guarantees it. If every object that matches on H also matches on i, then i removes no survivor, and any
-# cue that removes one overtakes it. Here is the first scene that was built to reverse.
+# Overlap is what forces it. If the matches of i lie within those of H, or the other way round, then n(i, H) is as
+# large as it can be, and any cue that leaves fewer survivors overtakes i. Here is the first scene that was built to reverse.
 
 # %%
 scene = inspection.first_reversal(run)
@@ -103,20 +103,20 @@ room = pd.DataFrame(
 show(room, "oracle_margins", "How far the comparisons are from changing sides.")
 
 # %% [markdown]
-# With one picture for each object, the errors are small: look-alikes get exactly the same logit, so the target takes
-# its exact share. The *varied poses* of [notebook 12](12_design_sensitivity.ipynb) end that. Watch the black points.
+# With one picture for each object, look-alikes get exactly the same logit, which lets a good model land right on a
+# tie. The *varied poses* of [notebook 12](12_design_sensitivity.ipynb) end that. Watch the black points.
 
 # %%
 styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for name in designs.STYLES}
 for name in designs.STYLES:
     announce(styles[name], f"Style “{name}”", validity_too=False)
 looks = {name: styles[name] for name in ["as in the study", "varied poses"] if styles[name]}
-posed = needs(styles["varied poses"])
 
 # %%
 points = stacked({name: contrast.difference_points(each) for name, each in looks.items()}, "style")
-first = points[(points.backbone == points.backbone.iat[-1]) & (points["mode"] == "direct")]
-figure = plots.reversal_plane(first, run.epsilon, panel=["backbone", "style"])
+backbone = next(iter((styles["varied poses"] or run).scores))
+ONE = "backbone == @backbone and mode == 'direct'"
+figure = plots.reversal_plane(points.query(ONE), run.epsilon, panel=["backbone", "style"])
 show_figure(
     figure, "ties_on_the_plane", "Every comparison, in direct mode. A point in a shaded quadrant is a reversal."
 )
@@ -149,7 +149,7 @@ conclude(
     "Γ is brittle even for an ideal detector."
     if trace.gamma.max() < clean.gamma.min() - 20
     else "An ideal detector keeps its Γ.",
-    f"Noise of 0.1 logits, a fiftieth of its signal, takes it from {span(clean.gamma, 0)} to {span(trace.gamma, 0)}. "
+    f"Noise of 0.1 logits, a fiftieth of its signal, takes it from {extent(clean.gamma, 0)} to {extent(trace.gamma, 0)}. "
     f"In the study's negative scenes, {room.ties[1]:.0f}% of the comparisons are exact ties.",
 )
 
@@ -165,18 +165,23 @@ show(
     caption,
     across=["backbone", "mode"],
 )
-pair = needs(posed and matched and by_negatives[by_negatives["style"] == "varied poses"])
+posed = needs(matched and styles["varied poses"])
 
 # %%
-edge, away = (pair[pair.negatives == name].reset_index() for name in negatives)
+edge, away = (tracking.beside_gamma(posed, scenes) for scenes in negatives.values())
+hits = [
+    contrast.pair_level(each).query("oracle == 'oracle reverses'")
+    for each in (run.with_scores({name: run.scores[name] for name in posed.scores}), posed)
+]
 conclude(
     whether(
         away,
         away.gamma_low > edge.gamma_high,
-        "Under varied poses, clear negatives restore much of Γ",
-        "Under varied poses, clear negatives do not raise Γ",
+        "Under varied poses, Γ rises once the negatives are off the edge",
+        "Under varied poses, moving the negatives does not clearly raise Γ",
     ),
-    f"It is {span(edge.gamma, 0)} against the study's negatives, and {span(away.gamma, 0)} against margin-matched ones, of which {span(away.rr_negative, 0, '%')} still reverse.",
+    f"It is {extent(edge.gamma, 0)} against the study's negatives, and {extent(away.gamma, 0)} against margin-matched ones, of which {extent(away.rr_negative, 0, '%')} still reverse. "
+    f"Ties cannot explain what happens to the pairs that should reverse: {extent(hits[0].rate, 0, '%')} of those do in the study's style, and {extent(hits[1].rate, 0, '%')} with varied poses.",
 )
 
 # %% [markdown]
@@ -188,7 +193,7 @@ conclude(
 # > d(H) − d(∅) = log [n(j, H) / n(j)] − log [n(i, H) / n(i)]
 #
 # It is zero if H is no more redundant with one cue than with the other, and a reversal is just a shift that carries a lead
-# across zero. **Oracle tracking** regresses a model's shifts on the oracle's, over all scenes and comparisons. It needs no ε, no
+# across zero. (In game theory it is a difference between two Möbius interactions.) **Oracle tracking** regresses a model's shifts on the oracle's, over all scenes and comparisons. It needs no ε, no
 # rule for ties and no negative scenes.
 
 # %%
@@ -198,18 +203,17 @@ oracle_before, oracle_after = lattice.differences(run.scenes.oracle)
 x, y = (oracle_after - oracle_before).ravel(), (after - before).ravel()
 
 slope, intercept = np.polyfit(x, y, deg=1)
-say(f"For {', '.join(condition)}, the slope is {slope:.2f}, from {len(x):,} comparisons.")
+say(f"For {', '.join(condition)}, the slope is {extent([slope], 2)}, from {len(x):,} comparisons.")
 
 # %% [markdown]
 # A **slope** of 1 says that the model's leads move as far as the counts demand, and 0 that they ignore the counts. The
-# **correlation** says how much else moves them. Noise that is unrelated to the counts lowers the correlation, and
-# leaves the slope nearly alone.
+# **correlation** says how much else moves them. A little noise lowers the correlation, and leaves the slope nearly
+# alone. Read the two together: very noisy scores can show some slope with no correlation to speak of.
 
 # %%
 shifts = stacked({name: tracking.points(each) for name, each in looks.items()}, "style")
-shifts = shifts[(shifts.backbone == first.backbone.iat[0]) & (shifts["mode"] == "direct")]
 labels = {"xlabel": "the oracle's shift (nats)", "ylabel": "the model's shift (nats)"}
-figure = plots.against_diagonal(shifts, "oracle_shift", "shift", panel=["backbone", "style"], **labels)
+figure = plots.against_diagonal(shifts.query(ONE), "oracle_shift", "shift", panel=["backbone", "style"], **labels)
 show_figure(
     figure, "oracle_tracking", "The same comparisons as on the plane above. The dotted line is perfect tracking."
 )
@@ -231,7 +235,9 @@ by_scale = tracking.over(scaled | {"scale-free": comparison.scale_free(run)}, "l
 # %%
 parts = {"style": by_style, "reading": by_reading[by_reading["style"] == "as in the study"], "logits": by_scale}
 choices = pd.concat(table.assign(choice=table[column]) for column, table in parts.items())
-figure = plots.measures(choices, ["gamma", "slope", "correlation"], "choice", hue=["backbone", "mode"])
+figure = plots.measures(
+    choices, ["gamma", "slope", "correlation"], "choice", hue=["backbone", "mode"], pitch=0.2 + 0.07 * len(run.scores)
+)
 show_figure(
     figure,
     "tracking_beside_gamma",
@@ -244,15 +250,15 @@ show(by_reading, "tracking_by_reading", "The same for every style under every re
 show(by_scale, "tracking_by_scale", "The same at each scale.", values=columns, fold=True)
 
 # %%
-follows = by_reading.low > 0.5
+follows = (by_reading.low > 0.5) & (by_reading.correlation_low > 0.5)
 conclude(
     whether(
         by_reading,
         follows,
         "The leads move with the counts in every style and reading that was run",
-        "The leads do not follow the counts",
+        "The leads do not follow the counts closely",
     ),
-    f"The slope is {span(by_reading.slope, 2)} and the correlation {span(by_reading.correlation, 2)}, while Γ is {span(by_reading.gamma, 0)}.",
+    f"The slope is {extent(by_reading.slope, 2)} and the correlation {extent(by_reading.correlation, 2)}, while Γ is {extent(by_reading.gamma, 0)}.",
 )
 hot, free = (by_scale[by_scale.logits == name].reset_index() for name in ["temperature 16", "scale-free"])
 conclude(
@@ -262,8 +268,8 @@ conclude(
         "The slope does depend on the scale of the logits",
         "Rescaling does not clearly change the slope",
     ),
-    f"At temperature 16 it is {span(hot.slope, 2)}, with a correlation of {span(hot.correlation, 2)}. "
-    f"A flat softmax cannot count, so compare models at one scale: the scale-free slope is {span(free.slope, 2)}.",
+    f"At temperature 16 it is {extent(hot.slope, 2)}, with a correlation of {extent(hot.correlation, 2)}. "
+    f"A flat softmax cannot count, so compare models at one scale: the scale-free slope is {extent(free.slope, 2)}.",
 )
 
 # %% [markdown]
@@ -275,16 +281,13 @@ conclude(
 
 # %%
 fitted = signal_noise.fits(run)
-varied = signal_noise.fits(styles["varied poses"])
-fits = stacked(
-    {"as in the study": signal_noise.describe(fitted), "varied poses": signal_noise.describe(varied)}, "style"
-)
+fits = stacked({name: signal_noise.describe(signal_noise.fits(each)) for name, each in looks.items()}, "style")
 show(fits, "fitted_observers", "Each backbone as a noisy detector, in logits.")
 
 # %% [markdown]
 # Then we draw random score tables from those few numbers, and compute their Γ on each design. There are two ways to predict.
 # We can fit the observer to the design's own logits, or carry over the one from the main study, which has never
-# seen a pose and gives a new attribute the mean signal. Both should beat simply repeating the main study's Γ.
+# seen a pose and gives a new attribute the mean signal. The yardstick is simply to repeat the main study's Γ.
 
 # %%
 further = {"role balance": run.vary(designs.role_balanced), "four attributes": run.vary(designs.more_attributes)}
@@ -317,20 +320,24 @@ show_figure(
     figure, "predicted_gamma", "A point is one condition in one design. On the dotted line, the prediction is exact."
 )
 show(table.drop(columns="kind"), "predicted_gamma", "Every prediction.", fold=True)
+own_fits = stacked({name: signal_noise.describe(signal_noise.fits(each)) for name, each in others.items()}, "design")
+show(own_fits, "fitted_by_design", "The observers that were fitted to each design's own logits.", fold=True)
 
 table["mean_error"] = (table.predicted - table.gamma).abs()
 errors = table.groupby(["kind", "predicted from"], sort=False).mean_error.mean()
 show(errors, "prediction_errors", "Mean absolute error (pp), by what Γ is predicted from.", across="predicted from")
 
 # %%
-own, naive = (errors.xs(way, level=1) for way in ["its own logits", "the main study's Γ"])
-fit = table[table["predicted from"] == "its own logits"]
-conclude(
-    f"Signal and noise predict Γ to within {fit.mean_error.mean():.0f} points, on average.",
-    f"Fitted to a design's own logits, they beat repeating the main study's Γ for {listed(own.index[own < naive])}, and do not for {listed(own.index[own >= naive])}. "
-    f"The prediction is too low in {how_many(fit.predicted < fit.gamma, 'cases')}.",
-)
+naive = errors.xs("the main study's Γ", level=1)
+for way, source in {"its own logits": "each design", "the main study's logits": "the main study"}.items():
+    rows, better = table[table["predicted from"] == way], errors.xs(way, level=1) < naive
+    conclude(
+        f"Fitted to {source}, the observer misses Γ by {rows.mean_error.mean():.0f} points on average.",
+        f"Where it beats the yardstick: {listed(naive.index[better])}. Where it does not: {listed(naive.index[~better])}. "
+        f"It is too low in {how_many(rows.predicted < rows.gamma, 'cases')}.",
+    )
 
 # %% [markdown]
-# The observer's noise is normal, independent and the same in every view. A real model's is none of these, so where the
-# prediction misses, it need not be that anything but counting is at work.
+# Read both hits and misses with care. The observer's noise is normal, independent and the same in every view, which a
+# real model's need not be. And a carried-over observer can be right by luck: the folded table shows whether a new
+# attribute really has the mean signal.

@@ -44,7 +44,7 @@ import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, families, replanning, semantic, sensitivity, tracking, validity
-from cvu.display.prose import answer, how_many, listed, span
+from cvu.display.prose import answer, extent, how_many, listed
 from cvu.notebook import include, needs
 
 run = start(**parameters_in(globals()))
@@ -233,12 +233,12 @@ def ours(table):
 def both_ways(table, column, unit=""):
     rows = ours(table)
     is_raw = rows.backbone == name
-    return f"{span(rows[column][is_raw], 1, unit)} raw and {span(rows[column][~is_raw], 1, unit)} centred"
+    return f"{extent(rows[column][is_raw], 1, unit)} raw and {extent(rows[column][~is_raw], 1, unit)} centred"
 
 
 def beside(table, column, unit=""):
     rows = table[table.backbone.isin(encoders)]
-    return f", against {span(rows[column], 1, unit)} for {listed(encoders)}" if encoders else ""
+    return f", against {extent(rows[column], 1, unit)} for {listed(encoders)}" if encoders else ""
 
 
 # %%
@@ -263,7 +263,7 @@ conclude(
     f"Γ is {both_ways(gamma, 'gamma')}{beside(gamma, 'gamma')}. It is clearly positive in {how_many(ours(gamma).low > 0)}, "
     f"and clearly negative in {(ours(gamma).high < 0).sum() or 'none'}. Centring clearly raises it in {how_many(ours(effect).low > 0, 'modes')}. "
     f"Stretched to a common scale, in the check that was added later, it is {both_ways(stretched[stretched.logits == 'scale-free'], 'gamma')}, "
-    f"with a tracking slope of {span(ours(tracked).slope, 2)}.",
+    f"with a tracking slope of {extent(ours(tracked).slope, 2)}.",
 )
 
 # %%
@@ -275,9 +275,9 @@ conclude(
         "Its choice of cue follows the target only in some conditions.",
         "It chooses cues no better than a rule that ignores the query.",
     ),
-    f"It agrees with the oracle in {span(ours(target).agreement, 0, '%')} of cases, and the best such rule in {span(target.baseline, 0, '%')}. "
+    f"It agrees with the oracle in {extent(ours(target).agreement, 0, '%')} of cases, and the best such rule in {extent(target.baseline, 0, '%')}. "
     f"The pairs that the oracle names reverse clearly more often than the others in {how_many(hit.low.to_numpy() > stray.high.to_numpy())}. "
-    + (f"With wrong queries, Γ is {span(ours(deranged).gamma, 0)}." if len(deranged) else ""),
+    + (f"With wrong queries, Γ is {extent(ours(deranged).gamma, 0)}." if len(deranged) else ""),
 )
 
 # %%
@@ -291,7 +291,7 @@ for direction, rows in transfer.groupby("transfer", sort=False):
     )
     conclude(
         f"When {direction}, {pays}.",
-        f"It gains {span(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {span(fixed.baseline_gain, 2)}."
+        f"It gains {extent(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {extent(fixed.baseline_gain, 2)}."
         + (
             f" Wrong queries gain clearly in {how_many(wrong.baseline_gain_low > 0, 'transfers')}."
             if len(wrong)

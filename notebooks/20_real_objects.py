@@ -43,7 +43,7 @@ from scipy.special import softmax
 
 from cvu import conclude, lattice, parameters_in, plots, say, search_photos, show, show_figure
 from cvu.display.columns import NATS
-from cvu.display.prose import listed, span
+from cvu.display.prose import extent, listed
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.experiment import stacked
@@ -171,9 +171,9 @@ show(every["utility_regret"].query("query == 'right'"), "object_regret", "The re
 # were seen.
 
 # %%
-found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: span(each, 0, "%"))
+found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: extent(each, 0, "%"))
 alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
-worth = span(shapley.groupby("condition").shapley.sum(), 1, " nats")
+worth = extent(shapley.groupby("condition").shapley.sum(), 1, " nats")
 conclude(
     "What the cues are worth.",
     f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all. Together they add {worth}, which is the scale for the gains below.",
@@ -188,7 +188,7 @@ if (wrong.low > right.high).all():
     lead = "A reversal rate alone shows nothing."
 elif (wrong.high < right.low).all():
     lead = "A wrong query reverses less."
-text = f"With a wrong query, some pair reverses in {span(wrong.rate, 0, '%')} of the scenes, against {span(right.rate, 0, '%')}."
+text = f"With a wrong query, some pair reverses in {extent(wrong.rate, 0, '%')} of the scenes, against {extent(right.rate, 0, '%')}."
 control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
 if len(control) and (control.low > 0).all():
     text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."

@@ -39,11 +39,11 @@ photos = None  # as in notebook 20
 # %%
 import numpy as np
 
-from cvu import conclude, parameters_in, plots, search_photos, show, show_figure, start
-from cvu.analysis import contrast, costs, families, paper, tracking
+from cvu import conclude, interval, parameters_in, plots, search_photos, show, show_figure, start
+from cvu.analysis import comparison, contrast, costs, families, paper, tracking
 from cvu.backbones import observers
 from cvu.display.columns import NATS
-from cvu.display.prose import listed, span, whether
+from cvu.display.prose import extent, listed, whether
 from cvu.evidence import findings
 from cvu.evidence.summary import summarise
 from cvu.experiment import stacked
@@ -73,8 +73,8 @@ conclude(
         "The best cue changes where the scenes say it should",
         "The best cue does not change as the scenes say it should",
     ),
-    f"A reversal appears in {span(main.rr_positive, 0, '%')} of the scenes built for one, and in {span(main.rr_negative, 0, '%')} of the others, so Γ is {span(main.gamma, 0)}. "
-    f"The paper reports {span(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. It published no scenes, and we inferred ours from its results, so this is no independent confirmation.",
+    f"A reversal appears in {extent(main.rr_positive, 0, '%')} of the scenes built for one, and in {extent(main.rr_negative, 0, '%')} of the others, so Γ is {extent(main.gamma, 0)}. "
+    f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. It published no scenes, and we inferred ours from its results, so this is no independent confirmation.",
 )
 
 # %% [markdown]
@@ -93,10 +93,10 @@ show_figure(
 )
 conclude(
     whether(
-        main, main.correlation_low > 0.7, "It is mostly counting", "Counting explains little of what these scores do"
+        main, main.correlation_low > 0.7, "It is mostly counting", "Counting is not what mostly moves these scores"
     ),
-    f"The models' shifts correlate at {span(main.correlation, 2)} with those from the counts, with a slope of {span(main.slope, 2)}. We call that oracle tracking. "
-    f"A formula that only matches attributes gets Γ = {span(ideal.gamma, 0)}, so a large Γ is no sign of memory or planning.",
+    f"The models' shifts correlate at {extent(main.correlation, 2)} with those from the counts, with a slope of {extent(main.slope, 2)}. We call that oracle tracking. "
+    f"A formula that only matches attributes gets Γ = {extent(ideal.gamma, 0)}, so a large Γ is no sign of memory or planning.",
 )
 
 # %% [markdown]
@@ -108,13 +108,13 @@ conclude(
 
 # %%
 posed = needs(run.vary(designs.restyled, "varied poses"), "Varied poses")
-matched = needs(run.vary(designs.margin_matched), "Scenes without ties")
+matched = needs(run.vary(designs.margin_matched), "Scenes with clear leads")
 
 # %%
 cases = {
     "one pose": tracking.beside_gamma(run.with_scores({name: run.scores[name] for name in posed.scores}).under_t1()),
     "varied poses": tracking.beside_gamma(posed),
-    "varied poses, no ties": tracking.beside_gamma(posed, matched.scenes),
+    "varied poses, clear leads": tracking.beside_gamma(posed, matched.scenes),
 }
 table = stacked(cases, "scenes")
 figure = plots.measures(table, ["gamma", "slope"], "scenes", hue=["backbone", "mode"])
@@ -125,8 +125,8 @@ still, varied, clear = (rows.reset_index() for rows in cases.values())
 brittle = (varied.gamma_high < still.gamma_low) & (varied.low > 0.5)
 conclude(
     whether(varied, brittle, "Γ breaks before the model does", "Γ and oracle tracking do not part ways here"),
-    f"With varied poses, Γ goes from {span(still.gamma, 0)} to {span(varied.gamma, 0)}, and the tracking slope from {span(still.slope, 2)} to {span(varied.slope, 2)}. "
-    f"Where two counts tie, a trace of noise is enough for a false reversal. Against scenes without ties, Γ is {span(clear.gamma, 0)}.",
+    f"With varied poses Γ is {extent(varied.gamma, 0)}, against {extent(still.gamma, 0)} with one pose. The tracking slope is {extent(varied.slope, 2)}, against {extent(still.slope, 2)}. "
+    f"Where two counts tie, a trace of noise is enough for a false reversal. When the other scenes have clear leads, Γ is {extent(clear.gamma, 0)}.",
 )
 
 # %% [markdown]
@@ -142,15 +142,20 @@ model = needs(include(run, generative))
 twins = families.with_centred(model)
 everyone = run.with_scores(twins | run.scores)
 found = contrast.under_queries(everyone, {"intact": run.scenes})[["backbone", "mode", "top1", "top1_low", "top1_high"]]
-table = tracking.beside_gamma(everyone).merge(found)
+slopes = interval(tracking.draws(comparison.scale_free(everyone))["slope"], "slope", prefix="slope_")
+table = contrast.confirmation(everyone).merge(found).merge(slopes)
 figure = plots.measures(table, ["top1", "gamma", "slope"], "backbone", hue="mode")
-show_figure(figure, "conclusion_generative", "Finding the target with every cue, Γ, and the slope of oracle tracking.")
+show_figure(
+    figure,
+    "conclusion_generative",
+    "Finding the target with every cue, Γ, and oracle tracking with all logits at one scale.",
+)
 show(table, "conclusion_generative", "The numbers.", fold=True)
 
 own, name = table[table.backbone.isin(twins)], listed(model.scores)
 conclude(
-    f"For {name}, reversals {'follow' if (own.gamma_low > 0).all() else 'do not reliably follow'} the design.",
-    f"Raw or centred, its Γ is {span(own.gamma, 0)} and its tracking slope {span(own.slope, 2)}. With every cue in view it finds the target in {span(own.top1, 0, '%')} of scenes. "
+    f"For {name}, reversals {'follow' if (own.low > 0).all() else 'do not reliably follow'} the design.",
+    f"Raw or centred, its Γ is {extent(own.gamma, 0)} and its tracking slope {extent(own.slope, 2)}. With every cue in view it finds the target in {extent(own.top1, 0, '%')} of scenes. "
     "That is one model, asked one question, and it does not speak for larger ones.",
 )
 
@@ -171,7 +176,7 @@ show_figure(figure, "conclusion_objects", "How often some pair of cues swaps pla
 show(rates, "conclusion_objects", "The numbers.", fold=True)
 
 lead, gain = findings.on_replanning(right, NATS, "scene")
-shares = {query: span(rows.rate, 0, "%") for query, rows in rates.groupby("query")}
+shares = {query: extent(rows.rate, 0, "%") for query, rows in rates.groupby("query")}
 conclude(
     lead,
     f"Some pair reverses in {shares['right query']} of the scenes, and in {shares['wrong query']} with a wrong query. {gain}",
@@ -190,7 +195,10 @@ POLICIES = {
     "optimal (peeks)": "the best possible, by peeking",
 }
 outcomes = costs.outcomes(run, np.full(len(run.names), 0.5), prices=[1.0])
-table = outcomes[outcomes.policy.isin(POLICIES)].replace({"policy": POLICIES})[::-1]
+table = outcomes[outcomes.policy.isin(POLICIES)].sort_values(
+    "policy", key=lambda names: names.map(list(POLICIES).index), kind="stable"
+)
+table = table.replace({"policy": POLICIES})
 figure = plots.intervals(
     table, "over_fixed", "policy", hue=["backbone", "mode"], xlabel="net gain over always taking the same cues (nats)"
 )
@@ -205,7 +213,7 @@ conclude(
         "Start with one fixed order, and stop when the model is sure",
         "With these scores, stopping early is not shown to pay",
     ),
-    f"That nets {span(stops.over_fixed, 2, ' nats')}, and a learned policy {span(learned.over_fixed, 2)}. Learn an order only if one cue tells you which to take next. "
+    f"That nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. Learn an order only if one cue tells you which to take next. "
     "To test a model, report oracle tracking beside Γ, at a fixed scale of the logits. To test a gain, set it against a fixed rule and a wrong query.",
 )
 

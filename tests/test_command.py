@@ -21,6 +21,7 @@ COLUMNS = {
     "table4": "backbone mode agreement baseline improvement low high observations",
     "table5": "transfer source_backbone source_mode target_backbone target_mode gain low high agreement",
     "role_balance": "backbone mode strongest redundant comparator rr_positive rr_negative gamma low high",
+    "oracle_tracking": "backbone mode style slope low high correlation",
     "learned_selector": "backbone mode scenes policy baseline gain low high",
 }
 
@@ -77,7 +78,7 @@ def test_a_missing_extra_is_named(cvu, monkeypatch):
 
 def test_notebooks_are_chosen_by_number_or_name_and_run_in_order():
     assert [path.stem[:2] for path in select(["replanning", "2", "04_semantic_target", "02"])] == ["02", "04", "06"]
-    assert (len(select([])), len(select(["all"]))) == (8, 20)
+    assert (len(select([])), len(select(["all"]))) == (8, 22)
 
 
 def test_an_export_is_consistent_with_itself(cvu, small):
@@ -178,9 +179,9 @@ def test_every_notebook_runs_on_one_invalid_file_with_an_awkward_name(cvu, small
     for table, columns in COLUMNS.items():
         assert set(columns.split()) <= set(pd.read_csv(f"results/tables/{table}.csv"))
     assert set(pd.read_csv("results/tables/table1.csv").backbone) == {name}
-    *of_the_study, _, real_objects = sorted(Path("results/notebooks").iterdir())  # 19 and 20 bring their own evidence
+    *of_the_study, _, real_objects, conclusions = sorted(Path("results/notebooks").iterdir())  # 19 and 20 bring theirs
     assert "cannot score photographs" in real_objects.read_text("utf-8")
-    for path in of_the_study:
+    for path in [*of_the_study, conclusions]:
         first = next(cell["outputs"][0] for cell in json.loads(path.read_bytes())["cells"] if cell.get("outputs"))
         assert "cannot be interpreted" in "".join(first["data"]["text/plain"])
     report = Path("results/report.html").read_text("utf-8")

@@ -13,19 +13,15 @@ def _depths(run: Experiment) -> pd.Index:
     return pd.Index(range(1, len(run.names) - 1), name="depth")
 
 
-def reversals_by_depth(run: Experiment, *, ties: bool = True) -> pd.DataFrame:
-    """The share of scenes in which some pair reverses after a history of each length, by regime.
-
-    Without `ties`, the comparisons on which the oracle has a tie are left out.
-    """
-    counted = ties | ~lattice.ties(run.scenes.oracle)
+def reversals_by_depth(run: Experiment) -> pd.DataFrame:
+    """The share of scenes in which some pair reverses after a history of each length, by regime."""
 
     def reverses(flips: np.ndarray) -> np.ndarray:
         return 100 * np.column_stack(
             [flips[:, lattice.at_depth(len(run.names), depth)].any(1) for depth in _depths(run)]
         )
 
-    models = per_scene(run.utilities(), lambda u: reverses(lattice.reversals(u, run.epsilon) & counted), _depths(run))
+    models = per_scene(run.utilities(), lambda u: reverses(lattice.reversals(u, run.epsilon)), _depths(run))
     oracle = pd.DataFrame(reverses(lattice.oracle_reversals(run.scenes.counts)), columns=_depths(run))
     oracle_rates = oracle.groupby(run.scenes.regime).mean().rename_axis("regime").stack().rename("oracle")
     return by_group(models, run.scenes.regime, run.boot, "regime").join(oracle_rates, on=["regime", "depth"])

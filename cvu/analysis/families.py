@@ -62,7 +62,7 @@ def transfer(run: Experiment, generative: Collection[str]) -> pd.DataFrame:
     """`replanning.baselines`, where one kind of model chooses and the other judges."""
     table = replanning.baselines(run)
     chooses, judges = (table[f"{side}_backbone"].isin(generative) for side in ("source", "target"))
-    direction = np.where(chooses, "the generative model chooses", "an encoder chooses")
+    direction = np.where(chooses, "the generative model chooses", "another backbone chooses")
     # Deranged queries are another task, on another scale, so a difference from them would mean nothing.
     table.loc[table["rule"] == "deranged queries", ["gain_difference", "low", "high"]] = np.nan
     return table.assign(transfer=direction)[chooses != judges].reset_index(drop=True)

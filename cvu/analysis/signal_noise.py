@@ -80,6 +80,6 @@ def predicted_gamma(run: Experiment, fitted: dict[str, Fit]) -> pd.DataFrame:
         tables = [fitted[name].observer(run.stimuli, run.template, table) for table in range(TABLES)]
         for mode in MODES:
             U = np.array([table.utilities(run.scenes, mode, run.template) for table in tables])
-            reverses = 100 * lattice.reversals(U, run.epsilon).any(-1)
-            rows.append((name, mode, reverses[:, positive].mean() - reverses[:, ~positive].mean()))
+            rate = 100 * np.mean(lattice.reversals(U, run.epsilon).any(-1), axis=0)
+            rows.append((name, mode, rate[positive].mean() - rate[~positive].mean()))
     return pd.DataFrame(rows, columns=["backbone", "mode", "predicted"])

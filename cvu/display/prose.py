@@ -14,6 +14,12 @@ def span(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
     return (low if low == high else f"{low} to {high}") + unit
 
 
+def extent(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
+    """`83–90%`, which can stand in "from … to …". Beside a minus sign a dash would confuse, so `−3 to 2` stays."""
+    text = span(values, digits, unit)
+    return text if text.startswith("−") else text.replace(" to ", "–", 1)
+
+
 def how_many(holds: Iterable[bool], noun: str = "conditions") -> str:
     """`all 4 conditions`, `1 of the 4 conditions` or `none of the 4 conditions`."""
     flags = [bool(flag) for flag in holds]
@@ -59,4 +65,4 @@ def whether(table: pd.DataFrame, holds: Iterable[bool], yes: str, no: str) -> st
     whole = flags.groupby(backbones, sort=False).all()
     if whole.any():
         return f"{yes} for {listed(whole.index[whole])}, but not throughout."
-    return f"{yes} in only {how_many(flags, 'cases')}."
+    return f"{yes if flags.mean() > 0.5 else f'{no}, except'} in {how_many(flags, 'cases')}."

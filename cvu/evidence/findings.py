@@ -10,7 +10,7 @@ from scipy.stats import norm
 from cvu import lattice
 from cvu._io.errors import first_few
 from cvu.display.columns import Unit, decimals, interval_columns, number
-from cvu.display.prose import answer, how_many, listed, span
+from cvu.display.prose import answer, extent, how_many, listed
 from cvu.evidence import NOTHING, Evidence, Tables, measures
 
 FEWEST_CLUSTERS = 20
@@ -119,10 +119,10 @@ def _reversals(tables: Tables, what: str) -> Finding:
     recurs = _found(table, "over_opposite")
     is_real = recurs & _found(table, "over_steady")
     recurring, shuffled, opposite, steady = (
-        span(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")
+        extent(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")
     )
     text = (
-        f"Some pair of cues reverses in {span(tables['utility_reversals']['rate'], 0, '%')} of the {what}s. Of one "
+        f"Some pair of cues reverses in {extent(tables['utility_reversals']['rate'], 0, '%')} of the {what}s. Of one "
         f"condition's reversals, {recurring} recur in another, against {shuffled} with the {what}s shuffled, and "
         f"{opposite} go the opposite way."
     )
@@ -144,12 +144,12 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     partly = f"Replanning pays in {how_many(pays, 'directions')}."
     lead = answer(pays, "Replanning pays.", partly, "Replanning is not shown to pay.")
     text = (
-        f"When another condition judges, reranking after the first cue gains {span(table['gain'], digits)} "
-        f"{unit.name}. Judging itself, a condition would claim {span(own['gain'], digits)}."
+        f"When another condition judges, reranking after the first cue gains {extent(table['gain'], digits)} "
+        f"{unit.name}. Judging itself, a condition would claim {extent(own['gain'], digits)}."
     )
     if pays.any():
         text += (
-            f" Choices made for another {what} gain {span(table['gain_shuffled'], digits)}, and the {what}'s own do "
+            f" Choices made for another {what} gain {extent(table['gain_shuffled'], digits)}, and the {what}'s own do "
             f"clearly better in {how_many(_found(table, 'gain_over_shuffled'), 'directions')}."
         )
     elif (above := table["low"] > lattice.TIE).any():
@@ -165,7 +165,7 @@ def _simpler_policy(tables: Tables, unit: Unit, what: str) -> Finding:
         "One fixed order does better." if loses.all() else f"An order for each {what} is not shown to be better."
     )
     lead = answer(wins, f"{beats}.", f"{beats} in {how_many(wins, 'directions')}.", otherwise)
-    greedy, once = (span(policy[name]["auc_over_fixed"], digits) for name in ("greedy", "commit-once"))
+    greedy, once = (extent(policy[name]["auc_over_fixed"], digits) for name in ("greedy", "commit-once"))
     return lead, (
         f"Judged by another condition, greedy's lead in AUC over the best fixed order is {greedy} {unit.name} × steps. "
         f"Commit-once, which never reranks, has {once}. Both have seen what a cue adds before they take it, which a "
@@ -175,7 +175,7 @@ def _simpler_policy(tables: Tables, unit: Unit, what: str) -> Finding:
 
 def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
-    wrong = span(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
+    wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = f"In {wrong} of the {what}s, their own Shapley ranking is wrong in some state, noise included."
     if clear.empty:
         text = f"{single} In the means, though, no state has a clearly better cue than the one that it picks."
@@ -194,7 +194,7 @@ def on_groups(tables: Tables) -> list[Finding]:
     if (table := tables["utility_contrast"]).empty:
         return []
     text = (
-        f"Their reversal rates are {span(tables['utility_groups']['rate'], 0, '%')}, and "
+        f"Their reversal rates are {extent(tables['utility_groups']['rate'], 0, '%')}, and "
         f"{how_many(table['clear'], 'contrasts')} can be told from zero. More noise would also raise a group's rate."
     )
     return [("Groups differ." if table["clear"].any() else "The groups are not shown to differ.", text)]

@@ -93,13 +93,17 @@ def intervals(
     return figure
 
 
-def measures(table: pd.DataFrame, columns: list[str], y: Columns, *, hue: Columns = ()) -> Figure:
+def measures(
+    table: pd.DataFrame, columns: list[str], y: Columns, *, hue: Columns = (), pitch: float | None = None
+) -> Figure:
     """Several measures of one table, side by side, each on its own scale."""
     parts = []
     for column in columns:
         low, high = interval_columns(list(table), column) or (column, column)
         parts.append(table.assign(_title=heading(column), _x=table[column], _x_low=table[low], _x_high=table[high]))
-    return intervals(pd.concat(parts, ignore_index=True), "_x", y, hue=hue, panel="_title", own_scales=True, xlabel="")
+    return intervals(
+        pd.concat(parts, ignore_index=True), "_x", y, hue=hue, panel="_title", own_scales=True, xlabel="", pitch=pitch
+    )
 
 
 def _label_rows(ax: Axes, rows: list[str]) -> None:

@@ -208,8 +208,7 @@ def overlaps(stimuli: Stimuli, scenes: Scenes) -> Figure:
     figure = Figure((WIDTH, len(scenes) * (0.65 + 0.17 * len(names))), layout="constrained")
     for row, ax in enumerate(figure.subplots(len(scenes), squeeze=False).flat):
         shares = scenes.values[row] == scenes.target_values[row]  # [object, attribute]
-        # In the order of a Gray code, neighbours differ in one attribute, so the bars seldom break.
-        order = np.lexsort(np.logical_xor.accumulate(~shares, axis=1).T[::-1])
+        order = np.lexsort(~shares.T[np.argsort(shares.sum(0), kind="stable")[::-1]])  # by the rarest value first
         crops, size = stimuli.crop_index(scenes[[row]], everything)[0, order], max(12, 1200 // candidates)
         strip = np.hstack([np.asarray(stimuli.picture(crop).resize((size, size))) for crop in crops])
         ax.imshow(strip, extent=(0, candidates, 1, 0))
