@@ -33,6 +33,7 @@ def test_a_notebook_matches_its_source_and_is_executed(path):
     for output in (output for cell in code for output in cell.outputs):
         assert output.output_type == "display_data"
         assert output.data["text/plain"]
+        assert not re.search(r"\[(−?[\d.]+), \1\]", output.data["text/plain"]), "an interval of no width"
     assert path.stat().st_size < 1_100_000
 
 

@@ -50,7 +50,7 @@ def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytor
         done = run(cvu, *arguments, cwd="empty")
         assert done.returncode == 0, done.stderr
     pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/table1.csv"), confirmation(shipped_run))
-    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 20
+    assert len(list(Path("empty/copies").glob("*.ipynb"))) == 22
 
     with ZipFile(*Path("dist").glob("*.whl")) as wheel:  # the photographs are under the GPL
         assert not [name for name in wheel.namelist() if "data/objects/" in name or name.endswith("objects.ipynb")]

@@ -1,11 +1,12 @@
 """Analyses against plain loops and cases worked by hand. A state is a sum of the bits 1, 2 and 4."""
 
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from statistics import mean
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 from cvu.analysis import costs, depth, replanning, selection, sensitivity
 from cvu.analysis.predictors import Selector
@@ -70,8 +71,25 @@ def test_the_outcomes_of_policies_that_pay(run):
             state += max(profits, key=profits.get)
         return state
 
-    def ends(u, guess, price):
+    def until_sure(sure, order, threshold):
+        state = 0
+        for bit in order:
+            state += bit if sure[state] < threshold else 0
+        return state
+
+    def sureness(experiment):
+        return softmax(experiment.scores["siglip"].logits(experiment.scenes, "direct", "T1"), axis=-1).max(-1)
+
+    def fitted_rule(price):
+        sure, rules = sureness(training).tolist(), list(product(permutations(BITS), np.linspace(0, 1, 21)))
+        net = known - price * np.array([spent(state) for state in range(8)])
+        return max(rules, key=lambda rule: net[range(len(net)), [until_sure(each, *rule) for each in sure]].mean())
+
+    rule_at = {price: fitted_rule(price) for price in (0.5, 2.0)}
+
+    def ends(u, guess, sure, price):
         return {
+            "threshold": until_sure(sure, *rule_at[price]),
             "optimal (peeks)": max(range(8), key=lambda state: u[state] - price * spent(state)),
             "greedy (peeks)": walk(lambda state, bit: u[state + bit] - u[state], price),
             "commit-once (peeks)": sum(bit for bit in BITS if u[bit] - u[0] > price * cost[bit]),
@@ -80,13 +98,13 @@ def test_the_outcomes_of_policies_that_pay(run):
         }
 
     def expected(policy, price):
-        for u, guess, hit in zip(U, predicted, hits):
-            end = ends(u, guess, price)
+        for u, guess, sure, hit in zip(U, predicted, sureness(small), hits):
+            end = ends(u, guess, sure, price)
             net = {name: u[state] - price * spent(state) for name, state in end.items()}
             own, state = net[policy], end[policy]
             yield spent(state), u[state], hit[state], own, net["optimal (peeks)"] - own, own - net["fixed"]
 
-    assert len(table) == 2 * 5
+    assert len(table) == 2 * 6
     for row in table.itertuples():
         found = [row.spent, row.utility, row.top1, row.net, row.shortfall, row.over_fixed]
         assert found == pytest.approx(list(np.mean(list(expected(row.policy, row.price)), axis=0)))

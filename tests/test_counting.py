@@ -1,0 +1,139 @@
+"""Oracle tracking, the fitted observer and the exact policies, each against a plain calculation."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import linregress
+
+from cvu import lattice
+from cvu.analysis import comparison, contrast, headroom, selection, semantic, signal_noise, tracking, validity
+from cvu.backbones import observers
+from cvu.scores import Scores
+from cvu.study import designs
+from cvu.study.scenes import generate, uniform_counts
+from cvu.study.stimuli import Stimuli
+
+
+def with_ideal(run, beta=observers.BETA):
+    return run.with_scores({"ideal": observers.ideal(run.stimuli, beta)})
+
+
+def test_counts_decide_reversals_ties_and_shifts(run):
+    scenes = run.vary(designs.undesigned).scenes
+    for k, (i, j, history) in enumerate(lattice.comparisons(3)):
+        a, b, c, d = (scenes.counts[:, state] for state in (1 << i, 1 << j, history | 1 << i, history | 1 << j))
+        assert np.array_equal(lattice.oracle_reversals(scenes.counts)[:, k], (a - b) * (c - d) < 0)
+        assert np.array_equal(lattice.ties(scenes.oracle)[:, k], (a == b) | (c == d))
+        assert lattice.shifts(scenes.oracle)[:, k] == pytest.approx(np.log(d / b) - np.log(c / a))
+
+
+def test_tracking_is_least_squares_with_an_intercept(run):
+    x = lattice.shifts(run.scenes.oracle).ravel()
+    for row in tracking.beside_gamma(run).itertuples():
+        line = linregress(x, lattice.shifts(run.utilities()[row.backbone, row.mode]).ravel())
+        assert (row.slope, row.correlation) == pytest.approx((line.slope, line.rvalue))
+        assert row.low < row.slope < row.high
+
+
+def test_a_sharp_detector_tracks_exactly_and_a_flat_one_not_at_all(run):
+    sharp, flat = (tracking.beside_gamma(with_ideal(run, beta)) for beta in (50, 0))
+    assert sharp[["slope", "low", "high", "correlation"]].to_numpy() == pytest.approx(1)
+    assert (flat.slope == 0).all()
+    assert flat.correlation.isna().all()
+
+
+def test_the_share_of_reversals_on_ties(run):
+    negative, U = ~run.scenes.positive, run.utilities()["siglip", "direct"]
+    flips = lattice.reversals(U, run.epsilon)[negative]
+    row = tracking.on_ties(run, negative[:, None]).set_index(["backbone", "mode"]).loc["siglip", "direct"]
+    assert row.reversals == flips.sum()
+    assert row.on_ties == pytest.approx(100 * lattice.ties(run.scenes.oracle)[negative][flips].mean())
+
+
+def test_matched_negatives_keep_the_positives_and_have_their_margin(paper):
+    usual, matched = generate(paper), generate(designs.margin_matched(paper))
+    assert np.array_equal(usual.values[usual.positive], matched.values[matched.positive])
+    margins = lattice.margins(matched.oracle)
+    kept, reversed_ = -margins[~matched.positive], margins[margins > lattice.TIE]
+    assert kept.min() > 0.5
+    assert np.median(kept) == pytest.approx(np.median(reversed_), abs=0.1)
+
+
+@pytest.mark.parametrize(("variants", "pose_noise"), [(1, 0), (4, 0.6)])
+def test_the_fit_recovers_an_observer_whatever_each_view_adds(paper, variants, pose_noise):
+    stimuli = Stimuli(paper.but(style={"variants": variants}))
+    truth = signal_noise.Fit({"color": 7, "shape": 4, "texture": 2}, 1.5, pose_noise)
+    logit = truth.observer(stimuli, "T1").logit + 3.0 * stimuli.state[:, None] * np.arange(len(stimuli.queries))
+    found = signal_noise.fit(Scores(stimuli, logit), "T1")
+    assert found.signal == pytest.approx(truth.signal, abs=0.1)
+    assert found[1:] == pytest.approx(truth[1:], abs=0.02)
+
+
+def test_an_observer_predicts_the_gamma_of_its_own_kind(run):
+    noisy = run.with_scores({"noisy": observers.noisy(run.stimuli, 1.5)})
+    predicted = signal_noise.predicted_gamma(noisy, signal_noise.fits(noisy)).predicted
+    assert list(predicted) == pytest.approx(list(contrast.confirmation(noisy).gamma), abs=8)
+    assert predicted.max() < 80  # and not merely 100
+
+
+@pytest.mark.parametrize("right", designs.TELL_TALE_DIAL)
+def test_the_tell_is_worth_what_a_pencil_says(paper, right):
+    """A wrong second cue leaves 3 or 5 candidates. The blind rule is right whenever the tell is and the count is 5."""
+    p = right / designs.TELL_TALE_OUT_OF
+    blind, counting = (p * np.log(3) + (1 - p) * np.log(5)) / 2, (1 - p) * np.log(15) / 2
+    worth = headroom.worth(designs.tell_tale(paper, right), first_peeks=False)
+    assert worth == pytest.approx({"by_counting": blind - counting, "by_peeking": blind})
+
+
+def test_the_best_policy_from_counts_against_a_loop(paper):
+    study = designs.reading(paper, "weaker positives")
+    counts, weights = headroom.population(study)
+    totals = defaultdict(lambda: np.zeros(3))
+    for n, weight in zip(counts, weights):
+        first = min(range(3), key=lambda k: n[1 << k])
+        for key in (first, (first, n[1 << first])):
+            totals[key] -= weight * np.log([n[1 << first | 1 << k] for k in range(3)])
+    blind, counting = (sum(v.max() for key, v in totals.items() if isinstance(key, kind)) for kind in (int, tuple))
+    assert weights.sum() == pytest.approx(1)
+    assert headroom.worth(study, first_peeks=True)["by_counting"] == pytest.approx(counting - blind)
+
+
+def test_uniform_counts_are_those_of_uniform_scenes(paper):
+    study = designs.undesigned(paper)
+    assert uniform_counts(study, 20_000, 0).mean(0) == pytest.approx(generate(study).counts.mean(0), rel=0.04)
+
+
+def test_without_any_peeking_a_selector_finds_a_sure_tell_and_none_at_chance(run):
+    for right, expected in [(4, 0), (8, np.log(3) / 2)]:
+        world = with_ideal(run, 20).vary(designs.tell_tale, right)
+        condition = "ideal", "direct"
+        evidence, U = selection.evidence_of(world, condition), world.utilities()[condition]
+        training = world.vary(designs.for_training)
+        known = selection.evidence_of(training, condition), training.utilities()[condition]
+        rules = selection.fit_rules(*known, first_peeks=False)
+        earned = selection.second_steps(rules, evidence, U)
+        assert (earned["linear"] - earned[selection.SCORE_FREE]).mean() == pytest.approx(expected, abs=0.06)
+    tempting = np.isin(np.arange(8), [0b100, 0b110]) * np.ones_like(U)  # only a start with texture reaches these
+    assert not selection.second_steps(rules, evidence, tempting)["random"].any()
+
+
+def test_agreement_by_action_adds_up_to_table_4(run):
+    seen = semantic.observations(generate(run.study.but(scenes_per_regime=20), "semantic"))
+    parts = semantic.by_action(run, seen).query("backbone == 'siglip' and mode == 'direct'")
+    whole = semantic.table4(run, seen).query("backbone == 'siglip' and mode == 'direct'")
+    for column in ("agreement", "baseline"):
+        assert np.average(parts[column], weights=parts.observations) == pytest.approx(whole[column].item())
+
+
+def test_a_misread_picture_has_a_negative_lead_and_its_misses_are_named(run):
+    stimuli, scores = run.stimuli, observers.ideal(run.stimuli)
+    logit = scores.logit.copy()
+    logit[np.ix_(stimuli.shown[:, 1] == 0, stimuli.asked[:, 1] == 1)] += 7  # a circle looks more like a square
+    misled = run.with_scores({"misled": replace(scores, logit=logit)})
+    leads = validity.probe_leads(misled).set_index("shown")
+    assert list(leads.loc["circle", ["rival", "probe_lead"]]) == ["square", -2]
+    assert (leads.drop("circle").probe_lead == 5).all()
+    assert comparison.misses(misled)["commonest targets"].str.count("square").tolist() == [2, 2]
+    assert comparison.misses(with_ideal(run)).empty

@@ -1,0 +1,93 @@
+"""What a notebook says, and what it does where something was not run."""
+
+import sys
+
+import pandas as pd
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from scipy.stats import binomtest
+from traitlets.config import Config
+
+from cvu import Bootstrap, InputError, interval
+from cvu.display.prose import extent, whether
+from cvu.display.tables import readable
+from cvu.notebook import SKIPPED, needs
+
+
+@pytest.mark.parametrize(
+    ("holds", "sentence"),
+    [
+        ("1111", "It pays."),
+        ("0000", "It does not."),
+        ("0111", "It pays for b, but not throughout."),
+        ("0100", "It does not, except in 1 of the 4 cases."),
+    ],
+)
+def test_a_claim_is_as_wide_as_its_evidence(holds, sentence):
+    assert whether(pd.DataFrame({"backbone": list("aabb")}), map(int, holds), "It pays", "It does not") == sentence
+
+
+def test_a_dash_never_meets_a_minus_sign():
+    assert [extent(values, 0, "%") for values in ([3, 8], [-3, 8], [-8, -3], [3, 3.1])] == [
+        "3–8%",
+        "−3 to 8%",
+        "−8 to −3%",
+        "3%",
+    ]
+
+
+@pytest.mark.parametrize("level", [95, 99])
+def test_a_rate_of_0_or_100_gets_the_exact_bound_and_no_other_changes(level):
+    draws = Bootstrap(200, 0).mean(pd.DataFrame({"none": [0] * 40, "some": [0, 100] * 20, "all": [100] * 40}))
+    plain, exact = interval(draws, "rate", level=level), interval(draws, "rate", level=level, trials=40)
+    for row, successes in [(0, 0), (2, 40)]:
+        ends = binomtest(successes, 40).proportion_ci(level / 100)
+        assert [exact.low[row], exact.high[row]] == pytest.approx([100 * ends.low, 100 * ends.high])
+    assert exact.loc[1].equals(plain.loc[1])
+
+
+def test_a_constant_is_printed_without_an_interval():
+    table = pd.DataFrame({"policy": ["a", "b"], "gain": [0.5, 0.5], "low": [0.5, 0.4], "high": [0.5, 0.6]})
+    assert list(readable(table).iloc[:, 1]) == ["0.500", "0.500 [0.400, 0.600]"]
+
+
+@pytest.fixture
+def cells(capsys, monkeypatch, tmp_path):
+    """Run cells in a shell, and give its variables and what it showed."""
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+
+    def run(*sources):
+        for source in sources:
+            shell.run_cell(source).raise_error()
+        return shell.user_ns, capsys.readouterr().out
+
+    run("from cvu.notebook import needs; import pandas as pd")
+    yield run
+    InteractiveShell.clear_instance()
+
+
+def test_only_the_cells_that_need_it_are_skipped_and_a_rerun_brings_them_back(cells):
+    notebook = [
+        "k = 10; table = needs(pd.DataFrame({'a': rows}), 'It has no rows.')",
+        "total = sum(k for k in table.a)\ndef double(): return 2 * total",
+        "result = double()",
+        "apart = k + 1",
+    ]
+    variables, shown = cells("rows = []", *notebook)
+    assert (shown.count("Not run: It has no rows."), shown.count(SKIPPED)) == (1, 2)
+    assert (bool(variables["result"]), variables["apart"]) == (False, 11)
+
+    variables, shown = cells("rows = [1, 2]", *notebook)
+    assert (variables["result"], shown) == (6, "")
+
+    variables, _ = cells("rows = []", *notebook)
+    assert not variables["result"]  # no stale value
+
+
+def test_a_script_cannot_go_on_with_what_was_not_run(run, capsys):
+    missing = needs(run.with_scores({}), "My design")
+    with pytest.raises(InputError, match="not run"):
+        missing.utilities()
+    assert needs(run, "My design") is run
