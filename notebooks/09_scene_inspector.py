@@ -48,20 +48,20 @@ say(
 )
 
 # %%
-states = lattice.states_by_size(len(run.names))[1:]
-shown = {lattice.state_name(state, run.names): (chosen, state) for state in states}
-show_figure(plots.views(run.stimuli, shown), "scene_views", "The view of each state, with the target boxed.")
+figure = plots.views(run.stimuli, inspection.isolated_views(chosen, run.names))
+show_figure(figure, "scene_views", "The scene, and each cue alone, with the target boxed.")
 show(count_table(run.study, chosen), "scene_counts", "Candidates that match the target in each state.")
 
 # %% [markdown]
 # ## Where each model looks
 #
-# Here are the same views again, in direct mode. The objects that a model finds most probable are drawn in
+# Here is the view of every state, as direct mode scores it. The objects that a model finds most probable are drawn in
 # full, and the others fade. As evidence accumulates, only the one in the box should be left.
 
 # %%
 probabilities = inspection.probabilities(run, chosen, "direct")
-pictures = {name: run.stimuli.view(chosen, state, cell=48) for name, (_, state) in shown.items()}
+states = lattice.states_by_size(len(run.names))[1:]
+pictures = {lattice.state_name(state, run.names): run.stimuli.view(chosen, state, cell=48) for state in states}
 figure = plots.probability_grids(probabilities, chosen.target[0], pictures)
 show_figure(figure, "scene_probabilities", "What each model still considers, and the probability of the target.")
 show(

@@ -29,7 +29,6 @@ precision = "float32"
 batch_size = None
 
 # %%
-
 import pandas as pd
 from scipy.special import log_softmax
 

@@ -153,7 +153,7 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
             f"clearly better in {how_many(_found(table, 'gain_over_shuffled'), 'directions')}."
         )
     elif (above := table["low"] > lattice.TIE).any():
-        text += f" That looks like a gain in {how_many(above, 'directions')}, but not once we allow for their number."
+        text += f" A gain shows in {how_many(above, 'directions')}, but not once we correct for testing several."
     return lead, text
 
 
