@@ -175,7 +175,7 @@ def test_a_workbook_has_its_table_on_any_one_sheet():
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".jsonl", ".xlsx", ".parquet"])
 @pytest.mark.parametrize(
-    "content", [b"", b"\n", b"[1]\n", b'a,b\n"x,1', b"a,b\n1\x002,3", gzip.compress(b"a,b\n" * 99)[:-9]]
+    "content", [b"", b"\n", b"[1]\n", b'a,b\n"x,1', b"a,b\n1\x002,3", gzip.compress(b"a,b\n" * 99, mtime=0)[:-9]]
 )
 def test_a_damaged_file_is_named(suffix, content):
     Path(f"a{suffix}").write_bytes(content)
