@@ -71,7 +71,7 @@ def start(
         f"{listed(run.scores)}; wording {run.template}; margin ε = {run.epsilon:g}. "
         f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}. "
         f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes. "
-        "“Clearly” means that one excludes zero.",
+        "“Clearly” means that the interval excludes zero.",
         lead="This run:",
     )
     return run

@@ -75,8 +75,8 @@ show(
 # Scenes come from *regimes*, which set how many objects share each of the target's attributes. The
 # built-in ones are these:
 #
-# - **A strongest**, for each of the first two attributes. Few objects share the target's A, and all of
-#   those share its B too. So B looks good at first, and is useless once A is known. These scenes are
+# - **Colour strongest**: few objects share the target's colour, and all of those share its shape too. So shape
+#   looks good at first, and is useless once colour is known. **Shape strongest** is the reverse. These scenes are
 #   built to reverse: they are **oracle-positive**.
 # - **Matched singleton**: every attribute leaves equally many candidates, so there is no order to
 #   reverse.

@@ -11,7 +11,7 @@
 #
 # Any noisy model flips some pair somewhere, so counting reversals shows little. The paper's test is
 # sharper: an encoder should reverse in the scenes that were *built* to reverse, and not in the others.
-# This is its main result.
+# This is its main result. Numbered tables and figures are numbered as in the paper; the values are ours.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -67,8 +67,8 @@ show(by_sign, "figure2", "The rates (%) in Figure 2.", across="scenes", values="
 
 # %% [markdown]
 # Where every scene gives the same answer, resampling shows no doubt. A rate of 0 or 100% therefore gets an
-# exact binomial bound: 400 out of 400 is compatible with a true rate of 99.1%. Any other number that is the
-# same in every resample is printed without brackets.
+# exact binomial bound: 400 out of 400 is compatible with a true rate of 99.1%. Brackets are left out where
+# both ends round to the same number, and on supporting columns such as Table 1's two rates.
 #
 # ## Regime by regime
 #

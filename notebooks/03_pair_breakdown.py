@@ -87,7 +87,7 @@ hit, stray = (pair_level[pair_level.oracle == label] for label in ["oracle rever
 apart = hit.low.to_numpy() > stray.high.to_numpy()
 conclude(
     whether(hit, apart, "The reversals favour the predicted pairs", "The reversals do not favour the predicted pairs"),
-    f"The models reverse {extent(hit.rate, 0, '%')} of the pairs that the oracle reverses, and {extent(stray.rate, 0, '%')} of the others.",
+    f"A reversal appears in {extent(hit.rate, 0, '%')} of the pairs that the oracle reverses, and in {extent(stray.rate, 0, '%')} of the others.",
 )
 
 # %% [markdown]

@@ -121,6 +121,6 @@ conclude(
         "The preferred cue follows the target",
         "The choice of cue does not beat a rule that ignores the query",
     ),
-    f"The models take the oracle's action in {extent(table4.agreement, 0, '%')} of observations. "
+    f"The choice is the oracle's in {extent(table4.agreement, 0, '%')} of observations. "
     f"The best query-blind rule would in {extent(table4.baseline, 0, '%')}.",
 )

@@ -34,7 +34,7 @@ import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import extent, whether
+from cvu.display.prose import extent, reliable, whether
 from cvu.notebook import needs
 from cvu.study.derangement import deranged
 
@@ -90,7 +90,13 @@ show_figure(
 # %%
 intact, swapped = table[table.queries == "intact"], table[table.queries == "deranged"]
 conclude(
-    whether(swapped, swapped.gamma.abs() <= 10, "A wrong query gives no contrast", "A wrong query leaves a contrast"),
+    whether(
+        swapped,
+        swapped.gamma.abs() <= 10,
+        "A wrong query gives no contrast",
+        "A wrong query leaves a contrast",
+        given=reliable(intact, intact.low > 0),
+    ),
     f"Γ is {extent(swapped.gamma, 0)} with another scene's query, and {extent(intact.gamma, 0)} with the scene's own. "
     f"With the wrong one, some pair reverses in {extent(swapped.rr_positive, 0, '%')} of the positive scenes and in {extent(swapped.rr_negative, 0, '%')} of the negative ones.",
 )

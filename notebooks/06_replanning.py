@@ -34,7 +34,7 @@ batch_size = None
 # %%
 from cvu import conclude, interval, parameters_in, plots, policies, show, show_figure, start
 from cvu.analysis import replanning
-from cvu.display.prose import extent, how_many, whether
+from cvu.display.prose import extent, whether
 from cvu.notebook import not_run
 
 run = start(**parameters_in(globals()))
@@ -91,8 +91,7 @@ show(opportunity, "opportunity", "Opportunity gains and on-policy switches (expl
 # %% [markdown]
 # The stricter test lets one condition choose and another judge: the other mode, the other wordings, or
 # another backbone. We call each such pairing a *transfer*, and the tables call its evaluator the *target*
-# condition. *Agreement* is how often the evaluator would have made the same second choice. Tables and
-# figures keep the numbers that they have in the paper.
+# condition. *Agreement* is how often the evaluator would have made the same second choice.
 
 # %%
 cells = replanning.transfers(run)
@@ -124,7 +123,13 @@ show(by_sign, "gain_by_sign", "The gain in oracle-positive and oracle-negative s
 ahead = whether(adaptive, adaptive.low > 0, "an order for each scene beats one for all", "no order beats a fixed one")
 conclude(
     f"Planned: {ahead}",
-    f"By peeking, it gains {extent(adaptive.advantage, 2)} in AUC. That gain is clearly larger in the scenes built to reverse in {how_many(adaptive.interaction_low > 0)}.",
+    f"By peeking, it gains {extent(adaptive.advantage, 2)} in AUC, but peeking gains on pure noise too. "
+    + whether(
+        adaptive,
+        adaptive.interaction_low > 0,
+        "The gain is larger in the scenes built to reverse",
+        "The gain is not clearly larger in the scenes built to reverse",
+    ),
 )
 
 # %%

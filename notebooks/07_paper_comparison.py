@@ -55,8 +55,8 @@ if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
 # threshold is ours. Three things were **added after the results were seen**, and change none of those verdicts:
 #
 # - **Two yardsticks.** The *ideal* detector matches attributes perfectly, and *noise* scores at random. A claim
-#   that holds for noise is no test of a model. One that fails for the ideal detector is mostly about our scenes
-#   and drawings.
+#   that holds for noise is no test of a model. One that fails for the ideal detector needs either other scenes
+#   than ours, or drawings that are hard to read.
 # - **Undecided** marks a verdict that could as well be the opposite: its estimate is within its interval of the
 #   threshold, or its test is at the ceiling, or it holds only because nothing was found.
 # - **Two claims** that had no rule, marked *later*.
@@ -84,7 +84,12 @@ show(judged, "verdicts_in_context", "The verdict on each claim.", text=wide)
 frozen = paper.verdicts(run, results)
 show(paper.claims(), "claims", "The frozen rules.", fold=True)
 show(frozen, "verdicts", "Their verdicts alone.", across="backbone", values="verdict", fold=True)
-show(pd.concat(verdicts.later_rules().values()).fillna(""), "later_rules", "The later rules.", fold=True)
+show(
+    pd.concat(verdicts.later_rules().values()).fillna(""),
+    "later_rules",
+    "The two later claims, and the tests of whether a verdict surely holds or surely fails.",
+    fold=True,
+)
 show(results["design"], "design", "The size of the study, for each backbone.", fold=True)
 
 # %% [markdown]
@@ -106,8 +111,8 @@ say(f"The two can be told apart in {how_many((closest.low > 0) | (closest.high <
 #
 # ## The numbers
 #
-# A number of ours stands beside the paper's only for the same model. The figure has those for which the paper
-# gives an interval. The folded table has them all; there, *all* marks a number that is not tied to one backbone.
+# A number of ours stands beside the paper's only for the same model. In the folded table, *all* marks a number that
+# is not tied to one backbone.
 
 # %%
 comparison = paper.comparison(run, results)
@@ -115,7 +120,7 @@ show(comparison, "paper_comparison", "Every number that the paper reports.", tex
 both = needs(comparison.dropna(subset=["ours_low", "paper_low"]), "Comparing numbers needs one of the paper's models.")
 
 # %%
-caption = "Our number minus the paper's. A bar combines the two intervals, as for independent samples."
+caption = "Our number minus the paper's, where the paper gives an interval. A bar combines the two intervals, as for independent samples."
 show_figure(plots.against_paper(both), "against_paper", caption)
 headline = comparison[(comparison.source == "Table 1") & comparison.backbone.isin(both.backbone)]
 show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
@@ -138,7 +143,7 @@ conclude(
 #
 # - **Regimes.** The paper names its regimes without giving their counts, and the counts set the size of every
 #   gain. Ours were inferred from those names, from its oracle counts and from its opportunity gain. They were
-#   tried beforehand on both SigLIPs, in a prototype with other drawings. So similar numbers are **not** an
+#   tried beforehand on both SigLIPs, in a prototype with other drawings. So similar numbers would **not** be an
 #   independent confirmation. [Notebook 12](12_design_sensitivity.ipynb) tries other readings.
 # - **Drawings.** The paper's encoders read isolated texture at 74.86%, which is about what misreading one
 #   texture in four would give; [notebook 1](01_setup_validity.ipynb) has ours. Errors of perception lower the
@@ -155,7 +160,7 @@ conclude(
 ideal, ours = of_yardstick["ideal"]["opportunity"], results["opportunity"]
 theirs = [gain for model in paper.PAPER_BACKBONES for gain in paper.published("Opportunity gain", model).values()]
 say(
-    f"On our scenes the ideal detector's opportunity gain is {extent(ideal.gain, 2, ' nats')}, and that of the backbones {extent(ours.gain, 2)}. "
+    f"On our scenes the ideal detector's opportunity gain is {extent(ideal.gain, 2, ' nats')}, and that of {listed(run.scores)} {extent(ours.gain, 2)}. "
     f"The paper reports {extent(theirs, 2)} for its models."
 )
 
@@ -168,10 +173,18 @@ say(
 tested = judged[judged.claim.isin(frozen.claim) & (judged.verdict != paper.NOT_RUN)]
 failed = tested[tested.verdict == paper.FAILS]
 by_ideal_too = failed.claim.isin(failed.claim[failed.backbone == "ideal (synthetic)"])
+held = tested[tested.verdict != paper.FAILS]
+by_noise_too = held.claim.isin(held.claim[held.backbone == "noise (synthetic)"])
+
+summaries = {}
 for backbone, own in tested.groupby("backbone", sort=False):
-    fails = failed.backbone == backbone
-    text = f"{len(own) - fails.sum()} of the {len(own)} claims that could be tested hold."
+    holds, fails = held.backbone == backbone, failed.backbone == backbone
+    text = f"{holds.sum()} of the {len(own)} claims that could be tested hold."
+    if backbone in run.scores:
+        text += f" Pure noise passes {by_noise_too[holds].sum()} of those."
     if backbone in run.scores and fails.any():
         text += f" The ideal detector shares {how_many(by_ideal_too[fails], 'failures')}."
-        text += f" Undecided among them: {listed(failed.claim[fails & ~failed.decided].map('“{}”'.format))}."
-    conclude(f"{backbone}:", text)
+        text += f" Failures that are undecided: {listed(failed.claim[fails & ~failed.decided].map('“{}”'.format))}."
+    summaries.setdefault(text, []).append(backbone)
+for text, names in summaries.items():
+    conclude(f"{listed(names)}:", text)

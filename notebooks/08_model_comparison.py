@@ -99,8 +99,8 @@ widths = {name: extent(rows.high - rows.low, 1) for name, rows in both.groupby("
 say(f"The intervals are {widths['scenes']} points wide over scenes, and {widths['queries']} over queries.")
 
 # %% [markdown]
-# These scenes have the largest mean gap between two backbones' Δ, in direct mode. Open one with `cvu run
-# 09 -p scene NUMBER`.
+# Last, we look for the scenes with the largest mean gap between two backbones' Δ, in direct mode. `cvu run
+# 09 -p scene NUMBER` opens any scene.
 
 # %%
 disputed = comparison.disagreements(several, most=4)

@@ -35,7 +35,7 @@ from scipy.special import log_softmax
 from cvu import conclude, lattice, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, decomposition, inspection, replanning
 from cvu.backbones import observers
-from cvu.display.prose import extent, how_many, listed, whether
+from cvu.display.prose import extent, how_many, listed, reliable, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -92,14 +92,20 @@ show(scale, "reference_observers", caption, values=["rr_positive", "rr_negative"
 # %%
 ideal, noise = (scale[scale.backbone == f"{name} (synthetic)"] for name in ["ideal", "noise"])
 ours = scale[scale.backbone.isin(run.scores)]
-enough = ours.gamma <= ideal.gamma.min()
+enough, has_contrast = ours.gamma <= ideal.gamma.min(), reliable(ours, ours.low > 0)
 conclude(
-    whether(ours, enough, "Detecting attributes is enough for Γ", "A plain detector falls short of the backbones' Γ"),
-    f"The ideal detector gets Γ = {extent(ideal.gamma, 0)}, and the backbones {extent(ours.gamma, 0)}.",
+    whether(
+        ours,
+        enough,
+        "Detecting attributes is enough for Γ",
+        "A plain detector falls short of that Γ",
+        given=has_contrast,
+    ),
+    f"The ideal detector gets Γ = {extent(ideal.gamma, 0)}, against {extent(ours.gamma, 0)} for {listed(run.scores)}.",
 )
 conclude(
     "An opportunity gain is no evidence of skill.",
-    f"Pure noise earns up to {noise.gain.max():.2f} nats, and the backbones {extent(ours.gain, 2)}. Replanning picks the larger of two numbers, and is then paid that same number.",
+    f"Pure noise earns up to {noise.gain.max():.2f} nats, because replanning picks the larger of two numbers, and is then paid that same number. This run's scores earn {extent(ours.gain, 2)}.",
 )
 
 # %% [markdown]
@@ -169,10 +175,15 @@ show(paired, "replanning_baselines", "Every transfer in the study's scenes, with
 fixed, replan = (rules[rules.rule == rule].reset_index() for rule in [f"{run.names[-1]} second", "replanning"])
 at_home = fixed.scenes == "the study's"
 keeps_up = (replan.low > 0) & (fixed.gain > replan.gain / 2)
-lead = "A fixed rule does not reliably earn what replanning does."
-if keeps_up[at_home].all():
-    elsewhere = "and in some others" if keeps_up[~at_home].any() else "and only there"
-    lead = f"A fixed rule earns most of the gain in the study's scenes, {elsewhere}."
+has_gain = reliable(replan[at_home], replan.low[at_home] > 0)
+elsewhere = "and in some others" if keeps_up[~at_home].any() else "and only there"
+lead = whether(
+    fixed[at_home],
+    keeps_up[at_home],
+    f"In the study's scenes, {elsewhere}, a fixed rule earns most of the gain",
+    "A fixed rule does not earn what replanning does",
+    given=has_gain,
+)
 gains = [
     f"{extent(rows.gain, 2)} in {kind} scenes (replanning: {extent(replan.gain[rows.index], 2)})"
     for kind, rows in fixed.groupby("scenes", sort=False)
@@ -192,8 +203,14 @@ wrong = needs(replanning.under_wrong_queries(run), "These scenes have no derange
 # %%
 show(wrong, "deranged_replanning", "Replan minus commit-once, with deranged queries.", fold=True)
 conclude(
-    whether(wrong, wrong.low > 0, "A wrong query passes the transfer test", "A wrong query fails the transfer test"),
-    f"It gains clearly in {how_many(wrong.low > 0, 'transfers')}. Passing that test can show only that two conditions score alike, and not that a cue helps the search.",
+    whether(
+        wrong,
+        wrong.low > 0,
+        "A wrong query passes the transfer test",
+        "A wrong query fails the transfer test",
+        given=has_gain,
+    ),
+    f"The wrong query gains clearly in {how_many(wrong.low > 0, 'transfers')}. Passing that test can show only that two conditions score alike, and not that a cue helps the search.",
 )
 
 # %% [markdown]
@@ -210,6 +227,7 @@ conclude(
         harder.gamma.abs() <= 10,
         "A query for another object gives no contrast",
         "Such a query leaves a contrast",
+        given=has_contrast,
     ),
-    f"Γ is {extent(harder.gamma, 0)}; notebook 5's rule calls anything within 10 points of zero chance.",
+    f"With that query Γ is {extent(harder.gamma, 0)}; notebook 5's rule calls anything within 10 points of zero chance.",
 )

@@ -32,7 +32,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, paper, replanning, sensitivity, validity
-from cvu.display.prose import extent, whether
+from cvu.display.prose import extent, reliable, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -89,7 +89,7 @@ conclude(
 )
 
 # %% [markdown]
-# A fall here need not mean that a model cannot cope with poses. The built-in negative scenes sit on the very edge of
+# If Γ falls here, the model may still cope with poses. The built-in negative scenes sit on the very edge of
 # reversing, and [notebook 17](17_counting.ipynb) shows that an ideal detector with a little noise loses Γ there too.
 #
 # Next we average Γ over the styles, and put two intervals on that mean. One resamples scenes, as the paper
@@ -116,7 +116,7 @@ show(pooled, "style_intervals", "Mean Γ (pp), by what is resampled.", across="r
 # - **Pairs tied**: those counts are all equal.
 # - **Strictly concordant**: negative scenes have no ties at all, and keep their order.
 # - **Weaker positives**: the pair counts of positive scenes are free too, so that the reversals are
-#   smaller. Any pair may then reverse, which departs from the paper's 0, 400 and 400.
+#   smaller. Any pair may then reverse, whereas in the paper colour and shape never do.
 #
 # A *specification curve* shows Γ for every style under every reading, from lowest to highest.
 
@@ -140,7 +140,7 @@ show(predictions, "reading_predictions", caption, across=["pair", "history"], va
 one_pose = curve[curve["style"] != "varied poses"]
 conclude(
     whether(curve, curve.low > 0, "The sign of Γ survives our choices", "No choice gives a contrast"),
-    f"Its size is {extent(curve.gamma, 0)}, or {extent(one_pose.gamma, 0)} without varied poses. So quote a Γ together with its scenes and drawings.",
+    f"Γ is {extent(curve.gamma, 0)}, or {extent(one_pose.gamma, 0)} without varied poses. Always quote a Γ together with its scenes and drawings.",
 )
 
 # %% [markdown]
@@ -171,7 +171,7 @@ conclude(
 # %% [markdown]
 # ## Scenes that nobody designed
 #
-# How often does any of this matter when objects are simply drawn at random?
+# How often does any of this matter when objects are simply drawn at random? The tables call such scenes *undesigned*.
 
 # %%
 wild = run.vary(designs.undesigned)
@@ -186,8 +186,9 @@ conclude(
         less,
         "Replanning is worth less in random scenes",
         "Replanning is not clearly worth less in random scenes",
+        given=reliable(designed, designed.gain_low > 0),
     ),
-    f"It gains {extent(random.gain, 2, ' nats')} there, against {extent(designed.gain, 2)} in the designed scenes. The oracle reverses in {extent(random.oracle, 0, '%')} of them.",
+    f"Replanning gains {extent(random.gain, 2, ' nats')} in random scenes, against {extent(designed.gain, 2)} in the designed ones. The oracle reverses in {extent(random.oracle, 0, '%')} of the random scenes.",
 )
 
 # %% [markdown]
@@ -198,7 +199,7 @@ conclude(
 # %%
 dose = sensitivity.dose_response(wild)
 figure = plots.curves(dose, "margin", "rate", hue="backbone", panel="mode")
-show_figure(figure, "dose_response", "The models' reversal rate by the oracle's margin, in undesigned scenes.")
+show_figure(figure, "dose_response", "The reversal rate by the oracle's margin, in undesigned scenes.")
 show(dose, "dose_response", "Reversal rate by the oracle's margin.", fold=True)
 
 predicted = dose.margin.isin(sensitivity.REVERSING_BINS)
@@ -211,5 +212,5 @@ conclude(
         "Reversals follow the oracle in random scenes",
         "Reversals do not clearly follow the oracle in random scenes",
     ),
-    f"The models reverse {extent(dose[predicted].rate, 0, '%')} of the pairs that it reverses, and {extent(dose[~predicted].rate, 0, '%')} of the others.",
+    f"A reversal appears in {extent(dose[predicted].rate, 0, '%')} of the pairs that it reverses, and in {extent(dose[~predicted].rate, 0, '%')} of the others.",
 )

@@ -39,7 +39,7 @@ import pandas as pd
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import headroom, selection
 from cvu.analysis.predictors import SUMMARIES, Selector
-from cvu.display.prose import extent, whether
+from cvu.display.prose import extent, reliable, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -87,8 +87,8 @@ say(f"It takes {case.cue[case['predicted Δ'].idxmax()]}. The best cue was {case
 # one after seeing a selector “gain” on pure noise, by memorising the quirks of a score table.)
 #
 # Both sides get the same first cue. In the paper that cue *peeks*: it is each scene's best, in hindsight. We also
-# run a first cue that does not, the one that is best on average. And we try three kinds of scene: the study's,
-# the role-balanced ones of [notebook 11](11_role_balance.ipynb), and random ones.
+# run a first cue that does not, the one that is best on average. And we try three kinds of scene: the study's
+# (*paper*), the role-balanced ones of [notebook 11](11_role_balance.ipynb), and random ones (*undesigned*).
 
 # %%
 kinds = {"paper": run, "role-balanced": run.vary(designs.role_balanced), "undesigned": run.vary(designs.undesigned)}
@@ -123,9 +123,10 @@ by_regime = selection.gains_by_regime(run, rules["first cue peeks"]["paper"])
 caption = "The non-linear selector's gain in each of the study's regimes, where the first cue peeks."
 show(by_regime.query("policy == 'non-linear'").drop(columns="policy"), "selector_by_regime", caption, across="regime")
 
-most = by_regime.groupby("regime").gain.mean().idxmax()
+means = by_regime.query("policy == 'non-linear'").groupby("regime").gain.mean()
+most = means.idxmax()
 sign = "built to reverse" if run.scenes.positive[run.scenes.regime == most].any() else "not built to reverse"
-say(f"On average the selectors do best in “{most}”, which is {sign}.")
+say(f"Its highest mean gain is {extent([means[most]], 2, ' nats')}, in “{most}”, which is {sign}.")
 
 # %% [markdown]
 # ## Was there anything to find?
@@ -149,11 +150,7 @@ conclude(
     "These scenes hold next to nothing to learn." if empty else "Some of these scenes hold something to learn.",
     f"Read perfectly, the count is worth under {np.floor(1000 * worth.by_counting.max() + 1) / 1000:.3f} nats, where peeking is worth {extent(worth.by_peeking, 2)}. "
     f"The selectors gain {extent(decisive.gain, 2)}."
-    + (
-        " Whatever they gain is not due to the counts, and their failure says nothing against selectors."
-        if empty
-        else ""
-    ),
+    + (" Such scenes cannot show what a selector could do." if empty else ""),
 )
 
 # %% [markdown]
@@ -235,6 +232,7 @@ conclude(
         carried.low > 0,
         "With a sure tell, the gain carries over to other scores",
         "With a sure tell, no gain carries over to other scores",
+        given=reliable(always, always.low > 0),
     ),
-    f"It is {extent(carried.gain, 2, ' nats')} after transfer, against {extent(moved.gain, 2)} in the three kinds of scene above.",
+    f"The gain is {extent(carried.gain, 2, ' nats')} after transfer, against {extent(moved.gain, 2)} in the three kinds of scene above.",
 )

@@ -35,7 +35,7 @@ import pandas as pd
 from cvu import conclude, lattice, parameters_in, plots, policies, say, show, show_figure, start
 from cvu.analysis import costs as costing
 from cvu.analysis.selection import evidence_of
-from cvu.display.prose import extent, how_many, listed, whether
+from cvu.display.prose import extent, how_many, listed, reliable, whether
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -72,7 +72,8 @@ spent = costing.state_costs(cost)
 
 case = pd.DataFrame({"state": [lattice.state_name(int(state), run.names) for state in path]})
 case = case.assign(top_probability=100 * sure[0, path], utility=U[0, path], spent=spent[path])
-show(case.assign(net=case.utility - case.spent, stops=path == end), "cost_case", "The first scene, cue by cue.")
+case = case.assign(net=case.utility - case.spent, stops=path == end)
+show(case, "cost_case", "The first scene, cue by cue. Any row after the stop is what it passed up.")
 
 # %% [markdown]
 # ## Six policies
@@ -135,11 +136,14 @@ conclude(
         is_stopping,
         "Early stopping, and not a changing order, earns most of the learned policy's gain",
         "Early stopping does not explain the learned policy's result",
+        given=reliable(learned, learned.over_fixed_low > 0),
     ),
-    f"That policy nets {extent(learned.over_fixed, 2, ' nats')} over the fixed set, and is clearly ahead of the threshold in {how_many(learned.over_threshold_low > 0)}. "
+    f"The learned policy nets {extent(learned.over_fixed, 2, ' nats')} over the fixed set, and is clearly ahead of the threshold in {how_many(learned.over_threshold_low > 0)}. "
     f"Peeking could add {extent(learned.shortfall, 2)} more.",
 )
 
 # %% [markdown]
+# A learned policy can also gain by memorising the score table, which it shares with its training scenes.
+#
 # The order has little to offer in the built-in scenes, where one cue's count says nothing about which to take
 # next. [Notebook 13](13_learned_selector.ipynb) shows that, and builds scenes in which it does.

@@ -124,7 +124,7 @@ conclude(
         "Most stray reversals after two cues fall on the oracle's ties",
         "Ties do not account for the stray reversals after two cues",
     ),
-    f"Where the oracle has no such reversal, the models have one in {extent(never.rate, 0, '%')} of scenes, and {extent(strays.on_ties, 0, '%')} of those reversals are on a tie. "
+    f"Where the oracle has no such reversal, one appears in {extent(never.rate, 0, '%')} of scenes. Of those reversals {extent(strays.on_ties, 0, '%')} are on a tie, as are {is_tie.mean():.0%} of all these comparisons. "
     f"Regimes that offer nothing but ties, and so can test nothing here: {listed(ties.index[ties == 100])}.",
 )
 
@@ -136,9 +136,13 @@ caption = "Reversals after two cues, ties included: late scenes against oracle-n
 show(late, "late_contrast", caption, values=["rr_positive", "rr_negative", "gamma"])
 conclude(
     whether(
-        late, late.low > 0, "The reversals that come late are found too", "The reversals that come late are not found"
+        late,
+        late.low > 0,
+        "Late scenes reverse after two cues more often than negative ones",
+        "Late scenes do not stand out from negative ones",
     ),
-    f"After two cues, {extent(late.rr_positive, 0, '%')} of the late scenes reverse, and {extent(late.rr_negative, 0, '%')} of the negative ones.",
+    f"After two cues, {extent(late.rr_positive, 0, '%')} of the late scenes reverse, and {extent(late.rr_negative, 0, '%')} of the negative ones. "
+    f"Scenes in which the oracle has no such reversal reach {extent([never.rate.max()], 0, '%')} in one regime, so read this beside the figure.",
 )
 
 # %% [markdown]

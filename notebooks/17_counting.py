@@ -39,7 +39,7 @@ import pandas as pd
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, inspection, signal_noise, tracking
 from cvu.backbones import observers
-from cvu.display.prose import extent, how_many, listed, whether
+from cvu.display.prose import extent, how_many, listed, reliable, whether
 from cvu.experiment import stacked
 from cvu.notebook import announce, needs
 from cvu.study import designs
@@ -81,10 +81,9 @@ show(case, "counting_case", "Four counts decide a reversal.")
 # %% [markdown]
 # ## Γ's negatives sit on the edge
 #
-# A model's leads are the oracle's plus some error. The oracle's **margin** is the smaller of its two leads. If the
-# errors stay below the margin minus ε, the model *must* reverse where the oracle does, and if they stay below the margin
-# it cannot where the oracle keeps its order. But where two counts are equal, a **tie**, the margin is zero, and an error of
-# just over ε can make a reversal.
+# A model's leads are the oracle's plus some error. The **oracle's margin** is the smaller of its two leads. To lose a
+# reversal, or to make a false one, an error has to be as large as that margin, give or take ε. But where two counts are
+# equal, a **tie**, the oracle's margin is zero, and an error of just over ε can make a reversal.
 #
 # How much room do the study's scenes leave? For comparison we build **margin-matched** negatives. Each of their counts is
 # about twice the one before, so they keep their order about as clearly as the positives reverse it.
@@ -126,6 +125,9 @@ false = stacked({name: tracking.on_ties(each, in_negatives) for name, each in lo
 show(false, "false_reversals", "The reversals in negative scenes, and how many of them are on a tie.")
 
 # %% [markdown]
+# Set those shares beside the share of ties above. Where they are alike, a small lead flips about as readily as a tie: the
+# whole edge is at fault, and not the ties alone.
+#
 # If the edge is to blame, two things follow. A detector that is ideal but for a trace of noise on each pose should lose
 # much of its Γ. And moving the negatives away from the edge should give it back.
 
@@ -154,10 +156,15 @@ conclude(
 )
 
 # %% [markdown]
-# Now the same test on the backbones. The positive scenes are the same throughout.
+# Now the same test on the backbones. As a step between the two, the *strictly concordant* negatives of notebook 12 have
+# no ties, but do have small leads. The positive regimes are the same throughout.
 
 # %%
-by_negatives = stacked({name: tracking.over(looks, "style", scenes) for name, scenes in negatives.items()}, "negatives")
+readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
+steps = {"the study's": run, "strictly concordant": readings["strictly concordant"], "margin-matched": matched}
+by_negatives = stacked(
+    {name: tracking.over(looks, "style", each.scenes) for name, each in steps.items() if each}, "negatives"
+)
 caption = "Γ (pp) against each kind of negative scene."
 show(
     by_negatives[["style", "negatives", "backbone", "mode", "gamma", "gamma_low", "gamma_high"]],
@@ -181,7 +188,7 @@ conclude(
         "Under varied poses, moving the negatives does not clearly raise Γ",
     ),
     f"It is {extent(edge.gamma, 0)} against the study's negatives, and {extent(away.gamma, 0)} against margin-matched ones, of which {extent(away.rr_negative, 0, '%')} still reverse. "
-    f"Ties cannot explain what happens to the pairs that should reverse: {extent(hits[0].rate, 0, '%')} of those do in the study's style, and {extent(hits[1].rate, 0, '%')} with varied poses.",
+    f"The pairs that should reverse are another matter: {extent(hits[0].rate, 0, '%')} of those do in the study's style, and {extent(hits[1].rate, 0, '%')} with varied poses.",
 )
 
 # %% [markdown]
@@ -193,8 +200,8 @@ conclude(
 # > d(H) − d(∅) = log [n(j, H) / n(j)] − log [n(i, H) / n(i)]
 #
 # It is zero if H is no more redundant with one cue than with the other, and a reversal is just a shift that carries a lead
-# across zero. (In game theory it is a difference between two Möbius interactions.) **Oracle tracking** regresses a model's shifts on the oracle's, over all scenes and comparisons. It needs no ε, no
-# rule for ties and no negative scenes.
+# across zero. **Oracle tracking** regresses a model's shifts on the oracle's, over all scenes and comparisons. It needs
+# no ε, no rule for ties and no negative scenes.
 
 # %%
 condition, U = next(iter(run.utilities().items()))
@@ -207,8 +214,8 @@ say(f"For {', '.join(condition)}, the slope is {extent([slope], 2)}, from {len(x
 
 # %% [markdown]
 # A **slope** of 1 says that the model's leads move as far as the counts demand, and 0 that they ignore the counts. The
-# **correlation** says how much else moves them. A little noise lowers the correlation, and leaves the slope nearly
-# alone. Read the two together: very noisy scores can show some slope with no correlation to speak of.
+# **correlation** says how much else moves them. Noise lowers the correlation, and can even raise the slope. So
+# read the two together: very noisy scores can show some slope with no correlation to speak of.
 
 # %%
 shifts = stacked({name: tracking.points(each) for name, each in looks.items()}, "style")
@@ -224,7 +231,6 @@ show_figure(
 
 # %%
 by_style = tracking.over(styles, "style")
-readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
 crossed = {name: tracking.over(styles, "style", each.scenes) for name, each in readings.items() if each}
 by_reading = stacked(crossed or {"the study's": by_style}, "reading")
 
@@ -256,7 +262,7 @@ conclude(
         by_reading,
         follows,
         "The leads move with the counts in every style and reading that was run",
-        "The leads do not follow the counts closely",
+        "The leads are not shown to follow the counts",
     ),
     f"The slope is {extent(by_reading.slope, 2)} and the correlation {extent(by_reading.correlation, 2)}, while Γ is {extent(by_reading.gamma, 0)}.",
 )
@@ -267,8 +273,9 @@ conclude(
         hot.high < free.low,
         "The slope does depend on the scale of the logits",
         "Rescaling does not clearly change the slope",
+        given=reliable(free, free.low > 0),
     ),
-    f"At temperature 16 it is {extent(hot.slope, 2)}, with a correlation of {extent(hot.correlation, 2)}. "
+    f"At temperature 16 the slope is {extent(hot.slope, 2)}, with a correlation of {extent(hot.correlation, 2)}. "
     f"A flat softmax cannot count, so compare models at one scale: the scale-free slope is {extent(free.slope, 2)}.",
 )
 
@@ -276,7 +283,7 @@ conclude(
 # ## Can a signal and some noise predict Γ?
 #
 # If counting is the whole story, a model should be no more than a noisy detector. We describe each backbone's logits
-# with a **signal** for each visible attribute that matches the query, a **noise for each object**, and a further **noise
+# with a **signal** for each visible attribute that matches the query, a **noise for each object**, which look-alikes share, and a further **noise
 # for each pose**. Least squares fits these to the score table. The fit never sees a scene, a reversal or Γ.
 
 # %%
@@ -296,7 +303,8 @@ for name, design in further.items():
 others = needs({name: each for name, each in (styles | further).items() if each and each is not run})
 
 # %%
-main = contrast.confirmation(run)[["backbone", "mode", "gamma"]].rename(columns={"gamma": "predicted"})
+in_study = contrast.confirmation(run)
+main = in_study[["backbone", "mode", "gamma"]].rename(columns={"gamma": "predicted"})
 
 
 def predictions(design):
@@ -328,16 +336,28 @@ errors = table.groupby(["kind", "predicted from"], sort=False).mean_error.mean()
 show(errors, "prediction_errors", "Mean absolute error (pp), by what Γ is predicted from.", across="predicted from")
 
 # %%
-naive = errors.xs("the main study's Γ", level=1)
-for way, source in {"its own logits": "each design", "the main study's logits": "the main study"}.items():
-    rows, better = table[table["predicted from"] == way], errors.xs(way, level=1) < naive
-    conclude(
-        f"Fitted to {source}, the observer misses Γ by {rows.mean_error.mean():.0f} points on average.",
-        f"Where it beats the yardstick: {listed(naive.index[better])}. Where it does not: {listed(naive.index[~better])}. "
-        f"It is too low in {how_many(rows.predicted < rows.gamma, 'cases')}.",
-    )
+own, carried, repeated = (rows for _, rows in table.groupby("predicted from", sort=False))
+halved = errors.xs("its own logits", level=1) < errors.xs("the main study's Γ", level=1) / 2
+conclude(
+    whether(
+        own,
+        own.groupby("backbone").mean_error.transform("mean") < 5,
+        "A signal and some noise predict Γ closely",
+        "A signal and some noise do not predict Γ closely",
+        given=reliable(in_study, in_study.low > 0),
+    ),
+    f"Fitted to each design's own logits, the observer misses by {own.mean_error.mean():.0f} points on average, and is too low in {how_many(own.predicted < own.gamma, 'cases')}. "
+    f"Carried over, it misses by {carried.mean_error.mean():.0f}, and the yardstick by {repeated.mean_error.mean():.0f}. "
+    f"Where its own fit halves the yardstick's error: {listed(halved.index[halved])}.",
+)
+
+signals = own_fits.filter(like="signal")
+weakest = signals.mean().idxmin()
+say(
+    f"A carried-over observer can be right by luck. It cannot know how well a model reads a new attribute: the weakest fitted "
+    f"signal is the {weakest}, at {extent(signals[weakest].dropna(), 1, ' logits')}, against {extent(signals.drop(columns=weakest).stack().dropna(), 1)} for the others."
+)
 
 # %% [markdown]
-# Read both hits and misses with care. The observer's noise is normal, independent and the same in every view, which a
-# real model's need not be. And a carried-over observer can be right by luck: the folded table shows whether a new
-# attribute really has the mean signal.
+# The observer's noise is normal, independent and the same in every view, which a real model's need not be. So a model can
+# follow the counts closely, as oracle tracking asks, and still have a Γ that these few numbers miss.

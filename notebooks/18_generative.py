@@ -273,7 +273,7 @@ conclude(
         ours(target).low > 0,
         "Its choice of cue follows the target.",
         "Its choice of cue follows the target only in some conditions.",
-        "It chooses cues no better than a rule that ignores the query.",
+        f"It chooses cues {'worse' if (ours(target).high < 0).all() else 'no better'} than a rule that ignores the query.",
     ),
     f"It agrees with the oracle in {extent(ours(target).agreement, 0, '%')} of cases, and the best such rule in {extent(target.baseline, 0, '%')}. "
     f"The pairs that the oracle names reverse clearly more often than the others in {how_many(hit.low.to_numpy() > stray.high.to_numpy())}. "
@@ -281,6 +281,8 @@ conclude(
 )
 
 # %%
+unsound = [each for each in validity.failed_views(everyone) if each in encoders]
+doubt = f"Discount what involves {listed(unsound)}, which fails the validity check. " if unsound else ""
 for direction, rows in transfer.groupby("transfer", sort=False):
     fixed, wrong = rows[rows.rule.str.startswith("best first")], rows[rows.rule == "deranged queries"]
     pays = answer(
@@ -291,7 +293,7 @@ for direction, rows in transfer.groupby("transfer", sort=False):
     )
     conclude(
         f"When {direction}, {pays}.",
-        f"It gains {extent(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {extent(fixed.baseline_gain, 2)}."
+        f"{doubt}Replanning gains {extent(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {extent(fixed.baseline_gain, 2)}."
         + (
             f" Wrong queries gain clearly in {how_many(wrong.baseline_gain_low > 0, 'transfers')}."
             if len(wrong)

@@ -163,8 +163,8 @@ tables = summarise(evidence, settings)
 #   count the first leader or the later one, whichever stays more often. (This check was added after the
 #   digits' results were seen.)
 #
-# We call the reversals real if they recur more often than the last two. That is a strict test, and weak
-# reversals can fail it.
+# We say that reversals *replicate* if they recur more often than the last two. That is a strict test, and weak
+# reversals can fail it. Passing shows that the conditions share them, and not that they are useful.
 
 # %%
 replication = tables["utility_replication"]  # empty if there is one condition

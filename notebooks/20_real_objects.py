@@ -155,7 +155,9 @@ show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by quer
 replication, replanning = every["utility_replication"], every["utility_replanning"]
 figure = plots.beside_shuffled(replication.query("mode == 'direct'"), replanning.query("mode == 'direct'"), by="query")
 show_figure(
-    figure, "object_replication", "What a backbone finds, as each one judges it, under the right query and a wrong one."
+    figure,
+    "object_replication",
+    "What a backbone finds, as each one judges it, under the right query and a wrong one. Judging itself, even noise gains.",
 )
 shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
 show(replication, "object_replication", "The source's reversals, looked for in the target.", values=shares, fold=True)
@@ -176,7 +178,7 @@ alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
 worth = extent(shapley.groupby("condition").shapley.sum(), 1, " nats")
 conclude(
     "What the cues are worth.",
-    f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all. Together they add {worth}, which is the scale for the gains below.",
+    f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all; chance is {chance:.0f}%. Together the cues change U by {worth}, which is the scale for any gain.",
 )
 for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_replicates(tables, NATS, "scene")]:
     conclude(*finding)

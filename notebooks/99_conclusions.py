@@ -10,11 +10,11 @@
 # # The study in five minutes
 #
 # You are looking for the red striped triangle among many objects, and may uncover one **cue** at a time: every
-# object's colour, or shape, or texture. A vision-language model scores each object against those words. A cue's worth is how
-# much it raises the log-probability of the right object, in *nats*.
+# object's colour, or shape, or texture. A vision-language model, the *backbone*, gives each object a score (a *logit*)
+# against those words. A cue's worth is how much it raises the log-probability of the right object, in *nats*.
 #
 # Fang and Wang found that the best next cue changes with the cues already uncovered: two cues can swap places, which is a
-# **reversal**. Their measure is **Γ**, the percentage of scenes with a reversal among those built to have one, minus that
+# **reversal** if both leads exceed a small margin, ε. Their measure is **Γ**, the percentage of scenes with a reversal among those built to have one, minus that
 # among the others. The model never sees a history. It scores one picture at a time, either of all the known cues together
 # (*direct*), or of each alone, and we add the scores up (*additive*).
 #
@@ -39,15 +39,15 @@ photos = None  # as in notebook 20
 # %%
 import numpy as np
 
-from cvu import conclude, interval, parameters_in, plots, search_photos, show, show_figure, start
+from cvu import conclude, parameters_in, plots, search_photos, show, show_figure, start
 from cvu.analysis import comparison, contrast, costs, families, paper, tracking
 from cvu.backbones import observers
 from cvu.display.columns import NATS
-from cvu.display.prose import extent, listed, whether
+from cvu.display.prose import extent, listed, reliable, whether
 from cvu.evidence import findings
 from cvu.evidence.summary import summarise
 from cvu.experiment import stacked
-from cvu.notebook import include, needs
+from cvu.notebook import needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -66,6 +66,11 @@ rates = contrast.by_group(reverses, kind, run.boot, "scenes")
 figure = plots.intervals(rates, "rate", ["backbone", "mode"], hue="scenes", bars=True)
 show_figure(figure, "conclusion_reproduces", "How often some pair of cues swaps places.")
 show(main, "conclusion_reproduces", "The numbers.", fold=True)
+
+# %%
+claims = paper.verdicts(run, paper.tables(run)).query("verdict != @paper.NOT_RUN")
+holding = (claims.verdict != paper.FAILS).groupby(claims.backbone)
+missing = [preset for preset, name in paper.paper_backbones(run).items() if name is None]
 conclude(
     whether(
         main,
@@ -74,7 +79,8 @@ conclude(
         "The best cue does not change as the scenes say it should",
     ),
     f"A reversal appears in {extent(main.rr_positive, 0, '%')} of the scenes built for one, and in {extent(main.rr_negative, 0, '%')} of the others, so Γ is {extent(main.gamma, 0)}. "
-    f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. It published no scenes, and we inferred ours from its results, so this is no independent confirmation.",
+    f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. Of its {extent(holding.size(), 0)} claims that could be tested, {extent(holding.sum(), 0)} hold. "
+    f"We inferred our scenes from its results, so agreement is no independent confirmation. Its models that were not run: {listed(missing)}.",
 )
 
 # %% [markdown]
@@ -93,9 +99,9 @@ show_figure(
 )
 conclude(
     whether(
-        main, main.correlation_low > 0.7, "It is mostly counting", "Counting is not what mostly moves these scores"
+        main, main.correlation_low > 0.7, "It is mostly counting", "These scores are not shown to follow the counts"
     ),
-    f"The models' shifts correlate at {extent(main.correlation, 2)} with those from the counts, with a slope of {extent(main.slope, 2)}. We call that oracle tracking. "
+    f"The shifts correlate at {extent(main.correlation, 2)} with those from the counts, with a slope of {extent(main.slope, 2)}. A perfect counter is called the oracle, so we call these two numbers oracle tracking. "
     f"A formula that only matches attributes gets Γ = {extent(ideal.gamma, 0)}, so a large Γ is no sign of memory or planning.",
 )
 
@@ -103,7 +109,7 @@ conclude(
 # ## 3. Where does it break?
 #
 # In the study, objects that share their attributes are the very same picture. We let them vary in position, size and rotation.
-# We also replace the “other” scenes, whose counts often tie, with scenes in which one cue clearly stays ahead. The evidence:
+# We also replace the “other” scenes, in which cues are mostly tied or nearly so, with scenes in which one cue clearly stays ahead. The evidence:
 # [other drawings](12_design_sensitivity.ipynb), and [ties](17_counting.ipynb).
 
 # %%
@@ -111,22 +117,30 @@ posed = needs(run.vary(designs.restyled, "varied poses"), "Varied poses")
 matched = needs(run.vary(designs.margin_matched), "Scenes with clear leads")
 
 # %%
+plain = run.with_scores({name: run.scores[name] for name in posed.scores}).under_t1()
 cases = {
-    "one pose": tracking.beside_gamma(run.with_scores({name: run.scores[name] for name in posed.scores}).under_t1()),
+    "one pose": tracking.beside_gamma(plain),
     "varied poses": tracking.beside_gamma(posed),
+    "one pose, clear leads": tracking.beside_gamma(plain, matched.scenes),
     "varied poses, clear leads": tracking.beside_gamma(posed, matched.scenes),
 }
 table = stacked(cases, "scenes")
-figure = plots.measures(table, ["gamma", "slope"], "scenes", hue=["backbone", "mode"])
-show_figure(figure, "conclusion_breaks", "Γ, and the slope of oracle tracking.")
+figure = plots.measures(table, ["gamma", "slope", "correlation"], "scenes", hue=["backbone", "mode"])
+show_figure(figure, "conclusion_breaks", "Γ, and the slope and correlation of oracle tracking.")
 show(table, "conclusion_breaks", "The numbers.", fold=True)
 
-still, varied, clear = (rows.reset_index() for rows in cases.values())
-brittle = (varied.gamma_high < still.gamma_low) & (varied.low > 0.5)
+still, varied, still_clear, varied_clear = (rows.reset_index() for rows in cases.values())
+brittle = (varied.gamma_high < still.gamma_low) & (still.gamma - varied.gamma > still_clear.gamma - varied_clear.gamma)
 conclude(
-    whether(varied, brittle, "Γ breaks before the model does", "Γ and oracle tracking do not part ways here"),
-    f"With varied poses Γ is {extent(varied.gamma, 0)}, against {extent(still.gamma, 0)} with one pose. The tracking slope is {extent(varied.slope, 2)}, against {extent(still.slope, 2)}. "
-    f"Where two counts tie, a trace of noise is enough for a false reversal. When the other scenes have clear leads, Γ is {extent(clear.gamma, 0)}.",
+    whether(
+        varied,
+        brittle,
+        "Γ overstates the harm of varied poses",
+        "Γ is not shown to overstate the harm of varied poses",
+        given=reliable(still, still.gamma_low > 0),
+    ),
+    f"With varied poses Γ is {extent(varied.gamma, 0)}, against {extent(still.gamma, 0)} with one pose. Where the other scenes have clear leads, which a little noise cannot swap, it is {extent(varied_clear.gamma, 0)} against {extent(still_clear.gamma, 0)}. "
+    f"The tracking slope is {extent(varied.slope, 2)} against {extent(still.slope, 2)}, and the correlation {extent(varied.correlation, 2)} against {extent(still.correlation, 2)}.",
 )
 
 # %% [markdown]
@@ -136,26 +150,27 @@ conclude(
 # tendency to get a yes. The evidence: [notebook 18](18_generative.ipynb).
 
 # %%
-model = needs(include(run, generative))
+model = needs(run.of_backbone(generative), "The generative model")
 
 # %%
 twins = families.with_centred(model)
 everyone = run.with_scores(twins | run.scores)
 found = contrast.under_queries(everyone, {"intact": run.scenes})[["backbone", "mode", "top1", "top1_low", "top1_high"]]
-slopes = interval(tracking.draws(comparison.scale_free(everyone))["slope"], "slope", prefix="slope_")
-table = contrast.confirmation(everyone).merge(found).merge(slopes)
+rescaled = tracking.beside_gamma(comparison.scale_free(everyone))
+table = rescaled.merge(found)
 figure = plots.measures(table, ["top1", "gamma", "slope"], "backbone", hue="mode")
 show_figure(
     figure,
     "conclusion_generative",
-    "Finding the target with every cue, Γ, and oracle tracking with all logits at one scale.",
+    "Finding the target with every cue, Γ, and oracle tracking. All logits are stretched to one scale.",
 )
 show(table, "conclusion_generative", "The numbers.", fold=True)
 
 own, name = table[table.backbone.isin(twins)], listed(model.scores)
+as_scored = contrast.confirmation(run.with_scores(twins))
 conclude(
-    f"For {name}, reversals {'follow' if (own.low > 0).all() else 'do not reliably follow'} the design.",
-    f"Raw or centred, its Γ is {extent(own.gamma, 0)} and its tracking slope {extent(own.slope, 2)}. With every cue in view it finds the target in {extent(own.top1, 0, '%')} of scenes. "
+    f"For {name}, reversals {'follow' if (own.gamma_low > 0).all() else 'do not reliably follow'} the design.",
+    f"Raw or centred, its Γ is {extent(as_scored.gamma, 0)}. At the common scale, a check that was added later, Γ is {extent(own.gamma, 0)} and the tracking slope {extent(own.slope, 2)}. With every cue in view it finds the target in {extent(own.top1, 0, '%')} of scenes. "
     "That is one model, asked one question, and it does not speak for larger ones.",
 )
 
@@ -163,7 +178,11 @@ conclude(
 # ## 5. Does it matter on real objects?
 #
 # Here nothing is built to reverse. The objects are photographs, in random scenes, and we hide a cue by greying, blurring or
-# shuffling. As a control, we also ask for something that is not the target. The evidence: [notebook 20](20_real_objects.ipynb).
+# shuffling. As a control, we also ask for something that is not the target.
+#
+# Then we *replan*: we choose the second cue afresh once the first is known. [Notebook 6](06_replanning.ipynb) tests that in the
+# built scenes. Each backbone is a *condition*. One chooses and another judges the choice, in both *directions*. The evidence:
+# [notebook 20](20_real_objects.ipynb), whose correction for several tests was added later.
 
 # %%
 search = needs(search_photos(photos, **parameters_in(globals())))
@@ -185,7 +204,7 @@ conclude(
 # %% [markdown]
 # ## 6. What should a practitioner do?
 #
-# Suppose that each cue costs half a nat, and that we may not look at a cue before we pay for it. The evidence:
+# Back in the built scenes, suppose that each cue costs half a nat, and that we may not look at one before we pay. The evidence:
 # [when to stop](14_acquisition_costs.ipynb), and [when an order can be learned](13_learned_selector.ipynb).
 
 # %%
@@ -194,7 +213,8 @@ POLICIES = {
     "learned": "learn the order, and when to stop",
     "optimal (peeks)": "the best possible, by peeking",
 }
-outcomes = costs.outcomes(run, np.full(len(run.names), 0.5), prices=[1.0])
+priced = costs.outcomes(run, np.full(len(run.names), 0.5), prices=[0.5, 1.0, 2.0])
+outcomes, elsewhere = priced[priced.price == 1], priced.query("price != 1 and policy == 'threshold'")
 table = outcomes[outcomes.policy.isin(POLICIES)].sort_values(
     "policy", key=lambda names: names.map(list(POLICIES).index), kind="stable"
 )
@@ -213,7 +233,8 @@ conclude(
         "Start with one fixed order, and stop when the model is sure",
         "With these scores, stopping early is not shown to pay",
     ),
-    f"That nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. Learn an order only if one cue tells you which to take next. "
+    f"It nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. At half or twice the cost, it nets {extent(elsewhere.over_fixed, 2)}. "
+    "A learned order is most worth trying where one cue tells you which to take next. "
     "To test a model, report oracle tracking beside Γ, at a fixed scale of the logits. To test a gain, set it against a fixed rule and a wrong query.",
 )
 

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from traitlets.config import Config
 
 from cvu import Bootstrap, InputError, interval
-from cvu.display.prose import extent, whether
+from cvu.display.prose import extent, reliable, whether
 from cvu.display.tables import readable
 from cvu.notebook import SKIPPED, needs
 
@@ -20,7 +20,7 @@ from cvu.notebook import SKIPPED, needs
         ("1111", "It pays."),
         ("0000", "It does not."),
         ("0111", "It pays for b, but not throughout."),
-        ("0100", "It does not, except in 1 of the 4 cases."),
+        ("0100", "It does not, except in 1 of the 4 cases, which may be luck."),
     ],
 )
 def test_a_claim_is_as_wide_as_its_evidence(holds, sentence):
@@ -91,3 +91,10 @@ def test_a_script_cannot_go_on_with_what_was_not_run(run, capsys):
     with pytest.raises(InputError, match="not run"):
         missing.utilities()
     assert needs(run, "My design") is run
+
+
+def test_a_control_is_not_passed_where_there_is_no_effect():
+    table = pd.DataFrame({"backbone": list("aabb"), "low": [1, -1, -1, -1]})
+    lead = whether(table, [True] * 4, "It passes", "It fails", given=reliable(table, table.low > 0))
+    assert lead == "These scores have no reliable effect to test here."
+    assert reliable(table, [True, False, True, True]) == ["b"]

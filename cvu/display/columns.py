@@ -69,7 +69,7 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "kendall": ("Kendall distance", 3),
     "oracle_kendall": ("oracle's distance", 3),
     "regret": ("regret (nats × steps)", 3),
-    "spent": ("cost of the evidence taken (nats)", 2),
+    "spent": ("cost of the evidence at price 1 (nats)", 2),
     "net": ("net utility (nats)", 2),
     "shortfall": ("shortfall from optimal (nats)", 3),
     "over_fixed": ("net gain over fixed (nats)", 3),

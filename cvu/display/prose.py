@@ -51,18 +51,29 @@ def listed(items: Iterable[object]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"
 
 
-def whether(table: pd.DataFrame, holds: Iterable[bool], yes: str, no: str) -> str:
+def reliable(table: pd.DataFrame, holds: Iterable[bool]) -> list[str]:
+    """The backbones for which something `holds` in all of their rows."""
+    backbones = table["backbone" if "backbone" in table else "source_backbone"].to_numpy()
+    whole = pd.Series(list(holds), dtype=bool).groupby(backbones, sort=False).all()
+    return list(whole.index[whole])
+
+
+def whether(table: pd.DataFrame, holds: Iterable[bool], yes: str, no: str, *, given: object = True) -> str:
     """A claim about a table's rows, as a sentence. If it `holds` in only some, that says for which backbones.
+
+    A control or an explanation presumes an effect. If that is not `given`, it is neither passed nor failed.
 
     >>> table = pd.DataFrame({"backbone": ["a", "a", "b"], "low": [1.0, 2.0, -1.0]})
     >>> whether(table, table.low > 0, "It pays", "It does not pay")
     'It pays for a, but not throughout.'
     """
+    if not given:
+        return "These scores have no reliable effect to test here."
     flags = pd.Series([bool(flag) for flag in holds], dtype=bool)
     if not flags.any() or flags.all():
         return f"{yes if flags.any() else no}."
-    backbones = table["backbone" if "backbone" in table else "source_backbone"].to_numpy()
-    whole = flags.groupby(backbones, sort=False).all()
-    if whole.any():
-        return f"{yes} for {listed(whole.index[whole])}, but not throughout."
-    return f"{yes if flags.mean() > 0.5 else f'{no}, except'} in {how_many(flags, 'cases')}."
+    if whole := reliable(table, flags):
+        return f"{yes} for {listed(whole)}, but not throughout."
+    if flags.mean() > 0.5:
+        return f"{yes} in {how_many(flags, 'cases')}."
+    return f"{no}, except in {how_many(flags, 'cases')}{', which may be luck' if flags.sum() == 1 else ''}."

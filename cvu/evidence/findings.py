@@ -106,8 +106,8 @@ def on_replanning(tables: Tables, unit: Unit, what: str = "example") -> Finding:
 
 def _unreplicated(what: str) -> Finding:
     text = (
-        f"With one condition, it cannot be concluded that the best cue changes for any {what}, or that replanning "
-        "would pay: its reversals and its gain may be noise."
+        f"Replication takes two conditions. With one, it cannot be concluded that the best cue changes for any {what}, "
+        "or that replanning would pay: its reversals and its gain may be noise."
     )
     return "Nothing was replicated.", text
 
@@ -178,7 +178,7 @@ def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = f"In {wrong} of the {what}s, their own Shapley ranking is wrong in some state, noise included."
     if clear.empty:
-        text = f"{single} In the means, though, no state has a clearly better cue than the one that it picks."
+        text = f"{single} In the means, though, no cue is clearly better than its pick, allowing for the many tests."
         return "On average, the Shapley ranking is not shown to mislead.", text
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
@@ -195,6 +195,7 @@ def on_groups(tables: Tables) -> list[Finding]:
         return []
     text = (
         f"Their reversal rates are {extent(tables['utility_groups']['rate'], 0, '%')}, and "
-        f"{how_many(table['clear'], 'contrasts')} can be told from zero. More noise would also raise a group's rate."
+        f"{how_many(table['clear'], 'contrasts')} can be told from zero, allowing for their number. More noise would "
+        "also raise a group's rate."
     )
     return [("Groups differ." if table["clear"].any() else "The groups are not shown to differ.", text)]

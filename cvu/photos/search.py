@@ -158,10 +158,10 @@ def _cautions(search: Search) -> list[str]:
     found = {
         name: 100 * each.hits(views.scenes, "direct", WORDING)[:, -1].mean() for name, each in search.scores.items()
     }
-    if poor := [f"{name} ({accuracy:.0f}%)" for name, accuracy in found.items() if accuracy < (100 + chance) / 2]:
+    if poor := [f"{hits:.0f}% of scenes by {name}" for name, hits in found.items() if hits < (100 + chance) / 2]:
         notes.append(
-            f"With nothing hidden, the target is often missed by {listed(poor)}; chance is {chance:.0f}%. "
-            "The reversals may then be errors of perception. Do the captions describe the photographs?"
+            f"With nothing hidden, the target is found in only {listed(poor)}; chance is {chance:.0f}%. "
+            "The reversals may then be errors of perception. Check the model, and that the captions fit."
         )
     if not views.queries["query"].map(lambda caption: any(map(str.isalpha, caption))).any():
         notes.append(
