@@ -197,7 +197,7 @@ show(rates, "conclusion_objects", "The numbers.", fold=True)
 lead, gain = findings.on_replanning(right, NATS, "scene")
 shares = {query: extent(rows.rate, 0, "%") for query, rows in rates.groupby("query")}
 conclude(
-    lead,
+    f"On photographs, {lead[0].lower()}{lead[1:]}",
     f"Some pair reverses in {shares['right query']} of the scenes, and in {shares['wrong query']} with a wrong query. {gain}",
 )
 
