@@ -47,10 +47,8 @@ run = start(**parameters_in(globals()))
 # as a maximum flow. A very small study, or one with very few values, may have none.
 
 # %%
-control = needs(deranged(run.study, run.scenes), "No derangement exists: too few queries are absent from these scenes.")
-
-# %%
-variants = {"intact": run.scenes, "deranged": control}
+control = deranged(run.study, run.scenes)
+variants = {"intact": run.scenes} if control is None else {"intact": run.scenes, "deranged": control}
 texts = {name: run.stimuli.query_text(scenes[:3], run.template) for name, scenes in variants.items()}
 show(pd.DataFrame(texts).reset_index(names="scene"), "derangement_examples", "The queries of the first three scenes.")
 
@@ -89,6 +87,9 @@ show_figure(
 
 # %%
 intact, swapped = table[table.queries == "intact"], table[table.queries == "deranged"]
+swapped = needs(swapped, "No derangement exists: too few queries are absent from these scenes.")
+
+# %%
 conclude(
     whether(
         swapped,

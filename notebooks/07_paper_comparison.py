@@ -116,14 +116,14 @@ say(f"The two can be told apart in {how_many((closest.low > 0) | (closest.high <
 
 # %%
 comparison = paper.comparison(run, results)
+headline = comparison[comparison.source == "Table 1"]
+show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
 show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison), fold=True)
 both = needs(comparison.dropna(subset=["ours_low", "paper_low"]), "Comparing numbers needs one of the paper's models.")
 
 # %%
 caption = "Our number minus the paper's, where the paper gives an interval. A bar combines the two intervals, as for independent samples."
 show_figure(plots.against_paper(both), "against_paper", caption)
-headline = comparison[(comparison.source == "Table 1") & comparison.backbone.isin(both.backbone)]
-show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
 
 # %%
 gap = both.ours - both.paper

@@ -241,6 +241,22 @@ def test_results_survive_a_failure_repeat_exactly_and_are_never_mixed(cvu, small
     assert "changed since" in cvu("run", "--repeat", "again/provenance.json")[1]
 
 
+@pytest.mark.usefixtures("spawn")  # which heeds Ctrl-C in a background job too
+def test_ctrl_c_in_a_destructor_still_stops_the_command(cvu, monkeypatch):
+    class ProgressBar:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def score(*_, **__):
+        ProgressBar()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("cvu.cli.pipeline.score", score)
+    status, printed = cvu("score")
+    assert (status, printed.strip()) == (1, "Aborted!")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_no_kernel_outlives_an_interrupted_run(spawn, stop):

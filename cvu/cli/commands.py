@@ -2,16 +2,14 @@
 
 import logging
 import shlex
-import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from cvu._io.errors import OUT_OF_MEMORY, InputError
+from cvu.cli._interrupts import stopping_as_on_ctrl_c
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -163,7 +161,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        with _stopping_as_on_ctrl_c():
+        with stopping_as_on_ctrl_c():
             cvu.main(arguments, prog_name="cvu")
     except (InputError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
@@ -174,18 +172,3 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         click.echo(f"Error: {OUT_OF_MEMORY}", err=True)
         sys.exit(1)
-
-
-@contextmanager
-def _stopping_as_on_ctrl_c() -> Iterator[None]:
-    """A scheduler sends SIGTERM, and a closed terminal SIGHUP. One that is ignored, as under nohup, stays so."""
-    is_main = threading.current_thread() is threading.main_thread()
-    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP") and is_main]
-    stops = [each for each in stops if signal.getsignal(each) == signal.SIG_DFL]
-    for each in stops:
-        signal.signal(each, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for each in stops:
-            signal.signal(each, signal.SIG_DFL)
