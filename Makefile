@@ -3,24 +3,36 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 # Tests run in two processes, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+NBVAL := --dist loadfile --nbval --nbval-current-env
 
-.PHONY: study models lab test quick lint notebooks benchmark
+.PHONY: study models lab site test test-analysis nbval quick lint notebooks benchmark
 
 study: .venv/.analysis  ## The paper's notebooks on the shipped scores, into results/
-	$(BIN)/cvu run
+	$(BIN)/cvu run --jobs 2
 
 models: .venv/.models  ## Add PyTorch and the encoders
 
 lab: .venv/.lab  ## Open the notebooks
 	$(BIN)/jupyter lab notebooks
 
-test: lint  ## Everything that CI checks
-	$(PYTEST) --dist loadfile --nbval --nbval-current-env tests notebooks/*.ipynb
+site: .venv/.site  ## The notebooks and the manual as a website, in build/site
+	rm -rf build/site build/sphinx
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site --doctree-dir build/sphinx . build/site
+	cp build/site/README.html build/site/index.html
+
+test: lint .venv/.models .venv/.site  ## Every check
+	$(PYTEST) $(NBVAL) tests notebooks/*.ipynb
+
+test-analysis: .venv/.test  ## The tests that need no model
+	$(PYTEST) -m "not models"
+
+nbval: .venv/.test  ## Execute the committed notebooks, and compare their outputs. It needs no PyTorch.
+	$(PYTEST) $(NBVAL) notebooks/*.ipynb
 
 quick: lint  ## The checks that start no kernel and load no model
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not models"
 
-lint: .venv/.models .venv/.test
+lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,7 +40,7 @@ lint: .venv/.models .venv/.test
 notebooks: .venv/.analysis  ## Regenerate notebooks/*.ipynb and figures/ from notebooks/*.py
 	$(BIN)/jupytext --quiet --update --to ipynb notebooks/[0-9]*.py
 	rm -rf build/study
-	$(BIN)/cvu run all --out build/study
+	$(BIN)/cvu run all --jobs 2 --out build/study
 	cp build/study/notebooks/*.ipynb notebooks/
 	rm -rf figures
 	cp -R build/study/figures figures

@@ -6,14 +6,18 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   # analysis
+  - beautifulsoup4
   - charset-normalizer
   - click>=8.2
   - filelock>=3.25
   - ipykernel
   - jinja2
   - jupytext>=1.17
+  - latex2mathml
   - markdown-it-py
   - matplotlib-base>=3.10
+  - mdit-py-plugins
+  - nh3>=0.3
   - numpy>=2
   - openpyxl
   - pandas>=3
@@ -41,10 +45,12 @@ dependencies:
   - hypothesis
   - jupyterlab
   - mypy
+  - myst-nb
   - nbval
   - pytest
   - pytest-xdist
   - ruff
+  - sphinx-book-theme
   - pip
   - pip:
       - shapiq  # for one test

@@ -1,5 +1,7 @@
 """Conditional visual evidence utility: what a notebook's author needs.
 
+The steps of an analysis::
+
     run = start(backbones=…)                      a study with its scores, as an `Experiment`
     utilities = run.utilities()                   {(backbone, mode): U[scene, state]}
     values = per_scene(utilities, measure)        `measure(U)` uses `lattice` and `policies`

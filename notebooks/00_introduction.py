@@ -84,7 +84,7 @@ show(count_table(toy_study, toy), "toy_counts", "Candidates that match the targe
 # call that observer the **oracle**. The **utility** of a state S is the log of the probability given to
 # the target, and the **marginal utility** of a cue k is what it adds:
 #
-# > U(S) = log p(target | S), and Δₖ(S) = U(S and k) − U(S)
+# $$U(S) = \log p(\text{target} \mid S), \qquad \Delta_k(S) = U(S \cup k) - U(S)$$
 #
 # Both are in *nats*, natural-log units: halving the candidates is worth log 2 ≈ 0.69. A state is written
 # in code as a bit mask.

@@ -49,7 +49,7 @@ reverses = per_scene(U, lambda u: 100 * lattice.reversals(u, run.epsilon).any(-1
 # R+ is the percentage of oracle-positive scenes that reverse, and R− that of oracle-negative scenes.
 # Their difference is the **reversal contrast**, in percentage points (pp):
 #
-# > Γ = R+ − R−
+# $$\Gamma = R^+ - R^-$$
 #
 # The oracle itself has Γ = 100. A model whose reversals are unrelated to the scene has Γ = 0. *Balanced
 # accuracy* says the same on another scale: it is how well "this scene reverses" predicts the oracle's

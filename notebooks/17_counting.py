@@ -53,7 +53,7 @@ run = start(**parameters_in(globals())).under_t1()
 # so its utility is −log n(S). The lead of cue i over cue j is then a ratio of two counts, at the start and after a
 # history H:
 #
-# > d(∅) = log n(j) / n(i), and d(H) = log n(j, H) / n(i, H)
+# $$d(∅) = \log \frac{n(j)}{n(i)}, \qquad d(H) = \log \frac{n(j, H)}{n(i, H)}$$
 #
 # So **the pair reverses exactly when the rarer cue at the start is the commoner one among the survivors of H.**
 # Overlap is what forces it. If the matches of i lie within those of H, or the other way round, then n(i, H) is as
@@ -197,7 +197,7 @@ conclude(
 # Γ turns each pair of leads into a yes or a no. We can keep the numbers instead. The **shift** is how far the history moves
 # a lead. For the oracle it compares how the two cues' matches survive H:
 #
-# > d(H) − d(∅) = log [n(j, H) / n(j)] − log [n(i, H) / n(i)]
+# $$d(H) - d(∅) = \log \frac{n(j, H)}{n(j)} - \log \frac{n(i, H)}{n(i)}$$
 #
 # It is zero if H is no more redundant with one cue than with the other, and a reversal is just a shift that carries a lead
 # across zero. **Oracle tracking** regresses a model's shifts on the oracle's, over all scenes and comparisons. It needs

@@ -15,7 +15,7 @@
 # generative model reads both together, and replies in words. To study it in the same way, we ask it whether
 # the picture shows the query, and look at the first token of its reply:
 #
-# > logit = log P(yes) − log P(no)
+# $$\text{logit} = \log P(\text{yes}) - \log P(\text{no})$$
 #
 # Everything after that is unchanged. The model still sees one object at a time, and never a history.
 #

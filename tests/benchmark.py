@@ -29,6 +29,7 @@ from cvu.backbones.model import StoredEncoder
 from cvu.bootstrap import interval
 from cvu.cli import kernel
 from cvu.cli.notebooks import select
+from cvu.cli.outputs import listing
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.scores import MODES, Scores
@@ -246,8 +247,26 @@ def notebooks():
         f"`cvu run`: {seconds:.0f} s, {memory:.2f} GB, {figures} figures",
         f"{count} notebooks that draw one plot: {plain.seconds:.0f} s",
         f"{seconds / plain.seconds:.1f}×",
-        "4×",
-        seconds <= 4 * plain.seconds,
+        "2.5×",
+        seconds <= 2.5 * plain.seconds,
+    )
+
+
+def jobs():
+    seconds, written = [], []
+    for out in map(Path, "12"):
+        with clock() as timed:
+            command = [sys.executable, "-m", "cvu", "run", "all", "--jobs", out, "--out", out]
+            subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
+        seconds.append(timed.seconds)
+        written.append({name: (out / name).read_bytes() for name in listing(out)})
+    ratio, is_same = seconds[0] / seconds[1], written[0] == written[1]
+    report(
+        f"`cvu run all --jobs 2`: {seconds[1]:.0f} s",
+        f"In order: {seconds[0]:.0f} s",
+        f"{ratio:.1f}× faster, {len(written[0])} files {'identical' if is_same else 'NOT identical'}",
+        "1.5×, identical",
+        ratio >= 1.5 and is_same,
     )
 
 
@@ -339,7 +358,7 @@ def utilities():
     )
 
 
-PARTS = [intervals, notebooks, scenes, score_file, utilities, scoring, precision, generative, generative_memory]
+PARTS = [intervals, notebooks, jobs, scenes, score_file, utilities, scoring, precision, generative, generative_memory]
 
 if __name__ == "__main__":
     chosen = [{part.__name__: part for part in PARTS}[name] for name in sys.argv[1:]] or PARTS

@@ -28,6 +28,11 @@ templates: ["the {color} {texture} {shape}", "a {texture} {shape} in {color}"]
 """
 
 
+def pytest_itemcollected(item):
+    if any(name.startswith("tiny_") for name in getattr(item, "fixturenames", ())):
+        item.add_marker("models")
+
+
 @pytest.fixture(autouse=True)
 def empty_store_and_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CVU_CACHE", str(tmp_path / "store"))

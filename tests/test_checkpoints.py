@@ -17,7 +17,7 @@ from cvu.cli import provenance
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.models]
 
 
 @pytest.fixture

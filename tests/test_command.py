@@ -36,6 +36,7 @@ def contents(folder):
         ("run -p epsilom 0.1", "Did you mean 'epsilon'"),
         ("run -p epsilon -1", "epsilon: "),
         ("run -p epsilon nan", "epsilon: "),
+        ("run --jobs 0", "--jobs"),
         ("run -p n_boot 0", "n_boot: "),
         ("run -p template T11", "Unknown template 'T11'"),
         ("run -p seed -1", "seed: "),

@@ -43,6 +43,7 @@ def shipped_gamma(study, backbones="siglip"):
 
 
 @pytest.mark.slow
+@pytest.mark.models
 def test_your_model():
     from literal import folder_of
 
@@ -53,6 +54,7 @@ def test_your_model():
 
 
 @pytest.mark.slow
+@pytest.mark.models
 def test_your_sweep():
     from tiny_models import save_clip
 
@@ -180,6 +182,15 @@ def test_your_photographs(tiny_open_clip):
     assert (accuracy["color+shape+texture"] > 80).all()
     shapley = pd.read_csv("results-background/tables/utility_shapley.csv")
     assert list(shapley.cue) == ["background", "color", "shape", "texture"] and shapley.shapley[0] != 0
+
+
+@pytest.mark.slow
+def test_your_paper():
+    follow("your-paper.md")
+    for folder in ("for-paper", "saved"):
+        page = re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", Path(folder, "figures/figure2.pdf").read_bytes())
+        assert float(page[1]) == pytest.approx(237 * 72 / 72.27)  # a PDF's points are larger than TeX's
+        assert r"\toprule" in Path(folder, "tables/table1.tex").read_text("utf-8")
 
 
 def test_links_between_files_lead_somewhere():

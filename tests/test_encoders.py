@@ -13,7 +13,7 @@ from cvu.parameters import Parameters
 from cvu.study.scenes import generate
 from cvu.study.stimuli import Stimuli
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.models]
 
 
 def stored(backbone, **parameters):

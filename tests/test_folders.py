@@ -44,7 +44,7 @@ def record(folder="results"):
 def no_kernel(monkeypatch):
     """Run a notebook's code in this process, where it is quick."""
 
-    def execute(path, parameters, output, *, report):
+    def execute(path, parameters, output, *, report, **_):
         read = kernel.notebooks.read(path)
         with monkeypatch.context() as patch:
             patch.setenv("CVU_OUTPUT", str(output))

@@ -18,7 +18,7 @@ from cvu.parameters import Parameters
 from cvu.study import designs
 from cvu.study.stimuli import Stimuli
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.models]
 TINY = {
     "scenes_per_regime": 5,
     "attributes": {"color": ["red", "purple"], "shape": ["circle", "star"], "texture": ["striped", "wavy"]},

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
-import torch
-from tiny_models import save_open_clip
 
 from cvu import search_photos, start
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
+torch = pytest.importorskip("torch")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.models,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA"),
+]
 # As a share of the spread of the logits.
 TOLERANCES = {"float32": 1e-3, "tf32": 0.05, "float16": 0.05, "bfloat16": 0.3}
 LONG_CAPTIONS = {"context_length": 32, "vocab_size": 49408, "width": 64, "heads": 1, "layers": 1}
@@ -27,6 +30,8 @@ def test_the_study(kind, precision, small, tiny_clip, tiny_open_clip, tiny_vlm, 
 
 
 def test_the_photographs(tmp_path, monkeypatch):
+    from tiny_models import save_open_clip
+
     folder = save_open_clip(tmp_path / "model", text_cfg=LONG_CAPTIONS)
     utilities = []
     for device in ("cpu", "cuda"):

@@ -16,7 +16,7 @@ from cvu.backbones import parse, weights
 from cvu.backbones.model import StoredEncoder
 from cvu.parameters import Parameters
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.models]
 COMMIT = "c" * 40
 
 

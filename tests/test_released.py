@@ -37,6 +37,7 @@ def assert_same_tables(folder, count):
 
 
 @pytest.mark.slow
+@pytest.mark.models
 def test_every_old_name_imports_and_takes_its_old_arguments():
     """A line of names.txt is `module:name(arguments)`, with = after those that have a default."""
     lines = (FIXTURES / "names.txt").read_text().splitlines()
@@ -53,6 +54,7 @@ def test_every_old_name_imports_and_takes_its_old_arguments():
 
 
 @pytest.mark.slow
+@pytest.mark.models
 def test_an_old_path_gives_the_same_module_in_any_form_of_import():
     for old, new in MOVED.items():
         assert import_module(old) is import_module(new)

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import logging
 import math
 import os
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import charset_normalizer
 import platformdirs
+from filelock import FileLock, Timeout
 
 from cvu._io.errors import InputError
 
@@ -129,6 +131,18 @@ def write_atomically(path: Path, content: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path.parent, error) from None
+
+
+def locked(path: Path, message: str) -> FileLock:
+    """A lock for the caller to release. If another process holds it, the user is told why nothing happens."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        logging.getLogger("cvu").info("%s", message)
+        lock.acquire()
+    return lock
 
 
 def cannot_write(folder: Path, error: OSError) -> InputError:

@@ -107,12 +107,10 @@ def plans(utilities: dict[str, np.ndarray], names: tuple[str, ...]) -> pd.DataFr
     rows = []
     for observer, by_state in utilities.items():
         U = by_state[None]
-        orders = [policies.fixed(order, U) for order in policies.all_orders(U)]
-        best_order = orders[policies.best(np.array([policies.auc(order, U)[0] for order in orders]))]
         for name, policy in {
             "commit-once": policies.commit_once(U),
             "replan": policies.greedy(U),
-            "best order": best_order,
+            "best order": policies.best_order(U),
         }.items():
             steps = [
                 lattice.state_name(int(after - before), names)

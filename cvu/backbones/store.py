@@ -15,10 +15,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from cvu._io.errors import InputError
-from cvu._io.files import cache_folder, cannot_write, read_bytes, sha256, write_atomically
+from cvu._io.files import cache_folder, cannot_write, locked, read_bytes, sha256, write_atomically
 
 FORMAT = 1
 log = logging.getLogger("cvu")
@@ -71,14 +70,8 @@ class Shards(ABC):
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Take turns with other processes that score this model, so that nothing is encoded twice."""
-        lock = FileLock(self.folder.with_suffix(".lock"))
         try:
-            self.folder.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(timeout=0)
-            except Timeout:
-                log.info("Waiting for another process that is scoring this model.")
-                lock.acquire()
+            lock = locked(self.folder.with_suffix(".lock"), "Waiting for another process that is scoring this model.")
         except OSError as error:
             raise cannot_write(self.folder.parent, error) from None
         try:

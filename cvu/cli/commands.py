@@ -45,8 +45,18 @@ def cvu() -> None:
 @file_option
 @click.option("--out", type=Path, default="results", show_default=True, metavar="DIR", help="Where the results go.")
 @click.option("--repeat", type=Path, metavar="FILE", help="Repeat the run that a provenance.json describes.")
-def run(notebooks: Sequence[str], pairs: Pairs, out: Path, repeat: Path | None, files: Sequence[Path] = ()) -> None:
-    """Score what is missing, then execute the notebooks in order."""
+@click.option("--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Execute N notebooks at once.")
+@click.option("--figure-width", metavar="PT", help="Lay the figures out for a column, such as 237 pt.")
+def run(
+    notebooks: Sequence[str],
+    pairs: Pairs,
+    out: Path,
+    repeat: Path | None,
+    files: Sequence[Path] = (),
+    jobs: int = 1,
+    figure_width: str | None = None,
+) -> None:
+    """Score what is missing, then execute the notebooks, in order by default."""
     from cvu.cli import arguments, kernel, pipeline, provenance, repeating
     from cvu.cli.notebooks import select
 
@@ -54,7 +64,7 @@ def run(notebooks: Sequence[str], pairs: Pairs, out: Path, repeat: Path | None, 
     paths = select(notebooks or (record["notebooks"] if record else ()))
     recorded = repeating.recorded_parameters(record, repeat, paths) if record and repeat else {}
     try:
-        pipeline.run(recorded | given, paths, out, record, overriding=given)
+        pipeline.run(recorded | given, paths, out, record, overriding=given, jobs=jobs, figure_width=figure_width)
     except kernel.NotebookFailed as error:
         raise click.ClickException(str(error)) from None
 

@@ -1,8 +1,10 @@
 """Execute one notebook with papermill, in a kernel of this interpreter."""
 
+import asyncio
 import logging
 import os
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +21,19 @@ from cvu._record import REPORT_VARIABLE
 from cvu.cli import notebooks
 
 _LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
+# Our matrices gain little from threads. With one each, kernels share the cores, and no sum depends on their number.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 
 
 class NotebookFailed(RuntimeError):
     """A cell raised something other than a user's mistake."""
 
 
-def _kernel_manager(variables: dict[str, str], sockets: Path) -> type[AsyncKernelManager]:
+def _kernel_manager(variables: dict[str, str], sockets: Path, stop: threading.Event) -> type[AsyncKernelManager]:
     class ThisInterpreter(AsyncKernelManager):
         """Ignores installed kernelspecs, one of which could start another environment's Python."""
+
+        watcher: asyncio.Task | None = None
 
         @default("kernel_spec_manager")
         def _without_installed_specs(self) -> KernelSpecManager:
@@ -37,16 +43,38 @@ def _kernel_manager(variables: dict[str, str], sockets: Path) -> type[AsyncKerne
             # Another process can take a free TCP port before the kernel binds it. Socket files have no such race.
             if os.name == "posix" and len(os.fsencode(sockets)) <= _LONGEST_SOCKET_FOLDER:
                 self.transport, self.ip = "ipc", str(sockets / "k")
-            await super().start_kernel(**options, env=os.environ | variables)
+            await super().start_kernel(**options, env=_ONE_THREAD | os.environ | variables)
+            self.watcher = asyncio.create_task(self._kill_when_stopped())
+
+        async def _kill_when_stopped(self) -> None:
+            while not stop.is_set():
+                await asyncio.sleep(0.1)
+            if self.provisioner:
+                await self.provisioner.kill()
+
+        async def cleanup_resources(self, restart: bool = False) -> None:  # type: ignore[override]
+            if self.watcher:
+                self.watcher.cancel()
+                await asyncio.wait([self.watcher])
+            await super().cleanup_resources(restart)
 
     return ThisInterpreter
 
 
 def execute(
-    path: Path, parameters: dict[str, Any], output: Path, *, report: Path | None = None
+    path: Path,
+    parameters: dict[str, Any],
+    output: Path,
+    *,
+    report: Path | None = None,
+    stop: threading.Event | None = None,
+    environment: dict[str, str] | None = None,
 ) -> nbformat.NotebookNode:
-    """Run a notebook in the current folder. Tables and figures go under `output`, and its runs into `report`."""
-    variables = {OUTPUT_VARIABLE: str(output), REPORT_VARIABLE: str(report or "")}
+    """Run a notebook in the current folder. Tables and figures go under `output`, and its runs into `report`.
+
+    Another thread can set `stop`, which kills the kernel.
+    """
+    variables = {OUTPUT_VARIABLE: str(output), REPORT_VARIABLE: str(report or ""), **(environment or {})}
     logging.getLogger("papermill").setLevel(logging.ERROR)
     sockets = tempfile.TemporaryDirectory(prefix="cvu-")
     saved = Path(sockets.name, "executed.ipynb")
@@ -59,7 +87,7 @@ def execute(
             language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
-            kernel_manager_class=_kernel_manager(variables, Path(sockets.name)),
+            kernel_manager_class=_kernel_manager(variables, Path(sockets.name), stop or threading.Event()),
             shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
@@ -73,9 +101,6 @@ def execute(
         raise NotebookFailed(f"{path.stem} failed.\n{str(error).rstrip()}\n{reason}".rstrip()) from None
     except DeadKernelError:
         raise NotebookFailed(f"The kernel died in {path.stem}. It may have run out of memory.") from None
-    except KeyboardInterrupt:
-        logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it would report the stopped cell as an error
-        raise
     finally:
         sockets.cleanup()
     _refuse_early_exit(path, notebook)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from pydantic import TypeAdapter
 
 from cvu._io.errors import InputError, unknown
-from cvu._io.files import NOTEBOOKS, inner_name, read_text
+from cvu._io.files import NOTEBOOKS, file_sha256, inner_name, read_text
 from cvu.parameters import Parameters
 
 LAST_OF_THE_PAPER = 7
@@ -64,15 +65,22 @@ def read(path: Path) -> nbformat.NotebookNode:
         raise InputError(f"{path} is not a readable notebook: {' '.join(str(error).split())[:200]}") from None
 
 
-def _syntax(path: Path, tag: str | None = None) -> Iterator[ast.AST]:
-    """Every node of the code cells, or of those with a tag."""
+def _syntax(path: Path, tag: str | None = None) -> list[ast.AST]:
+    """Every node of the code cells, or of those with a tag. A command asks a dozen times, so they are kept."""
+    return _kept_syntax(path, tag, file_sha256(path))
+
+
+@lru_cache(maxsize=128)
+def _kept_syntax(path: Path, tag: str | None, _: str) -> list[ast.AST]:
+    nodes: list[ast.AST] = []
     for cell in read(path).cells:
         if cell.cell_type == "code" and (tag is None or tag in cell.metadata.get("tags", [])):
             try:
-                yield from ast.walk(ast.parse(TransformerManager().transform_cell(cell.source)))
+                nodes += ast.walk(ast.parse(TransformerManager().transform_cell(cell.source)))
             except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
                 if tag:  # elsewhere the kernel will report it, with its cell
                     raise InputError(f"{path}: the cell tagged `{tag}` is not valid Python: {error}.") from None
+    return nodes
 
 
 def declared_parameters(path: Path) -> set[str]:
@@ -82,7 +90,7 @@ def declared_parameters(path: Path) -> set[str]:
 
 def own_parameters(path: Path) -> set[str]:
     """Those that are not shared, or that the notebook reads for a purpose of its own and keeps from `start`."""
-    declared, nodes = declared_parameters(path), list(_syntax(path))
+    declared, nodes = declared_parameters(path), _syntax(path)
     calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in _STARTS]
     keywords = {keyword.arg for call in calls for keyword in call.keywords}  # None stands for **
     kept = set() if None in keywords else _SHARED_LATER & _names_read(nodes) - keywords
@@ -95,7 +103,7 @@ def own_parameters_of_any(paths: Iterable[Path]) -> set[str]:
 
 def ignored_parameters(path: Path, names: set[str]) -> set[str]:
     """Those of `names` that a notebook which calls `start` does not declare, or never reads."""
-    nodes = list(_syntax(path))
+    nodes = _syntax(path)
     calls = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     if not calls & _STARTS:
         return set()

@@ -14,10 +14,17 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from cvu._io.errors import InputError, first_few
-from cvu._io.files import WRITE_ERRORS, cannot_write, file_sha256, fingerprint, read_text, to_json, write_atomically
+from cvu._io.files import (
+    WRITE_ERRORS,
+    cannot_write,
+    file_sha256,
+    fingerprint,
+    locked,
+    read_text,
+    to_json,
+    write_atomically,
+)
 
 _UNFINISHED = ".unfinished-"
 _ANY_UNFINISHED = _UNFINISHED + "?" * 8
@@ -122,14 +129,8 @@ def settle(folder: Path) -> None:
 @contextmanager
 def _turn(folder: Path) -> Iterator[None]:
     created = [path for path in (folder, *folder.parents) if not path.exists()]
-    lock = FileLock(folder / ".cvu.lock")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            log.info("Waiting for another command that is writing to %s.", folder)
-            lock.acquire()
+        lock = locked(folder / ".cvu.lock", f"Waiting for another command that is writing to {folder}.")
         try:
             for work in folder.glob(_ANY_UNFINISHED):  # of a killed command, since a living one would hold the lock
                 _finish(folder, work)

@@ -1,7 +1,9 @@
 """`cvu run` and `cvu score`: score what is missing, execute the notebooks, and gather their results."""
 
 import logging
+import threading
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from cvu.analysis import validity
 from cvu.backbones import Backbone, open_all, parse_all, score_all, shipped
 from cvu.backbones.kinds import KINDS
 from cvu.backbones.pairwise import Pairwise
-from cvu.cli import collecting, kernel, outputs, provenance, results
+from cvu.cli import _jobs, collecting, kernel, outputs, provenance, results
 from cvu.cli import repeating as repeat
 from cvu.cli.arguments import common_parameters, require_used
 from cvu.cli.notebooks import (
@@ -26,6 +28,7 @@ from cvu.cli.notebooks import (
     own_parameters,
     own_parameters_of_any,
 )
+from cvu.display._page import WIDTH_VARIABLE, figure_points
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
 from cvu.photos import search
@@ -107,9 +110,11 @@ def run(
     repeating: dict[str, Any] | None = None,
     *,
     overriding: Collection[str] = (),
+    jobs: int = 1,
+    figure_width: str | None = None,
 ) -> None:
     """When `repeating` a record, `given` has its parameters, and `overriding` names those that the user changed."""
-    parameters = common_parameters(given, notebooks)
+    parameters, width = common_parameters(given, notebooks), figure_points(figure_width)
     recorded = {"backbones", "study", *repeating["parameters"]} - set(overriding) if repeating else set()
     asked_for = parameters.model_dump(mode="json", include=parameters.model_fields_set - recorded)
     require_used(asked_for, notebooks)
@@ -143,14 +148,17 @@ def run(
 
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
         shared = parameters.model_dump(mode="json", include=changed) | asked_for
-        executed = []
-        for position, path in enumerate(notebooks, start=1):
+        environment = {WIDTH_VARIABLE: str(width or "")}
+        checking = threading.Lock()  # backbones are not made for threads
+
+        def execute(position: int, path: Path, stop: threading.Event) -> results.Executed:
             log.info("[%d/%d] %s", position, len(notebooks), path.stem)
-            provenance.refuse_changed([each.backbone.description for each in experiment.sources if each.has_changed()])
+            with checking:
+                provenance.refuse_changed([one.backbone.description for one in experiment.sources if one.has_changed()])
             withheld = repeat.set_by(repeating, path) - set(overriding)
             as_before = repeat.settings_for(repeating, path, experiment)
             passed = {name: value for name, value in (shared | as_before).items() if name not in withheld}
-            executed.append(done := _execute(path, passed, own, destination.work / str(position)))
+            done = _execute(path, passed, own, destination.work / str(position), stop=stop, environment=environment)
             repeat.check_inputs(repeating, path, done.inputs)
             if done.runs:
                 expected = {*asked_for, *as_before.keys() - withheld - {"base"}}  # a base counts in its backbones
@@ -159,6 +167,9 @@ def run(
                 done.set_by_notebook = withheld | provenance.differences(command, main) - passed.keys()
                 if repeating:
                     repeat.check(repeating, path, done.runs, withheld)
+            return done
+
+        executed = _jobs.run_all([partial(execute, *each) for each in enumerate(notebooks, start=1)], jobs)
         results.save(executed, command, earlier, destination)
     log.info("Done. Open %s.", out / results.REPORT)
 
@@ -169,12 +180,14 @@ def _foreseen(notebook: Path, earlier: dict[str, Any] | None) -> list[str]:
     return [f"notebooks/{notebook.stem}.ipynb", *declared_files(notebook), *(last.get("files") or ())]
 
 
-def _execute(path: Path, shared: dict[str, Any], given: dict[str, Any], output: Path) -> results.Executed:
-    """`given` has the notebooks' own parameters."""
+def _execute(
+    path: Path, shared: dict[str, Any], given: dict[str, Any], output: Path, **options: Any
+) -> results.Executed:
+    """`given` has the notebooks' own parameters, and `options` are for `kernel.execute`."""
     source, report = file_sha256(path), output.with_suffix(".runs")
     own = {name: given.get(name) for name in sorted(own_parameters(path))}
     passed = {name: value for name, value in shared.items() if name not in own}
     passed |= {name: value for name, value in given.items() if name in own}
-    notebook = kernel.execute(path, passed, output, report=report)
+    notebook = kernel.execute(path, passed, output, report=report, **options)
     write_atomically(output / "notebooks" / f"{path.stem}.ipynb", (nbformat.writes(notebook) + "\n").encode())
     return results.Executed(path, source, own, _record.reported(report), output, _record.reported_inputs(report))

@@ -1,16 +1,14 @@
-"""One self-contained page from executed notebooks: cautions, summary, contents, then the narrative."""
+"""One self-contained page from executed notebooks: cautions, a figure, summary, contents, then the narrative."""
 
-import html
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 
 import nbformat
 from jinja2 import Environment
-from markdown_it import MarkdownIt
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+from cvu.cli import _markup
 
 
 @dataclass
@@ -20,55 +18,61 @@ class Chapter:
     blocks: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    figures: list[tuple[str, str]] = field(default_factory=list)  # each one's markup and caption
 
 
-def build(paths: Sequence[Path]) -> str:
-    chapters = [_chapter(path, {other.stem for other in paths}) for path in paths]
-    cautions = dict.fromkeys(caution for chapter in chapters for caution in chapter.cautions)
+def build(paths: Sequence[Path], *, folders: Mapping[str, Sequence[Path]] | None = None) -> str:
+    """`folders` says, by notebook, where the pictures of its Markdown are sought. By default that is beside it."""
+    names = {path.stem for path in paths}
+    chapters = [
+        _chapter(path, _markup.Renderer(path.stem, names, (folders or {}).get(path.stem, [path.parent])))
+        for path in paths
+    ]
+    figures = [figure for chapter in chapters for figure in chapter.figures]
+    numbered = [(markup, caption) for markup, caption in figures if caption.startswith("Figure ")]
     template = Path(__file__).with_name("report.html").read_text("utf-8")
-    has_gamma = any("Γ" in block for chapter in chapters for block in chapter.blocks)
     page = Environment(autoescape=True).from_string(template)
-    return page.render(chapters=chapters, cautions=cautions, has_gamma=has_gamma)
+    return page.render(
+        chapters=chapters,
+        cautions=dict.fromkeys(caution for chapter in chapters for caution in chapter.cautions),
+        opening=(numbered or figures)[:1],
+        has_gamma=any("Γ" in block for chapter in chapters for block in chapter.blocks),
+    )
 
 
 def can_show(path: Path) -> bool:
     try:
-        _chapter(path, set())
+        _chapter(path, _markup.Renderer(path.stem, (), ()))
     except Exception:  # a damaged notebook can fail in JSON, in nbformat or here
         return False
     return True
 
 
-def _chapter(path: Path, in_report: set[str]) -> Chapter:
-    def relink(link: re.Match[str]) -> str:
-        return f"[{link[1]}](#{link[2]})" if link[2] in in_report else link[1]
-
-    chapter = Chapter(path.stem, path.stem)
-    code: list[str] = []
-    for number, cell in enumerate(nbformat.read(path, as_version=4).cells):
+def _chapter(path: Path, renderer: _markup.Renderer) -> Chapter:
+    chapter, cells = Chapter(path.stem, path.stem), nbformat.read(path, as_version=4).cells
+    code: list[str] = []  # cells that show nothing are folded together with the next
+    for cell, following in zip_longest(cells, cells[1:]):
         if cell.cell_type == "code":
             code.append(cell.source)
-        if code and (cell.cell_type != "code" or cell.outputs):
-            source = html.escape("\n\n".join(code))
-            chapter.blocks.append(f'<details class="code"><summary>code</summary><pre>{source}</pre></details>')
-            code = []
-        if cell.cell_type == "markdown":
-            text = re.sub(r"\[([^\]]*)\]\((?!https?:)([^)]*?)(?:\.ipynb)?\)", relink, cell.source)
-            if number == 0 and text.startswith("# "):
-                chapter.title, _, text = text[2:].partition("\n")
-            chapter.blocks.append(_MARKDOWN.render(re.sub(r"(?m)^#", "##", text)))
-        for output in cell.get("outputs", []):
-            chapter.blocks.append(_render(output))
-            role = output.get("metadata", {}).get("cvu")
-            if role:
-                (chapter.findings if role == "finding" else chapter.cautions).append(chapter.blocks[-1])
+            if cell.outputs or not following or following.cell_type != "code":
+                source = _markup.preformatted("\n\n".join(code))
+                chapter.blocks.append(f'<details class="code"><summary>code</summary>{source}</details>')
+                code = []
+            for output in cell.outputs:
+                _add_output(chapter, output, renderer.output(output))
+        elif cell.cell_type == "markdown":
+            page = renderer.markdown(cell.source, cell.get("attachments"))
+            if cell is cells[0] and (title := page.select_one("div > h2:first-child")):
+                chapter.title = title.extract().get_text()
+            chapter.blocks.append(str(page))
+        else:
+            chapter.blocks.append(_markup.preformatted(cell.source))
     return chapter
 
 
-def _render(output: nbformat.NotebookNode) -> str:
-    data = output.get("data", {})
-    text = html.escape(data.get("text/plain") or output.get("text", ""))
-    if "image/png" in data:
-        width = output.metadata.get("image/png", {}).get("width", 760)
-        return f'<img width="{width}" alt="{text}" src="data:image/png;base64,{data["image/png"]}">'
-    return str(data.get("text/html") or f"<pre>{text}</pre>")
+def _add_output(chapter: Chapter, output: nbformat.NotebookNode, markup: str) -> None:
+    chapter.blocks.append(markup)
+    if role := output.get("metadata", {}).get("cvu"):
+        (chapter.findings if role == "finding" else chapter.cautions).append(markup)
+    if output.get("data", {}).keys() & _markup.IMAGES:
+        chapter.figures.append((markup, _markup.description(output.data)))

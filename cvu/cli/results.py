@@ -163,4 +163,6 @@ def _write_report(record: Record, to: outputs.Destination) -> None:
             log.warning("%s has changed since it was written. It stays, but is not in the report.", to.folder / name)
         elif name.endswith(".ipynb"):
             pages.append((to.stage if is_new else to.folder) / name)
-    write_atomically(to.stage / REPORT, report.build(pages).encode())
+    # A picture may lie beside the source, in the folder that the notebook ran in, or among its results.
+    folders = {Path(name).stem: [Path(name).parent, Path(), to.stage, to.folder] for name in record["notebooks"]}
+    write_atomically(to.stage / REPORT, report.build(pages, folders=folders).encode())

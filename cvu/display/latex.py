@@ -1,5 +1,8 @@
 """A readable table as LaTeX, with users' text kept as text."""
 
+import textwrap
+from collections.abc import Sequence
+
 import pandas as pd
 
 from cvu.display.tables import all_rows, numeric_columns
@@ -22,29 +25,41 @@ def _escape(char: str) -> str:
     return rf"\ifdefined\Umathchar {char if char.isprintable() else ''}\else(U+{ord(char):04X})\fi{{}}"
 
 
-def _line(row: list[str]) -> str:
+def _line(row: Sequence[str]) -> str:
     return " & ".join("".join(map(_escape, cell)) for cell in row) + r" \\"
 
 
+def _wrapped(heading: str, cells: Sequence[str]) -> list[str]:
+    """Its cells decide how wide a column is, unless that would make the heading taller than three lines."""
+    width = max(len(heading) // 3 + 1, *map(len, [*cells, *heading.split(" ")]))
+    return textwrap.wrap(heading, width, break_long_words=False, break_on_hyphens=False) or [""]
+
+
 def to_latex(text: pd.DataFrame, caption: str) -> str:
-    """A tabular that needs no package. It compiles alone, and can be \\input into a document."""
-    header, *rows = cells = all_rows(text)
-    width = 100 + sum(12 + 7 * max(map(len, column)) for column in zip(*cells))
-    paper = f"{min(width, 16000)}pt,{min(120 + 13 * len(rows), 16000)}pt"  # TeX's largest length is 16383pt
+    """A booktabs tabular in 8 pt type. It compiles alone, or is \\input, with plain rules if booktabs is not loaded."""
+    _, *rows = cells = all_rows(text)
+    headings = [_wrapped(heading, column) for heading, *column in zip(*cells)]
+    height = max(map(len, headings), default=1)
+    header = list(zip(*([""] * (height - len(lines)) + lines for lines in headings)))
+    width = 60 + sum(6 + 5.5 * max(map(len, column)) for column in zip(*header, *rows))
+    paper = f"{min(width, 16000):.0f}pt,{min(80 + 10 * (height + len(rows)), 16000)}pt"  # TeX's largest is 16383pt
     columns = "".join("r" if numeric else "l" for numeric in numeric_columns(text))
     return "\n".join(
         [
             f"% {' '.join(caption.split())}",
             r"\expandafter\ifx\csname @nodocument\endcsname\relax \def\cvuend{}\else",
-            rf"  \documentclass{{article}}\usepackage[papersize={{{paper}}},margin=20pt]{{geometry}}",
+            r"  \documentclass{article}\usepackage{booktabs}",
+            rf"  \usepackage[papersize={{{paper}}},margin=20pt]{{geometry}}",
             r"  \pagestyle{empty}\begin{document}\def\cvuend{\end{document}}\fi",
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\hline",
-            _line(header),
-            r"\hline",
+            r"{\providecommand\toprule{\hline}\providecommand\midrule{\hline}\providecommand\bottomrule{\hline}%",
+            r"\fontsize{8}{10}\selectfont\setlength\tabcolsep{3pt}%",
+            rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+            r"\toprule",
+            *map(_line, header),
+            r"\midrule",
             *map(_line, rows),
-            r"\hline",
-            r"\end{tabular}",
+            r"\bottomrule",
+            r"\end{tabular}}%",
             r"\cvuend",
             "",
         ]

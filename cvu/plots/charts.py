@@ -10,7 +10,21 @@ from matplotlib.ticker import FixedLocator
 
 from cvu.display.columns import heading, interval_columns, number
 from cvu.display.tables import require_columns
-from cvu.plots.layout import GREY, Columns, Figure, groups, label_of, legend, look, panels, style, wrap
+from cvu.plots.layout import (
+    GREY,
+    Columns,
+    Figure,
+    fit,
+    groups,
+    label_axes,
+    label_of,
+    legend,
+    look,
+    panels,
+    style,
+    type_scale,
+    wrap,
+)
 
 
 @style()
@@ -46,7 +60,8 @@ def intervals(
     rows = {title: list(part["_row"].unique()) for title, part in parts.items()}
     same_rows = len({tuple(labels) for labels in rows.values()}) == 1
     lines = max(wrap(label, 34).count("\n") + 1 for label in table["_row"])
-    pitch = pitch or max(0.16 * lines + 0.06, (0.17 if bars else 0.085) * len(hues) + 0.14)
+    if not pitch or type_scale() < 1:  # on paper, labels wrap otherwise
+        pitch = type_scale() * max(0.16 * lines + 0.06, (0.17 if bars else 0.085) * len(hues) + 0.14)
     if same_rows:
         figure, axes = panels(
             len(parts), pitch * len(rows[next(iter(rows))]) + 0.4, most=most, sharex=not own_scales, sharey=True
@@ -86,8 +101,8 @@ def intervals(
         if line is not None:
             ax.axvline(line, color=GREY, lw=0.8, ls=":")
         _label_rows(ax, rows[title])
-        ax.set_title(wrap(title, 28 if same_rows and len(parts) > 2 else 50))
-        ax.locator_params(axis="x", nbins=5)
+        ax.set_title(wrap(title, 28 if same_rows and len(parts) > fit(2) else 50))
+        ax.locator_params(axis="x", nbins=max(3, fit(5)))
     _label_x(figure, axes, heading(x) if xlabel is None else xlabel)
     legend(figure)
     return figure
@@ -117,9 +132,9 @@ def _label_rows(ax: Axes, rows: list[str]) -> None:
 
 def _label_x(figure: Figure, axes: list[Axes], label: str) -> None:
     if len({ax.get_position().x0 for ax in axes}) == 1:
-        axes[-1].set_xlabel(label)
-    elif label:
-        figure.supxlabel(label)
+        axes[-1].set_xlabel(wrap(label, 70))
+    else:
+        label_axes(figure, label)
 
 
 @style()
@@ -145,7 +160,7 @@ def curves(
     """
     require_columns(table, x, y, hue, panel)
     parts, hues = groups(table, panel), list(groups(table, hue))
-    figure, axes = panels(len(parts), 2.5, most=most, sharex=True, sharey=True)
+    figure, axes = panels(len(parts), 2.5, most=most, is_square=True, sharex=True, sharey=True)
     ends = interval_columns(list(table), y)
     for ax, (title, part) in zip(axes, parts.items()):
         for name, series in groups(part, hue).items():
@@ -163,14 +178,14 @@ def curves(
         elif log_x:
             ax.set_xscale("log")
             ax.xaxis.set_major_formatter("{x:g}")  # the style draws no mathematics
-            ax.xaxis.set_major_locator(FixedLocator(sorted(set(table[x])), nbins=6))
+            ax.xaxis.set_major_locator(FixedLocator(sorted(set(table[x])), nbins=fit(6)))
             ax.minorticks_off()
         elif table[x].abs().max() >= 10_000:  # long labels would touch
-            ax.locator_params(axis="x", nbins=5)
+            ax.locator_params(axis="x", nbins=fit(5))
         ax.set_title(wrap(title))
         ax.grid(color="#ececec", lw=0.6)
     _label_x(figure, axes, heading(x) if xlabel is None else xlabel)
-    figure.supylabel(heading(y))
+    label_axes(figure, y=heading(y))
     legend(figure)
     return figure
 
@@ -194,7 +209,9 @@ def heatmaps(
     """
     require_columns(table, value, row, column, panel)
     parts = groups(table.assign(_row=label_of(table, row), _column=label_of(table, column)), panel)
-    figure, axes = panels(len(parts), 0.23 * max(part["_row"].nunique() for part in parts.values()) + 1, most=most)
+    height = type_scale() * (0.23 * max(part["_row"].nunique() for part in parts.values()) + 1)
+    most = most if fit(most) == most else 2  # in a narrow column each needs a row, for the numbers in its cells
+    figure, axes = panels(len(parts), height, most=most)
     for ax, (title, part) in zip(axes, parts.items()):
         grid = part.pivot(index="_row", columns="_column", values=value).loc[
             part["_row"].unique(), part["_column"].unique()
@@ -210,15 +227,14 @@ def heatmaps(
                 size=7,
                 color="white" if cell > np.average(limits, weights=[2, 3]) else "black",
             )
-        crowded = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), most) > 100
+        crowded = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), fit(most)) > fit(100)
         slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         ax.set_xticks(np.arange(grid.shape[1]) + 0.5, list(grid), size=7.5, **slanted)
         ax.set_yticks(np.arange(len(grid)) + 0.5, list(grid.index), size=7.5)
         ax.invert_yaxis()
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
-        ax.set_title(wrap(title, 22))
+        ax.set_title(wrap(title, 22 if fit(most) == most else 44))
     figure.colorbar(mesh, ax=axes, label=heading(value), shrink=min(1, 2.4 / figure.get_figheight()), aspect=18)
-    figure.supxlabel(heading(column))
-    figure.supylabel(heading(row))
+    label_axes(figure, heading(column), heading(row))
     return figure

@@ -1,6 +1,7 @@
 """Figures for a table of utilities: each cue's Δ in each state, and what replicates."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from matplotlib.patches import Rectangle
 from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, number
 from cvu.display.tables import as_columns
 from cvu.plots.charts import intervals
-from cvu.plots.layout import BLUE, GREY, ORANGE, Columns, Figure, groups, panels, style, wrap
+from cvu.plots.layout import BLUE, GREY, ORANGE, Columns, Figure, fit, groups, label_axes, panels, style, wrap
 
 MOST_STATES, MOST_CONDITIONS = 40, 4  # that are drawn; the tables have them all
 _COLORS = LinearSegmentedColormap.from_list("delta", [ORANGE, "white", BLUE]).with_extremes(bad="white")
@@ -41,13 +42,15 @@ def delta_map(tables: Mapping[str, pd.DataFrame], unit: Unit = NATS) -> Figure:
         is_thick = grid.index.isin(wrong.loc[wrong["condition"] == condition, "state"])
         _annotate(ax, grid.to_numpy(), is_thick, reach, decimals("delta", unit))
         ax.set_xticks(np.arange(n_cues) + 0.5, [wrap(cue, 9 if len(parts) > 1 else 12) for cue in order], size=7.5)
-        ax.set_yticks(np.arange(len(grid)) + 0.5, [_known(state) for state in grid.index], size=7.5)
+        ax.set_yticks(np.arange(len(grid)) + 0.5, [wrap(_known(state), 48) for state in grid.index], size=7.5)
         ax.set(ylim=(len(grid), 0), title=wrap(condition, 36))
         ax.tick_params(length=0, labeltop=True, labelbottom=False)
         ax.spines[:].set_visible(False)
-    figure.colorbar(mesh, ax=axes, label=heading("delta", unit), shrink=min(0.9, 2.2 / figure.get_figheight()))
-    figure.supxlabel("the cue that is added, from the highest Shapley value to the lowest")
-    figure.supylabel("already known")
+    place: dict[str, Any] = (
+        {"shrink": min(0.9, 2.2 / figure.get_figheight())} if fit(2) == 2 else {"location": "top", "pad": 0.01}
+    )
+    figure.colorbar(mesh, ax=axes, label=heading("delta", unit), **place)
+    label_axes(figure, "the cue that is added, from the highest Shapley value to the lowest", "already known")
     return figure
 
 

@@ -15,6 +15,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 
+from cvu.display._page import POINTS_PER_INCH, figure_points
 from cvu.display.tables import as_columns
 
 Columns = str | Sequence[str]
@@ -38,6 +39,31 @@ _SETTINGS = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # a user's dollar signs are text
 }
+_SCREEN_TYPE, _PRINT_TYPE = 9, 7  # points
+_SIZES = ["font.size", "axes.labelsize", "axes.titlesize", "xtick.labelsize", "ytick.labelsize", "legend.fontsize"]
+_PRINT = dict.fromkeys(_SIZES, _PRINT_TYPE) | {"xtick.major.size": 2.5, "ytick.major.size": 2.5, "axes.linewidth": 0.6}
+
+
+def _column() -> float | None:
+    """The width that figures are to have on paper, in inches."""
+    points = figure_points()
+    return points and points / POINTS_PER_INCH
+
+
+def type_scale() -> float:
+    """The size of the type, as a share of that on the screen. Whatever holds lines of text can shrink with it."""
+    return _PRINT_TYPE / _SCREEN_TYPE if _column() else 1
+
+
+def fit(n: int) -> int:
+    """How many letters or panels go into a paper's column, where `n` go across the screen."""
+    share = min(1, (_column() or WIDTH) / WIDTH / type_scale())
+    return max(1, round(n * share))
+
+
+def shrink(width: float = WIDTH) -> float:
+    """The factor by which a picture of this width in inches has to shrink, to go into a paper's column."""
+    return min(1, (_column() or width) / width)
 
 
 @contextmanager
@@ -48,7 +74,8 @@ def style() -> Iterator[None]:
     ...     mpl.rcParams["axes.spines.top"]
     False
     """
-    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+    on_paper: dict[Any, Any] = _PRINT | {"figure.figsize": (width, 0.7 * width)} if (width := _column()) else {}
+    with mpl.rc_context(_SETTINGS | on_paper), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         yield
 
@@ -56,17 +83,27 @@ def style() -> Iterator[None]:
 class Figure(matplotlib.figure.Figure):
     """Keeps the style after it is returned: matplotlib makes ticks and reads some settings only when it draws."""
 
+    def __init__(self, figsize: tuple[float, float] | None = None, **options: Any) -> None:
+        super().__init__(figsize, **options)
+        if width := _column():
+            self.set_figwidth(width)
+
     draw = style()(matplotlib.figure.Figure.draw)
     savefig = style()(matplotlib.figure.Figure.savefig)
     suptitle = style()(matplotlib.figure.Figure.suptitle)
 
 
 def panels(
-    n: int, height: float, *, most: int = 4, extra: float = 0.7, **share: bool | str
+    n: int, height: float, *, most: int = 4, extra: float = 0.7, is_square: bool = False, **share: bool | str
 ) -> tuple[Figure, list[Axes]]:
-    """`n` axes in even rows of at most `most`. `height` is for one row."""
-    rows = math.ceil(n / most)
+    """`n` axes in even rows of at most `most`. `height` is for one row.
+
+    A paper's column gets fewer to a row. Those that should stay about square get smaller instead, down to two in a row.
+    """
+    rows = math.ceil(n / (max(fit(most), min(most, 2)) if is_square else fit(most)))
     columns = math.ceil(n / rows)
+    if is_square and (width := _column()):
+        height = min(height, 0.9 * width / columns)
     figure = Figure((WIDTH if n > 1 else 0.8 * WIDTH, rows * height + extra), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **share).flat)  # type: ignore[call-overload]
     for ax in axes[n:]:
@@ -89,7 +126,17 @@ def groups(table: pd.DataFrame, columns: Columns) -> dict[str, pd.DataFrame]:
 
 
 def wrap(text: str, width: int = 26) -> str:
-    return textwrap.fill(text, width, break_on_hyphens=False)
+    """At `width` letters, or fewer in a paper's column. Only a word that is over `width` itself is broken."""
+    longest = max(map(len, text.split()), default=0)
+    return textwrap.fill(text, max(fit(width), min(width, longest)), break_on_hyphens=False)
+
+
+def label_axes(figure: Figure, x: str = "", y: str = "") -> None:
+    """One label for all panels, on each side that is given."""
+    if x:
+        figure.supxlabel(wrap(x, 100))
+    if y:
+        figure.supylabel(textwrap.fill(y, round(20 * figure.get_figheight())))
 
 
 def look(index: int) -> dict[str, Any]:
@@ -101,15 +148,15 @@ def legend(figure: Figure) -> None:
     entries = {artist.get_label(): artist for ax in figure.axes for artist in [*ax.lines, *ax.collections]}
     # A leading space marks our labels: matplotlib would drop a user's name that starts with an underscore.
     named = {
-        wrap(str(label).strip(), 40): artist
+        textwrap.fill(str(label).strip(), 40, break_on_hyphens=False): artist
         for label, artist in entries.items()
         if str(label).startswith(" ") and str(label).strip()
     }
     if named:
         longest = max(len(line) for label in named for line in label.splitlines())
-        most = max(1, int(figure.get_figwidth() * 13 / (longest + 8)))
+        most = max(1, int(figure.get_figwidth() * 13 / type_scale() / (longest + 8)))
         rows = math.ceil(len(named) / most)
-        figure.set_figheight(figure.get_figheight() + 0.2 * rows)
+        figure.set_figheight(figure.get_figheight() + 0.2 * type_scale() * rows)
         figure.legend(
             named.values(),
             [f" {label}" for label in named],

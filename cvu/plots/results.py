@@ -15,6 +15,7 @@ from cvu.plots.layout import (
     Columns,
     Figure,
     groups,
+    label_axes,
     label_of,
     legend,
     look,
@@ -33,7 +34,12 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
     # Blue is "built to reverse" and orange "not", as in Figure 2.
     looks = {"reverses this pair": (BLUE, "^"), "keeps its order": (ORANGE, "s"), "has a tie": ("#222222", "o")}
     figure, axes = panels(
-        len(parts), 2.1 if len(parts) > 4 else 3.0, most=4 if len(parts) > 4 else 2, sharex=True, sharey=True
+        len(parts),
+        2.1 if len(parts) > 4 else 3.0,
+        most=4 if len(parts) > 4 else 2,
+        is_square=True,
+        sharex=True,
+        sharey=True,
     )
     reach = max(1.15 * points[["before", "after"]].abs().quantile(0.998).max(), 2 * epsilon, 0.1)
     for ax, (title, part) in zip(axes, parts.items()):
@@ -44,8 +50,9 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
             ax.plot(chosen["before"], chosen["after"], marker, ms=2.4, mew=0, alpha=0.5, color=color, rasterized=True)
             ax.plot([], [], marker, color=color, label=f" the oracle {kind}" if len(chosen) else "")
         ax.set(xlim=(-reach, reach), ylim=(-reach, reach), title=wrap(title, 22 if len(parts) > 4 else 44))
-    figure.supxlabel("d(∅): lead of one attribute over the other at the start (nats)")
-    figure.supylabel("d(H): the lead after H (nats)")
+    label_axes(
+        figure, "d(∅): lead of one attribute over the other at the start (nats)", "d(H): the lead after H (nats)"
+    )
     legend(figure)
     return figure
 
@@ -54,15 +61,14 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
 def yes_bias(objects: pd.DataFrame) -> Figure:
     """A column for each object: the range and the mean of its logits over the queries, and that of its own query."""
     parts = groups(objects, "backbone")
-    figure, axes = panels(len(parts), 2.0, most=2, sharex=True)
+    figure, axes = panels(len(parts), 2.0, most=2, is_square=True, sharex=True)
     for ax, (title, part) in zip(axes, parts.items()):
         part = part.sort_values("rank")
         ax.vlines(part["rank"], part["p5"], part["p95"], color="#cccccc", lw=1.2, label=" 90% of the queries")
         ax.plot(part["rank"], part["mean"], color="black", lw=1.3, label=" the mean: its bias")
         ax.plot(part["rank"], part["own"], "o", ms=2.5, color=ORANGE, label=" the query that describes it")
         ax.set_title(wrap(title, 40))
-    figure.supxlabel("objects, from the lowest raw mean to the highest")
-    figure.supylabel("logit")
+    label_axes(figure, "objects, from the lowest raw mean to the highest", "logit")
     legend(figure)
     return figure
 
@@ -146,7 +152,7 @@ def specification_curve(table: pd.DataFrame, published: dict[str, float]) -> Fig
         xlim=(-0.5, len(order) - 0.5),
         ylim=(len(options) - 0.5, -0.5),
         xticks=[],
-        xlabel="specification: one reading of the regimes (black) and one style (grey)",
+        xlabel=wrap("specification: one reading of the regimes (black) and one style (grey)", 72),
     )
     for ax in axes:
         ax.grid(axis="y", color="#dddddd", lw=0.6)
@@ -162,7 +168,7 @@ def against_diagonal(
 ) -> Figure:
     """`y` against an `x` that it would equal if all were well."""
     parts, hues, is_dense = groups(table, panel), list(groups(table, hue)), len(table) > 500
-    figure, axes = panels(len(parts), 3.2 if len(parts) <= 2 else 2.1, sharex=True, sharey=True)
+    figure, axes = panels(len(parts), 3.2 if len(parts) <= 2 else 2.1, is_square=True, sharex=True, sharey=True)
     low, high = table[[x, y]].quantile([0.002, 0.998] if is_dense else [0, 1]).stack().agg(["min", "max"])
     ends = np.array([low, high]) + 0.06 * max(high - low, 1) * np.array([-1, 1])
     dots: dict[str, Any] = {"ms": 2, "mew": 0, "alpha": 0.3, "rasterized": True} if is_dense else {"ms": 4}
@@ -171,7 +177,6 @@ def against_diagonal(
         for name, series in groups(part, hue).items():
             ax.plot(series[x], series[y], ls="", label=f" {name}", **dots, **look(hues.index(name)))
         ax.set(xlim=ends, ylim=ends, title=wrap(title, 44 if len(parts) <= 2 else 22))
-    figure.supxlabel(xlabel)
-    figure.supylabel(ylabel)
+    label_axes(figure, xlabel, ylabel)
     legend(figure)
     return figure

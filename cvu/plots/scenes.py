@@ -12,7 +12,7 @@ from PIL import Image
 
 from cvu import lattice
 from cvu.display.columns import number
-from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Figure, groups, style, wrap
+from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Figure, fit, groups, shrink, style, wrap
 from cvu.study.scenes import Scenes
 from cvu.study.stimuli import Stimuli, grid_shape
 
@@ -32,6 +32,7 @@ def _mark_target(ax: Axes, target: int, candidates: int, color: str = "black") -
 @style()
 def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 10, scale: float = 1) -> Figure:
     """Rows of (title, picture)."""
+    most = fit(most)
     lines = [
         (name if start == 0 else "", row[start : start + most])
         for name, row in rows.items()
@@ -39,10 +40,9 @@ def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 1
     ]
     columns = max(len(line) for _, line in lines)
     titled = any(title for _, line in lines for title, _ in line)
-    figure = Figure(
-        (scale * 0.72 * columns + 1.3, len(lines) * ((0.92 if titled else 0.7) + 0.7 * (scale - 1))),
-        layout="constrained",
-    )
+    width = scale * 0.72 * columns + 1.3
+    height = (0.92 if titled else 0.7) + 0.7 * (scale * shrink(width) - 1)
+    figure = Figure((width, len(lines) * height), layout="constrained")
     for axes, (name, line) in zip(figure.subplots(len(lines), columns, squeeze=False), lines):
         axes[0].set_ylabel(wrap(name, 14), rotation=0, ha="right", va="center")
         for ax, (title, picture) in zip(axes, line):
@@ -68,7 +68,8 @@ def _draw_views(figure: Figure | SubFigure, stimuli: Stimuli, shown: Mapping[str
 def views(stimuli: Stimuli, shown: Mapping[str, View], most: int = 4) -> Figure:
     """Scenes by title, each with its target boxed."""
     lines = max(len(wrap(title).splitlines()) for title in shown)
-    side = 2.0 if len(shown) > 2 else 2.8
+    most, side = fit(most), 2.0 if len(shown) > 2 else 2.8
+    side *= shrink(side * min(most, len(shown)))
     figure = Figure(
         (side * min(most, len(shown)), (side + 0.15 + 0.17 * lines) * math.ceil(len(shown) / most)), layout="compressed"
     )
@@ -126,9 +127,9 @@ def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice
 
 
 def _lattice_grid(count: int, n: int) -> tuple[int, int, float]:
-    columns = min(count, 2 if n == 3 else 1)
+    columns = min(count, fit(2) if n == 3 else 1)
     rows = math.ceil(count / columns)
-    return rows, columns, rows * (3.2 if n == 3 else 0.45 * math.comb(n, n // 2) + 0.5)
+    return rows, columns, rows * (3.2 * max(0.75, shrink()) if n == 3 else 0.45 * math.comb(n, n // 2) + 0.5)
 
 
 def _draw_lattices(
@@ -150,7 +151,7 @@ def _draw_lattices(
                 lw=2.2,
                 label=f" Δ of {names[k]}, at the start and after {lattice.state_name(marked.history, names)}",
             )
-        figure.legend(loc="outside lower center", ncols=2, fontsize=8)
+        figure.legend(loc="outside lower center", ncols=fit(2), fontsize=7 if shrink() < 1 else 8)
 
 
 @style()
@@ -166,7 +167,7 @@ def overview(
     stimuli: Stimuli, shown: Mapping[str, View], utilities: Mapping[str, np.ndarray], marked: lattice.Comparison | None
 ) -> Figure:
     """Views above, lattices below."""
-    heights = [WIDTH / len(shown) + 0.4, _lattice_grid(len(utilities), len(stimuli.study.names))[2] + 0.3]
+    heights = [shrink() * WIDTH / len(shown) + 0.4, _lattice_grid(len(utilities), len(stimuli.study.names))[2] + 0.3]
     figure = Figure((WIDTH, sum(heights)), layout="constrained")
     top, bottom = figure.subfigures(2, height_ratios=heights, squeeze=False).flat
     _draw_views(top, stimuli, shown, most=len(shown))
@@ -181,9 +182,9 @@ def probability_grids(table: pd.DataFrame, target: int, pictures: Mapping[str, I
     Each state's picture, or plain blue, fades as an object's probability falls below that of the best.
     """
     candidates, states = table["candidate"].nunique(), table["state"].nunique()
-    (rows, columns), parts, across = grid_shape(candidates), groups(table, ["backbone", "state"]), min(states, 7)
+    (rows, columns), parts, across = grid_shape(candidates), groups(table, ["backbone", "state"]), min(states, fit(7))
     lines, extent = math.ceil(states / across), (0, columns, rows, 0)
-    figure = Figure((WIDTH, table["backbone"].nunique() * lines * 1.65), layout="constrained")
+    figure = Figure((WIDTH, table["backbone"].nunique() * lines * 1.65 * max(0.75, shrink())), layout="constrained")
     for place, part in enumerate(parts.values()):
         block, slot = divmod(place, states)
         ax = figure.add_subplot(len(parts) // states * lines, across, block * lines * across + slot + 1)
@@ -204,8 +205,8 @@ def probability_grids(table: pd.DataFrame, target: int, pictures: Mapping[str, I
 def overlaps(stimuli: Stimuli, scenes: Scenes) -> Figure:
     """Each scene's objects in a line, sorted so that a bar can show which of them share each of the target's values."""
     names, candidates = stimuli.study.names, stimuli.study.candidates
-    everything, bar = (1 << len(names)) - 1, 0.6 * candidates / 25
-    figure = Figure((WIDTH, len(scenes) * (0.65 + 0.17 * len(names))), layout="constrained")
+    everything, bar = (1 << len(names)) - 1, 0.6 * candidates / 25 / shrink()
+    figure = Figure((WIDTH, len(scenes) * (0.65 - 0.4 * (1 - shrink()) + 0.17 * len(names))), layout="constrained")
     for row, ax in enumerate(figure.subplots(len(scenes), squeeze=False).flat):
         shares = scenes.values[row] == scenes.target_values[row]  # [object, attribute]
         order = np.lexsort(~shares.T[np.argsort(shares.sum(0), kind="stable")[::-1]])  # by the rarest value first

@@ -1,0 +1,32 @@
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+from bs4 import BeautifulSoup
+
+from cvu.cli.notebooks import select
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.slow
+def test_the_site_builds_without_a_warning_and_needs_no_network():
+    pytest.importorskip("myst_nb")
+    command = [sys.executable, "-m", "sphinx", "-q", "-W", "-c", ROOT / "docs/site", "-d", "sphinx", ROOT, "site"]
+    built = subprocess.run(command, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    files = [path for path in Path("site").rglob("*.html") if "_static" not in path.parts]
+    pages = {path: BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in files}
+    for path, page in pages.items():
+        for needed in page.select("[src], link[rel=stylesheet], link[rel=preload]"):
+            assert (path.parent / unquote(needed.get("src") or needed["href"]).partition("?")[0]).is_file(), path
+
+    listed = [Path(link["href"]).stem for link in pages[Path("site/README.html")].select(".bd-sidenav a[href$=html]")]
+    *study, conclusions = (path.stem for path in select(["all"]))
+    assert listed[: 1 + len(study)] == [conclusions, *study]
+    counting = pages[Path("site/notebooks/17_counting.html")]
+    assert counting.select("math mfrac")
+    assert len(counting.select("details:not([open]) .cell_input")) == len(counting.select(".cell_input")) > 10
+    assert pages[Path("site/docs/site/python.html")].find(id="cvu.lattice.deltas")
