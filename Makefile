@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-# Tests run in two processes, so each keeps to one thread.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
-NBVAL := --dist loadfile --nbval --nbval-current-env
+# Tests run in two processes, so each keeps to one thread. They start Python often, so it has to keep its bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+NBVAL := --dist loadfile --no-loadscope-reorder --nbval --nbval-current-env
 
 .PHONY: study models lab site test test-analysis nbval quick lint notebooks benchmark
 

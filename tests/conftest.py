@@ -3,18 +3,26 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 
 import pytest
 from hypothesis import settings
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from nbformat.v4 import new_output
+from papermill.parameterize import parameterize_notebook
+from traitlets.config import Config
 
 from cvu import cli
+from cvu.cli import kernel, notebooks
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.study import load_study, paper_study
 from cvu.study.stimuli import Stimuli
 
+collect_ignore = ["fixtures"]  # test_released runs those notebooks, and nbval would run them again
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
@@ -79,6 +87,32 @@ def cvu(capsys):
         return stopped.value.code, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def no_kernel(monkeypatch):
+    """Run notebooks in an IPython shell of this process, which saves each the seconds that a kernel needs to import."""
+
+    def execute(path, parameters, output, *, report, **_):
+        notebook = notebooks.read(path)
+        if given := notebooks.parameters_for(path, parameters):
+            for cell in notebook.cells:
+                cell.metadata.setdefault("tags", [])
+            notebook.metadata.papermill = {}
+            notebook = parameterize_notebook(notebook, given, kernel_name="python3", language="python")
+        with monkeypatch.context() as patch, ExitStack() as cleanup:
+            patch.setenv("CVU_OUTPUT", str(output))
+            patch.setenv("CVU_REPORT", str(report))
+            patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell takes its place
+            shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+            cleanup.callback(InteractiveShell.clear_instance)
+            for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+                with capture_output() as captured:
+                    shell.run_cell(cell.source).raise_error()
+                cell.outputs = [new_output("display_data", o.data, metadata=o.metadata) for o in captured.outputs]
+        return kernel.tidy(notebook)
+
+    monkeypatch.setattr(kernel, "execute", execute)
 
 
 @pytest.fixture

@@ -157,7 +157,7 @@ def test_copying_the_notebooks_never_overwrites_edits(cvu):
 
 
 @pytest.mark.slow
-def test_every_notebook_runs_on_one_invalid_file_with_an_awkward_name(cvu, small):
+def test_every_notebook_runs_on_one_invalid_file_with_an_awkward_name(cvu, no_kernel, small):
     cvu("export", "out", "-p", "study", small, "-p", "backbones", "n=synthetic:noise")
     name = "<b>$x_1^$&"
     status, printed = cvu(
@@ -195,7 +195,7 @@ def test_every_notebook_runs_on_one_invalid_file_with_an_awkward_name(cvu, small
 
 
 @pytest.mark.slow
-def test_the_papers_notebooks_run_on_four_attributes(cvu):
+def test_the_papers_notebooks_run_on_four_attributes(cvu, no_kernel):
     Path("four.yaml").write_text(
         "scenes_per_regime: 6\n"
         "attributes: {outline: [solid, dashed], color: [red, blue], size: [small, large], shape: [star, heart]}"
@@ -209,7 +209,7 @@ def test_the_papers_notebooks_run_on_four_attributes(cvu):
 
 
 @pytest.mark.slow
-def test_results_survive_a_failure_repeat_exactly_and_are_never_mixed(cvu, small):
+def test_results_survive_a_failure_repeat_exactly_and_are_never_mixed(cvu, no_kernel, small):
     cvu("export", "out", "-p", "study", small, "-p", "backbones", "siglip")
     options = ["-p", "study", small, "-p", "backbones", "out/scores/siglip.csv", "-p", "n_boot", 50]
     assert cvu("run", 5, *options)[0] == 0

@@ -13,7 +13,7 @@ import pytest
 from test_command import contents
 
 from cvu._io.files import NOTEBOOKS, write_atomically
-from cvu.cli import kernel, outputs
+from cvu.cli import outputs
 from cvu.study import paper_study
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
@@ -38,24 +38,6 @@ def value(path):
 
 def record(folder="results"):
     return json.loads(Path(folder, "provenance.json").read_text())
-
-
-@pytest.fixture
-def no_kernel(monkeypatch):
-    """Run a notebook's code in this process, where it is quick."""
-
-    def execute(path, parameters, output, *, report, **_):
-        read = kernel.notebooks.read(path)
-        with monkeypatch.context() as patch:
-            patch.setenv("CVU_OUTPUT", str(output))
-            patch.setenv("CVU_REPORT", str(report))
-            variables = {}
-            for cell in read.cells:
-                exec(cell.source, variables)
-                variables |= kernel.notebooks.parameters_for(path, parameters) if cell.metadata.get("tags") else {}
-        return kernel.tidy(read)
-
-    monkeypatch.setattr(kernel, "execute", execute)
 
 
 @pytest.fixture

@@ -268,7 +268,7 @@ def test_the_notebooks_need_no_pytorch_and_start_no_scoring(monkeypatch):
     ]
 
 
-def test_notebook_18_takes_another_model_and_does_not_score_its_default_unasked(tiny_vlm, cvu):
+def test_notebook_18_takes_another_model_and_does_not_score_its_default_unasked(tiny_vlm, cvu, no_kernel):
     study = TINY | {"question": "Is this {query}?"}
     common = ["run", "18", "-p", "study", json.dumps(study), "-p", "backbones", "synthetic:ideal", "-p", "n_boot", 50]
     assert cvu(*common)[0] == 0

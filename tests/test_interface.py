@@ -65,7 +65,7 @@ def test_our_figures_keep_their_style_and_leave_the_users_alone():
 
 
 @pytest.mark.slow
-def test_analyse_and_the_notebooks_give_the_same_tables_name_by_name(cvu, small):
+def test_analyse_and_the_notebooks_give_the_same_tables_name_by_name(cvu, no_kernel, small):
     scores = start("siglip", small).scores["siglip"]
     scores.to_frame().to_parquet("mine.parquet")
     options = {"study": small, "epsilon": 0.1, "template": "T2", "n_boot": 50}

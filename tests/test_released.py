@@ -143,7 +143,7 @@ def test_an_old_notebook_declares_its_designs_and_is_refused_a_seed_that_it_woul
 
 
 @pytest.mark.slow
-def test_an_old_run_repeats_and_its_folder_is_added_to(cvu):
+def test_an_old_run_repeats_and_its_folder_is_added_to(cvu, no_kernel):
     shutil.copytree(FIXTURES / "results", "results")
     for path in Path("results/tables").iterdir():
         path.write_text("to be made again")

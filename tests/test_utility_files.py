@@ -126,7 +126,7 @@ def test_a_table_past_the_limit_is_refused(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_file_gives_the_report_in_one_command_and_its_names_stay_text(cvu):
+def test_a_file_gives_the_report_in_one_command_and_its_names_stay_text(cvu, no_kernel):
     odd = ["$a$ <b>", "=1", "_c", "d", "e", "f"]
     table = long_table({"<script>": additive(24, 6)}, odd)
     wide_table(table).to_csv("mine.csv")

@@ -46,7 +46,7 @@ def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytor
     assert run(python, "-c", "import torch").returncode != 0
 
     Path("empty").mkdir()
-    for arguments in (["run"], ["verify"], ["notebooks", "copies"], ["run", "copies/template.py", "20"]):
+    for arguments in (["run", "2", "7"], ["verify"], ["notebooks", "copies"], ["run", "copies/template.py", "20"]):
         done = run(cvu, *arguments, cwd="empty")
         assert done.returncode == 0, done.stderr
     pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/table1.csv"), confirmation(shipped_run))

@@ -31,8 +31,8 @@ from cvu.cli.notebooks import (
 from cvu.display._page import WIDTH_VARIABLE, figure_points
 from cvu.experiment import Experiment, checked_design
 from cvu.parameters import Parameters
-from cvu.photos import search
 from cvu.photos.folder import read_album
+from cvu.photos.scoring import overview, score_views
 from cvu.photos.views import Views
 from cvu.study import Study, designs, paper_study
 from cvu.study.stimuli import Stimuli
@@ -76,7 +76,7 @@ def score(
     found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
     tables = {name: dict(zip(every_design, each)) for name, each in found.items()}
     for views in searches:
-        of_views, not_run = search.score_views(scorers, views)
+        of_views, not_run = score_views(scorers, views)
         for reason in not_run:
             log.warning("Not run: %s", reason)
         for name, scores in of_views.items():
@@ -95,7 +95,7 @@ def _any_needs_the_study(notebooks: Sequence[Path]) -> bool:
 
 def _views_of(folder: Any, study: Study) -> Views:
     views = Views(read_album(folder, study.style.resolution), study)
-    log.info("%s", search.overview(views))
+    log.info("%s", overview(views))
     return views
 
 
@@ -144,7 +144,7 @@ def run(
         for backbone in declared_backbones(notebooks, own):
             experiment.of_backbone(backbone, on_request=True)
         for views in searches:
-            search.score_views(experiment.sources, views)
+            score_views(experiment.sources, views)
 
         changed = {name for name, value in parameters if value != Parameters.model_fields[name].default}
         shared = parameters.model_dump(mode="json", include=changed) | asked_for

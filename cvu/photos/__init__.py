@@ -1,4 +1,4 @@
-"""Ordinary photographs as evidence: `folder` → `hiding` → `views` → `search`."""
+"""Ordinary photographs as evidence: `folder` → `hiding` → `views` → `scoring` → `search`."""
 
 from cvu.photos.folder import load_photo
 from cvu.photos.hiding import CUES

@@ -1,4 +1,4 @@
-"""Score the views of some photographs, and turn the scenes into utilities."""
+"""Search for each photograph among the others, and turn the scenes into utilities."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -11,9 +11,8 @@ import pandas as pd
 from PIL import Image
 
 from cvu import _record, lattice
-from cvu._io.errors import InputError, UnreadableQueries, first_few
+from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint
-from cvu.backbones import Scorer, score_all
 from cvu.bootstrap import Bootstrap, interval
 from cvu.display.prose import listed
 from cvu.evidence import Evidence, Tables
@@ -24,9 +23,9 @@ from cvu.notebook import caution, not_run, say
 from cvu.parameters import Parameters
 from cvu.photos.folder import read_album
 from cvu.photos.hiding import CUES, Hide
+from cvu.photos.scoring import overview, score_views
 from cvu.photos.views import WORDING, Views
 from cvu.scores import MODES, Scores
-from cvu.study.designs import NotApplicable
 
 
 @dataclass(frozen=True)
@@ -121,35 +120,6 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     for text in _cautions(search):
         caution(text)
     return search
-
-
-def overview(views: Views) -> str:
-    """What is said before any scoring."""
-    n_photos, (n_scenes, n_candidates) = len(views.album.photos), views.scenes.variant.shape
-    size = (
-        f"{n_photos:,} photographs with {len(views.queries):,} captions make {len(views.crops):,} views, which each "
-        f"backbone scores once, unless they are shipped or stored. There are {n_scenes:,} scenes of {n_candidates}."
-    )
-    return " ".join([size, *views.album.passed_over])
-
-
-def score_views(sources: Sequence[Scorer], views: Views) -> tuple[dict[str, Scores], list[str]]:
-    """The backbones that can score these views, and why the others cannot."""
-    scores, reasons = {}, []
-    for source in sources:
-        name = source.backbone.name
-        try:
-            (table,) = score_all([source], [views], [WORDING])[name]
-        except (NotApplicable, UnreadableQueries) as reason:
-            if not views.album.is_shipped:  # otherwise it is no mistake of the user's
-                raise
-            reasons.append(f"{name}: {str(reason).removeprefix(f'{name}: ')}")
-            continue
-        if table.covers(WORDING):
-            scores[name] = table
-        else:
-            reasons.append(table.why_unscored or f"{name} is a finished table, which cannot score photographs.")
-    return scores, reasons
 
 
 def _cautions(search: Search) -> list[str]:

@@ -1,0 +1,38 @@
+"""Score the views of some photographs. The command does this before any notebook starts."""
+
+from collections.abc import Sequence
+
+from cvu._io.errors import UnreadableQueries
+from cvu.backbones import Scorer, score_all
+from cvu.photos.views import WORDING, Views
+from cvu.scores import Scores
+from cvu.study.designs import NotApplicable
+
+
+def overview(views: Views) -> str:
+    """What is said before any scoring."""
+    n_photos, (n_scenes, n_candidates) = len(views.album.photos), views.scenes.variant.shape
+    size = (
+        f"{n_photos:,} photographs with {len(views.queries):,} captions make {len(views.crops):,} views, which each "
+        f"backbone scores once, unless they are shipped or stored. There are {n_scenes:,} scenes of {n_candidates}."
+    )
+    return " ".join([size, *views.album.passed_over])
+
+
+def score_views(sources: Sequence[Scorer], views: Views) -> tuple[dict[str, Scores], list[str]]:
+    """The backbones that can score these views, and why the others cannot."""
+    scores, reasons = {}, []
+    for source in sources:
+        name = source.backbone.name
+        try:
+            (table,) = score_all([source], [views], [WORDING])[name]
+        except (NotApplicable, UnreadableQueries) as reason:
+            if not views.album.is_shipped:  # otherwise it is no mistake of the user's
+                raise
+            reasons.append(f"{name}: {str(reason).removeprefix(f'{name}: ')}")
+            continue
+        if table.covers(WORDING):
+            scores[name] = table
+        else:
+            reasons.append(table.why_unscored or f"{name} is a finished table, which cannot score photographs.")
+    return scores, reasons
