@@ -23,7 +23,7 @@ site: .venv/.site  ## The notebooks and the manual as a website, in build/site
 test: lint .venv/.models .venv/.site  ## Every check
 	$(PYTEST) $(NBVAL) tests notebooks/*.ipynb
 
-test-analysis: .venv/.test  ## The tests that need no model
+test-analysis: .venv/.test .venv/.site  ## The tests that need no model
 	$(PYTEST) -m "not models"
 
 nbval: .venv/.test  ## Execute the committed notebooks, and compare their outputs. It needs no PyTorch.

@@ -44,6 +44,12 @@ def embedded(image):
         ("text/markdown", "| a |\n| - |\n| 1 |", "td", "1"),
         ("text/latex", r"$\displaystyle \frac{\Gamma}{2}$", "mfrac", "Γ2"),
         ("text/latex", r"\begin{align}a &= b\end{align}", "mtable mi", "a"),
+        ("text/latex", "$\\displaystyle \na\n- b\n $", "math", "a−b"),
+        ("text/latex", r"$$\begin{aligned}a &= b\end{aligned}$$", "mtable", "a=b"),
+        ("text/latex", "Mean is 3", "section > pre", "Mean is 3"),
+        ("text/markdown", "$ x^2 $", "msup", "x2"),
+        ("text/markdown", '<div><font color="red">a</font> <model> &amp;</div>', "div:has(> font)", "a <model> &"),
+        ("text/html", "<![0] x", "section > pre", "<![0] x"),
         ("text/html", "<kbd>x</kbd>", "kbd", "x"),
         ("application/json", {"a": "<b>"}, "section > pre", '{\n "a": "<b>"\n}'),
     ],
@@ -86,7 +92,9 @@ def test_code_in_markdown_stays_as_written():
     assert (page.section.h2.text, page.section.h3.text, page.section.code.text) == ("Title", "Part", code)
 
 
-@pytest.mark.parametrize("text", ["<script>alert(1)</script>", "a <model> b", "from $5 to $6", "x < y & z"])
+@pytest.mark.parametrize(
+    "text", ["<script>alert(1)</script>", "a <model> b", "from $5 to $6", "x < y & z", "a<b and c>d"]
+)
 def test_a_users_text_stays_text(text):
     for cell in (text, f"# {text}", showing("text/markdown", text), new_raw_cell(text), new_code_cell(text)):
         page = page_of(cell)
@@ -98,6 +106,30 @@ def test_no_markup_gets_in_by_an_attribute_or_a_formula():
     page = page_of('<b onclick="x()">b</b> <a href="javascript:x()">a</a>', r"$\text{<script>x</script>}$ $\frac{$")
     assert not page.select("script, [onclick], [href^=javascript]")
     assert page.math.text == "<script>x</script>"
+
+
+@pytest.mark.parametrize("markup", ["<details><div>", "</div></section>", "<table><tr><td>"])
+def test_an_output_with_loose_tags_does_not_swallow_what_follows(markup):
+    assert page_of(showing("text/html", markup), "next").select_one("section > div > p").text == "next"
+
+
+def test_an_output_that_cannot_be_shown_says_so_and_costs_no_other():
+    pdf = showing("application/pdf", "")
+    del pdf.outputs[0].data["text/plain"]
+    unsized = showing("image/png", base64.b64encode(picture()).decode())
+    unsized.outputs[0].metadata["image/png"] = None
+    page = page_of(pdf, unsized)
+    assert "see this output: application/pdf" in page.text and page.section.img
+
+
+def test_a_title_keeps_its_formula_in_the_contents():
+    page = page_of(r"# Gain $\frac{1}{2}$ of [it](https://example.invalid)")
+    assert page.section.h2.mfrac and page.nav.mfrac and len(page.nav("a")) == 1
+
+
+def test_an_anchor_of_ones_own_can_be_linked_to():
+    page = page_of('<a name="here"></a>text <a id="there"></a> [a](#here) [b](#there)')
+    assert [a["href"] for a in page.section.select("a[href]")] == ["#" + a["id"] for a in page.select("a[id]")]
 
 
 def test_links_lead_to_this_page_or_the_web():
@@ -121,3 +153,15 @@ def test_the_studys_report_opens_with_figure_1_and_needs_nothing_else():
     assert page.h1.find_next_sibling().figcaption.text.startswith("Figure 1.")
     assert all(each["src"].startswith("data:") for each in page.select("[src]"))
     assert page.select("math") and not page.select("script") and "$$" not in page.text
+
+
+def test_a_markdown_image_among_the_results_is_that_of_this_run(cvu, no_kernel):
+    Path("figures").mkdir()
+    Path("figures/mine.png").write_bytes(picture())
+    Path("mine.py").write_text(
+        "# %% [markdown]\n# ![again](figures/mine.png)\n\n# %%\n"
+        "import cvu, matplotlib.figure\ncvu.show_figure(matplotlib.figure.Figure((1, 1)), 'mine', 'Mine.')"
+    )
+    assert cvu("run", "mine.py")[0] == 0
+    page = BeautifulSoup(Path("results/report.html").read_text("utf-8"), "html.parser")
+    assert embedded(page.find(alt="again"))[1] == Path("results/figures/mine.png").read_bytes()

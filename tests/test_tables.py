@@ -96,6 +96,10 @@ def test_latex_escapes_names():
     assert r"50\%\_\$x\$ \& \#1 \textbackslash{}input\{x\}" in to_latex(tables.readable(TABLE), "")
 
 
+def test_latex_makes_no_ligature_of_a_name():
+    assert r"a-\kern0pt-\kern0pt-b !\`{} c-d \\" in to_latex(pd.DataFrame({"name": ["a---b !` c-d"]}), "")
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.parametrize("document", ["table.tex", "paper.tex"])
 def test_latex_compiles_alone_and_as_input(document):

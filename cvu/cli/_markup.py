@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 import click
 import nh3
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.amsmath import amsmath_plugin
@@ -26,25 +26,39 @@ from cvu.display._maths import to_mathml
 Bundle = Mapping[str, Any]  # one output in several forms, by MIME type
 MAX_IMAGE_BYTES = 20_000_000
 IMAGES = ("image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp")
-_ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {"*": {"class", "style", "title"}, "details": {"open"}}
+_TAGS = nh3.ALLOWED_TAGS | {"font"}
+_ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
+    "*": {"class", "style", "title"},
+    "a": {"href", "id", "name"},
+    "details": {"open"},
+    "font": {"color", "size"},
+}
 _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"attachment", "data"}
 
 
 def parse(markup: str) -> BeautifulSoup:
-    return BeautifulSoup(f"<div>{markup}</div>", "html.parser")
+    try:
+        return BeautifulSoup(f"<div>{markup}</div>", "html.parser")
+    except ParserRejectedMarkup:
+        return parse(preformatted(markup))
 
 
-def _raw_html(_: Any, tokens: Sequence[Token], position: int, *__: Any) -> str:
-    """The tags of prose work as in Jupyter. Anything else in angle brackets is someone's text."""
+def _one_tag(_: Any, tokens: Sequence[Token], position: int, *__: Any) -> str:
+    """The tags of prose work as in Jupyter. Anything else in angle brackets is text, as in "a<b and c>d"."""
     content = tokens[position].content
-    names = {tag.name for tag in parse(content.replace("</", "<")).find_all()}
-    return content if names <= nh3.ALLOWED_TAGS else html.escape(content)
+    is_prose = all(
+        tag.name in _TAGS and all(value or key in _ATTRIBUTES.get(tag.name, ()) for key, value in tag.attrs.items())
+        for tag in parse(content.replace("</", "<")).find_all()
+    )
+    return content if is_prose else html.escape(content)
 
 
+_TAG_BY_TAG = MarkdownIt("zero", {"html": True}).enable(["html_inline", "entity"])
+_TAG_BY_TAG.add_render_rule("html_inline", _one_tag)
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(amsmath_plugin)
-_MARKDOWN.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
-_MARKDOWN.add_render_rule("html_inline", _raw_html)
-_MARKDOWN.add_render_rule("html_block", _raw_html)
+_MARKDOWN.use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
+_MARKDOWN.add_render_rule("html_inline", _one_tag)
+_MARKDOWN.add_render_rule("html_block", lambda _, tokens, at, *__: _TAG_BY_TAG.renderInline(tokens[at].content))
 
 
 def preformatted(text: str) -> str:
@@ -73,7 +87,10 @@ class Renderer:
     folders: Sequence[Path]
 
     def markdown(self, text: str, attachments: Mapping[str, Bundle] | None = None) -> BeautifulSoup:
-        page = parse(nh3.clean(_MARKDOWN.render(text), attributes=_ATTRIBUTES, url_schemes=_SCHEMES, link_rel=None))
+        markup = _MARKDOWN.render(text)
+        page = parse(nh3.clean(markup, tags=_TAGS, attributes=_ATTRIBUTES, url_schemes=_SCHEMES, link_rel=None))
+        for anchor in page.select("a[id], a[name]"):
+            anchor["id"] = f"{self.name}/{anchor.attrs.pop('name', anchor.get('id'))}"
         for heading in page.select("h1, h2, h3, h4, h5, h6"):  # the page has a title of its own
             heading.name = f"h{min(int(heading.name[1]) + 1, 6)}"
             heading["id"] = f"{self.name}/{heading.get_text().replace(' ', '-')}"
@@ -89,18 +106,22 @@ class Renderer:
     def output(self, output: Mapping[str, Any]) -> str:
         bundle = output.get("data", {})
         if kind := next((kind for kind in IMAGES if kind in bundle), None):
-            width = output.get("metadata", {}).get(kind, {}).get("width")
+            width = (output.get("metadata", {}).get(kind) or {}).get("width")
             size = f' width="{html.escape(str(width))}"' if width else ""
             return f'<img{size} alt="{html.escape(description(bundle))}" src="{html.escape(_data_url(bundle))}">'
-        if "text/html" in bundle:
-            markup = bundle["text/html"]
-            return str(self._with_pictures(parse(markup), {})) if "<img" in markup else str(markup)
+        if "text/html" in bundle:  # parsing closes what was left open, which would swallow the rest of the page
+            page = self._with_pictures(parse(bundle["text/html"]), {})
+            page.select("div")[0].unwrap()
+            return str(page)
         if "text/markdown" in bundle:
             return str(self.markdown(bundle["text/markdown"]))
-        if "text/latex" in bundle and (formula := self.markdown(bundle["text/latex"])).math:
-            return str(formula)
+        if "text/latex" in bundle:
+            formula = self.markdown(" ".join(bundle["text/latex"].split()))
+            return str(formula) if formula.math else preformatted(bundle["text/latex"])
         if "application/json" in bundle:
             return preformatted(json.dumps(bundle["application/json"], indent=1, ensure_ascii=False))
+        if bundle and "text/plain" not in bundle:
+            return f"<p><i>[Open the notebook to see this output: {html.escape(', '.join(bundle))}]</i></p>"
         return preformatted(bundle.get("text/plain") or output.get("text") or "\n".join(output.get("traceback", ())))
 
     def _relink(self, link: Tag) -> None:

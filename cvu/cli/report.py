@@ -7,6 +7,7 @@ from pathlib import Path
 
 import nbformat
 from jinja2 import Environment
+from markupsafe import Markup
 
 from cvu.cli import _markup
 
@@ -63,7 +64,9 @@ def _chapter(path: Path, renderer: _markup.Renderer) -> Chapter:
         elif cell.cell_type == "markdown":
             page = renderer.markdown(cell.source, cell.get("attachments"))
             if cell is cells[0] and (title := page.select_one("div > h2:first-child")):
-                chapter.title = title.extract().get_text()
+                for link in title.select("a"):  # the contents put the title in a link of their own
+                    link.unwrap()
+                chapter.title = Markup(title.extract().decode_contents())
             chapter.blocks.append(str(page))
         else:
             chapter.blocks.append(_markup.preformatted(cell.source))

@@ -60,7 +60,7 @@ def save(executed: Sequence[Executed], command: Record, earlier: Record | None, 
         raise InputError(f"{error} The new results are in {to.rescue()}.") from None
     if earlier and stays is not None:
         record = _joined(record, earlier, stays, kept)
-    _write_report(record, to)
+    _write_report(record, to, is_joined=stays is not None)
     to.seal(record, kept)
     to.commit(kept, archive=earlier is not None and stays is None)
 
@@ -155,7 +155,7 @@ def _joined(record: Record, earlier: Record, stays: dict[str, Record], kept: Col
     }
 
 
-def _write_report(record: Record, to: outputs.Destination) -> None:
+def _write_report(record: Record, to: outputs.Destination, is_joined: bool = False) -> None:
     pages = []
     for name in record["files"]:
         is_new = (to.stage / name).exists()
@@ -163,6 +163,7 @@ def _write_report(record: Record, to: outputs.Destination) -> None:
             log.warning("%s has changed since it was written. It stays, but is not in the report.", to.folder / name)
         elif name.endswith(".ipynb"):
             pages.append((to.stage if is_new else to.folder) / name)
-    # A picture may lie beside the source, in the folder that the notebook ran in, or among its results.
-    folders = {Path(name).stem: [Path(name).parent, Path(), to.stage, to.folder] for name in record["notebooks"]}
+    # A picture may lie among the results, beside the source, or in the folder that the notebook ran in.
+    results = [to.stage, to.folder] if is_joined else [to.stage]
+    folders = {Path(name).stem: [*results, Path(name).parent, Path()] for name in record["notebooks"]}
     write_atomically(to.stage / REPORT, report.build(pages, folders=folders).encode())

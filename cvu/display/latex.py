@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ _COMMANDS = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": "$<$", ">": "$>$",
     "|": "$|$", "[": "{[}", "]": "{]}", "*": "{*}", '"': "''", "−": "$-$", "×": r"$\times$", "→": r"$\to$",
     "∅": r"$\emptyset$", "Γ": r"$\Gamma$", "Δ": r"$\Delta$", "ε": r"$\varepsilon$", "κ": r"$\kappa$", "§": r"\S{}",
-    "–": "--", "’": "'", "…": r"\dots{}", "\n": " ",
+    "±": r"$\pm$", "≤": r"$\le$", "≥": r"$\ge$", "–": "{--}", "’": "'", "`": r"\`{}", "…": r"\dots{}", "\n": " ",
 }  # fmt: skip
 _ACCENTED = set("ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿČčŁłŃńŘřŚśŠšŽžŒœ")
 
@@ -25,8 +26,18 @@ def _escape(char: str) -> str:
     return rf"\ifdefined\Umathchar {char if char.isprintable() else ''}\else(U+{ord(char):04X})\fi{{}}"
 
 
+def _cell(text: str) -> str:
+    """A hyphen after another is kept apart, or TeX would join them into a dash."""
+    return "".join(r"\kern0pt-" if pair == ("-", "-") else _escape(pair[1]) for pair in pairwise(f" {text}"))
+
+
 def _line(row: Sequence[str]) -> str:
-    return " & ".join("".join(map(_escape, cell)) for cell in row) + r" \\"
+    return " & ".join(map(_cell, row)) + r" \\"
+
+
+def _length(text: str) -> int:
+    """At most, in characters. Whatever is not ASCII may print as a code point."""
+    return sum(1 if char.isascii() or char in _COMMANDS or char in _ACCENTED else len("(U+1F600)") for char in text)
 
 
 def _wrapped(heading: str, cells: Sequence[str]) -> list[str]:
@@ -41,7 +52,7 @@ def to_latex(text: pd.DataFrame, caption: str) -> str:
     headings = [_wrapped(heading, column) for heading, *column in zip(*cells)]
     height = max(map(len, headings), default=1)
     header = list(zip(*([""] * (height - len(lines)) + lines for lines in headings)))
-    width = 60 + sum(6 + 5.5 * max(map(len, column)) for column in zip(*header, *rows))
+    width = 60 + sum(6 + 5.5 * max(map(_length, column)) for column in zip(*header, *rows))
     paper = f"{min(width, 16000):.0f}pt,{min(80 + 10 * (height + len(rows)), 16000)}pt"  # TeX's largest is 16383pt
     columns = "".join("r" if numeric else "l" for numeric in numeric_columns(text))
     return "\n".join(
