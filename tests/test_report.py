@@ -47,7 +47,7 @@ def embedded(image):
         ("text/latex", "$\\displaystyle \na\n- b\n $", "math", "a−b"),
         ("text/latex", r"$$\begin{aligned}a &= b\end{aligned}$$", "mtable", "a=b"),
         ("text/latex", "Mean is 3", "section > pre", "Mean is 3"),
-        ("text/markdown", "$ x^2 $", "msup", "x2"),
+        ("text/markdown", "From $5 to $6, or $x^2$", "math", "x2"),
         ("text/markdown", '<div><font color="red">a</font> <model> &amp;</div>', "div:has(> font)", "a <model> &"),
         ("text/html", "<![0] x", "section > pre", "<![0] x"),
         ("text/html", "<kbd>x</kbd>", "kbd", "x"),

@@ -56,7 +56,8 @@ def _one_tag(_: Any, tokens: Sequence[Token], position: int, *__: Any) -> str:
 _TAG_BY_TAG = MarkdownIt("zero", {"html": True}).enable(["html_inline", "entity"])
 _TAG_BY_TAG.add_render_rule("html_inline", _one_tag)
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(amsmath_plugin)
-_MARKDOWN.use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
+# As in pandoc, a formula has no space inside its dollars, so that prices stay text.
+_MARKDOWN.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
 _MARKDOWN.add_render_rule("html_inline", _one_tag)
 _MARKDOWN.add_render_rule("html_block", lambda _, tokens, at, *__: _TAG_BY_TAG.renderInline(tokens[at].content))
 
@@ -116,7 +117,8 @@ class Renderer:
         if "text/markdown" in bundle:
             return str(self.markdown(bundle["text/markdown"]))
         if "text/latex" in bundle:
-            formula = self.markdown(" ".join(bundle["text/latex"].split()))
+            tex = " ".join(bundle["text/latex"].split())
+            formula = self.markdown(f"{tex[:-2]}$" if tex.endswith(" $") else tex)  # from Math("x ")
             return str(formula) if formula.math else preformatted(bundle["text/latex"])
         if "application/json" in bundle:
             return preformatted(json.dumps(bundle["application/json"], indent=1, ensure_ascii=False))
