@@ -129,6 +129,7 @@ def test_your_generative_model(tiny_vlm, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.models
 def test_your_design():
     source, folder = DATA / "photographs", Path("my-pictures")
     crops = pd.read_csv(source / "crops.csv", keep_default_na=False).rename(

@@ -23,11 +23,15 @@ from cvu.scores import Scores
 from cvu.study import designs, load_study
 
 ROOT = Path(__file__).parents[1]
-WITH_EXAMPLES = [path for path in sorted(ROOT.glob("cvu/**/*.py")) if ">>>" in path.read_text("utf-8")]
+WITH_EXAMPLES = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.models] if path.parent.name == "adapters" else [])
+    for path in sorted(ROOT.glob("cvu/**/*.py"))
+    if ">>>" in path.read_text("utf-8")
+]
 
 
-@pytest.mark.filterwarnings("ignore:.*(validity check|scores look|one condition)")  # analyse's example scores nothing
-@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore:.*(validity check|scores look|one condition|no difference)")  # analyse's example
+@pytest.mark.parametrize("path", WITH_EXAMPLES)
 def test_the_docstrings_examples(path):
     module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
     failed, attempted = doctest.testmod(module, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
