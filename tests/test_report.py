@@ -49,7 +49,6 @@ def embedded(image):
         ("text/latex", "Mean is 3", "section > pre", "Mean is 3"),
         ("text/markdown", "From $5 to $6, or $x^2$", "math", "x2"),
         ("text/markdown", '<div><font color="red">a</font> <model> &amp;</div>', "div:has(> font)", "a <model> &"),
-        ("text/html", "<![0] x", "section > pre", "<![0] x"),
         ("text/html", "<kbd>x</kbd>", "kbd", "x"),
         ("application/json", {"a": "<b>"}, "section > pre", '{\n "a": "<b>"\n}'),
     ],
@@ -108,7 +107,7 @@ def test_no_markup_gets_in_by_an_attribute_or_a_formula():
     assert page.math.text == "<script>x</script>"
 
 
-@pytest.mark.parametrize("markup", ["<details><div>", "</div></section>", "<table><tr><td>"])
+@pytest.mark.parametrize("markup", ["<details><div>", "</div></section>", "<table><tr><td>", "<![0] x"])
 def test_an_output_with_loose_tags_does_not_swallow_what_follows(markup):
     assert page_of(showing("text/html", markup), "next").select_one("section > div > p").text == "next"
 
