@@ -72,8 +72,13 @@ def description(bundle: Bundle) -> str:
     return "" if text.startswith("<") and text.endswith(">") else text
 
 
+def image_kind(bundle: Bundle) -> str:
+    """The MIME type of its best picture, or nothing."""
+    return next((kind for kind in IMAGES if kind in bundle), "")
+
+
 def _data_url(bundle: Bundle) -> str:
-    kind = next((kind for kind in IMAGES if kind in bundle), "")
+    kind = image_kind(bundle)
     is_text = kind == "image/svg+xml" and bundle[kind].lstrip().startswith("<")
     content = base64.b64encode(bundle[kind].encode()).decode() if is_text else bundle.get(kind, "")
     return f"data:{kind};base64,{''.join(content.split())}" if kind else ""
@@ -106,7 +111,7 @@ class Renderer:
 
     def output(self, output: Mapping[str, Any]) -> str:
         bundle = output.get("data", {})
-        if kind := next((kind for kind in IMAGES if kind in bundle), None):
+        if kind := image_kind(bundle):
             width = (output.get("metadata", {}).get(kind) or {}).get("width")
             size = f' width="{html.escape(str(width))}"' if width else ""
             return f'<img{size} alt="{html.escape(description(bundle))}" src="{html.escape(_data_url(bundle))}">'

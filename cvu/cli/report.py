@@ -77,5 +77,5 @@ def _add_output(chapter: Chapter, output: nbformat.NotebookNode, markup: str) ->
     chapter.blocks.append(markup)
     if role := output.get("metadata", {}).get("cvu"):
         (chapter.findings if role == "finding" else chapter.cautions).append(markup)
-    if output.get("data", {}).keys() & _markup.IMAGES:
+    if _markup.image_kind(output.get("data", {})):
         chapter.figures.append((markup, _markup.description(output.data)))

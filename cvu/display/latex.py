@@ -17,11 +17,13 @@ _COMMANDS = {char: "\\" + char for char in "&%$#_{}"} | {
 _ACCENTED = set("ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿČčŁłŃńŘřŚśŠšŽžŒœ")
 
 
+def _pdflatex_sets(char: str) -> bool:
+    return " " <= char <= "~" or char in _COMMANDS or char in _ACCENTED
+
+
 def _escape(char: str) -> str:
-    if char in _COMMANDS:
-        return _COMMANDS[char]
-    if " " <= char <= "~" or char in _ACCENTED:
-        return char
+    if _pdflatex_sets(char):
+        return _COMMANDS.get(char, char)
     # XeLaTeX and LuaLaTeX set any script. pdfLaTeX would stop, so it gets the code point.
     return rf"\ifdefined\Umathchar {char if char.isprintable() else ''}\else(U+{ord(char):04X})\fi{{}}"
 
@@ -36,8 +38,8 @@ def _line(row: Sequence[str]) -> str:
 
 
 def _length(text: str) -> int:
-    """At most, in characters. Whatever is not ASCII may print as a code point."""
-    return sum(1 if char.isascii() or char in _COMMANDS or char in _ACCENTED else len("(U+1F600)") for char in text)
+    """At most, in characters. What pdfLaTeX cannot set prints as a code point."""
+    return sum(1 if _pdflatex_sets(char) else len("(U+1F600)") for char in text)
 
 
 def _wrapped(heading: str, cells: Sequence[str]) -> list[str]:
