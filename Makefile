@@ -49,7 +49,7 @@ benchmark: .venv/.models .venv/.test  ## The ratios in docs/performance.md
 	$(BIN)/python tests/benchmark.py
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cvu needs Python 3.11 or newer: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "cvu needs Python 3.11 to 3.14: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/.analysis: pyproject.toml constraints.txt | $(BIN)/python

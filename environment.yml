@@ -47,6 +47,7 @@ dependencies:
   - mypy
   - myst-nb
   - nbval
+  - openai
   - pytest
   - pytest-xdist
   - ruff
