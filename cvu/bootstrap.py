@@ -12,11 +12,14 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtrit
 
 from cvu._io.errors import InputError
 from cvu.lattice import TIE
 
 N_SCENES = "n_scenes"  # in the `attrs` of a table of scenes. A count, as arithmetic can pass attrs on to draws.
+FEWEST_CLUSTERS = 10  # with fewer, resampling them misses the truth too often
 _CHUNK = 1_000_000  # weights made at once
 _FEWEST = 64  # resamples in a chunk. Each chunk reads all the values, so thinner ones would make the time quadratic.
 _DRAWS = 50_000_000  # draws held at once by `in_parts`
@@ -135,14 +138,21 @@ def _kept_weights(seed: int, stratum: int, n: int, n_boot: int) -> list[np.ndarr
 
 
 def interval(
-    draws: pd.DataFrame | pd.Series, name: str, *, level: float = 95, prefix: str = "", trials: int | None = None
+    draws: pd.DataFrame | pd.Series,
+    name: str,
+    *,
+    level: float = 95,
+    prefix: str = "",
+    trials: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """`draws[1 + n_boot, column]` → a row for each column: its labels, the estimate as `name`, `low` and `high`.
 
     `level` is a percentage. `prefix` goes before `low` and `high`, for a table with several intervals.
 
     Where all scenes agree, so do all resamples. If the draws are percentages of so many independent `trials`, a 0 or a
-    100 therefore gets the exact binomial interval of Clopper and Pearson.
+    100 therefore gets the exact binomial interval of Clopper and Pearson. Resamples of few `clusters` vary too little,
+    so given their number the interval widens as Student's does, and under ten it is left out.
 
     >>> values = pd.DataFrame({"mine": [0.0, 1.0] * 50}).rename_axis(columns="policy")
     >>> interval(Bootstrap(n_boot=1000, seed=0).mean(values), "gain").round(1)
@@ -154,7 +164,8 @@ def interval(
     if not 1 <= level <= 100:
         raise InputError(f"level should be a percentage, such as 95 (got {level}).")
     if isinstance(draws, pd.Series):  # one column, which needs no label
-        return interval(draws.to_frame("_"), name, level=level, prefix=prefix, trials=trials).iloc[:, -3:]
+        table = interval(draws.to_frame("_"), name, level=level, prefix=prefix, trials=trials, clusters=clusters)
+        return table.iloc[:, -3:]
     values = draws.to_numpy()
     ends = np.full((2, values.shape[1]), np.nan)
     defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean
@@ -163,10 +174,36 @@ def interval(
         ends[:, defined] = percentile(
             values[1:].T[defined], [50 - level / 2, 50 + level / 2], axis=1, overwrite_input=True
         )
-    if trials:
-        bound = 100 * (0.5 - level / 200) ** (1 / trials)
-        ends[0, values[0] > 100 - TIE], ends[1, values[0] < TIE] = bound, 100 - bound
+    if clusters is not None:
+        tail = 0.5 - level / 200
+        widened = values[0] + (ends - values[0]) * critical_value(tail, clusters) / -ndtri(tail)
+        ends = widened.clip(np.fmin.reduce(values), np.fmax.reduce(values))  # so that a rate stays a rate
+    if trials is not None:
+        reach = exact_reach(trials, level)
+        ends[0] = np.where((values[0] > 100 - TIE) & ~np.isnan(ends[0]), 100 - reach, ends[0])
+        ends[1] = np.where((values[0] < TIE) & ~np.isnan(ends[1]), reach, ends[1])
     return labels(draws).assign(**{name: values[0], f"{prefix}low": ends[0], f"{prefix}high": ends[1]})
+
+
+def exact_reach(trials: ArrayLike, level: float = 95) -> np.ndarray:
+    """The highest percentage that is compatible with no success in so many trials."""
+    return 100 - 100 * (0.5 - level / 200) ** (1 / np.maximum(trials, 1))
+
+
+def effective_number(clusters: np.ndarray, weights: ArrayLike | None = None) -> float:
+    """Of clusters, from each example's (Kish). Beside a large one, small ones count for little.
+
+    >>> effective_number(np.array([0, 0, 1, 1])), effective_number(np.array([0, 0, 0, 1]))
+    (2.0, 1.6)
+    """
+    sizes = np.bincount(clusters, weights).astype(float)
+    return float(sizes.sum() ** 2 / (sizes @ sizes or 1))
+
+
+def critical_value(tail: float, clusters: ArrayLike) -> np.ndarray:
+    """How many of the bootstrap's SDs chance exceeds with probability `tail`. NaN if the clusters are too few."""
+    n = np.where(np.greater_equal(clusters, FEWEST_CLUSTERS), clusters, np.nan)
+    return -stdtrit(n - 1, tail) * np.sqrt(n / (n - 1))
 
 
 def labels(frame: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvu import _record
+from cvu import _record, lattice
 from cvu._io.errors import InputError, unknown
 from cvu.backbones import Scorer, observers, open_all, parse_all, score_all
 from cvu.backbones.kinds import open_one
@@ -23,6 +23,7 @@ from cvu.study.stimuli import Stimuli
 
 Condition = tuple[str, str]  # backbone and mode
 CONDITION = ["backbone", "mode"]
+MAX_NATS = 100
 _SCENE_SETTINGS = {"seed", "scenes_per_regime", "semantic_scenes_per_regime", "regimes"}
 
 
@@ -50,8 +51,10 @@ class Experiment:
     _utilities: dict[str, dict[Condition, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def load(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
+    def load(cls, parameters: Parameters, *, refresh: bool = True) -> "Experiment":
         """Check everything that can be checked, and then score what is missing."""
+        if parameters.epsilon > MAX_NATS:
+            raise InputError(f"epsilon: a margin in nats can be at most {MAX_NATS} (got {parameters.epsilon:g}).")
         study, stimuli = checked_design(parameters)
         sources = _opened(parameters, refresh)
         found = score_all(sources, [stimuli], parameters.wordings_with(parameters.template))
@@ -61,10 +64,10 @@ class Experiment:
         return run
 
     @classmethod
-    def unscored(cls, parameters: Parameters, *, refresh: bool = False) -> "Experiment":
+    def unscored(cls, parameters: Parameters) -> "Experiment":
         """The backbones, ready to score other pictures than the study's."""
         study, _ = checked_design(parameters)
-        return cls(parameters, study, {}, parameters.template, _opened(parameters, refresh))
+        return cls(parameters, study, {}, parameters.template, _opened(parameters, refresh=True))
 
     def __bool__(self) -> bool:
         return bool(self.scores)
@@ -178,7 +181,7 @@ class Experiment:
                 return self.with_scores({source.backbone.name: self.scores[source.backbone.name]})
         parse_all([*self.parameters.backbones, *given])  # refuses a name that is taken
         may_score: MayScore = "nothing" if named[0].preset and not on_request else "the study"
-        source = open_one(named[0], self.parameters.allowing(may_score), refresh=on_request)
+        source = open_one(named[0], self.parameters.allowing(may_score), refresh=True)
         wordings = self.parameters.wordings_with(self.template) if self.parameters.wordings else {self.template}
         ((name, (table,)),) = score_all([source], [self.stimuli], wordings).items()
         if not table.covers(self.template):
@@ -262,6 +265,14 @@ def per_scene(
     table = pd.DataFrame(values, columns=index)
     table.attrs[N_SCENES] = len(table)
     return table
+
+
+def comparison_labels(names: tuple[str, ...]) -> pd.MultiIndex:
+    pairs = [
+        (f"{names[i]}-{names[j]}", lattice.state_name(history, names))
+        for i, j, history in lattice.comparisons(len(names))
+    ]
+    return pd.MultiIndex.from_tuples(pairs, names=["pair", "history"])
 
 
 def stacked(tables: Mapping[Any, pd.DataFrame], level: str | list[str]) -> pd.DataFrame:

@@ -22,7 +22,8 @@ from cvu import _skipping
 from cvu._io.files import OUTPUT_VARIABLE, inner_name, write_atomically
 from cvu._io.spreadsheets import to_csv
 from cvu.analysis import validity
-from cvu.display import tables
+from cvu.backbones.names import CENTRED
+from cvu.display import marks, tables
 from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
 from cvu.display.prose import listed
@@ -59,6 +60,7 @@ def start(
     """
     parameters = Parameters.of(**parameters_in(locals()))
     run = Experiment.load(parameters)
+    marks.VALID.update(validity.valid(run))
     for text in validity.cautions(run):
         caution(text, role="run-caution")
     if run.template != parameters.template:
@@ -128,6 +130,8 @@ def include(run: Experiment, backbone: Any) -> Experiment:
     model = run.of_backbone(backbone)
     for reason in model.not_run:
         not_run(reason)
+    for name, is_valid in validity.valid(model).items():
+        marks.VALID.update({name: is_valid, CENTRED + name: is_valid})  # centring changes no probe's rank
     for text in validity.cautions(model) if model and not model.scores.keys() & run.scores else ():
         caution(text)
     return model
@@ -182,7 +186,7 @@ def show(
     The study's own column names bring a heading and a unit, here and in `plots`, and no value is converted: `gain`,
     `delta` and `utility` are in nats, `rate`, `share`, `accuracy` and `agreement` in percent, and `gamma` in percentage
     points. `cvu.display.columns` lists them all, and has the `unit` that can take the place of nats. Any other name is
-    shown as it is.
+    shown as it is. A table that names backbones is saved with a column `valid`.
 
     >>> table = pd.DataFrame({"policy": ["mine"], "gain": [0.5123], "low": [0.4], "high": [0.6]})
     >>> show(table, "my_gain", "Gain over commit-once.")
@@ -190,10 +194,13 @@ def show(
     policy | gain (nats)
     mine | 0.512 [0.400, 0.600]
     """
-    table = tables.flat(table)
+    table = marks.marked(tables.flat(table))
     if table.empty:
         return
-    text = tables.readable(table, across, values, unit) if text is None else text
+    if marks.fails(table).any():
+        caption += " Some rows are of a backbone that fails the validity check."
+    if text is None:
+        text = tables.readable(table.drop(columns="valid") if marks.has_mark(table) else table, across, values, unit)
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
     if folder := os.environ.get(OUTPUT_VARIABLE):
         _save(Path(folder, "tables"), name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})

@@ -27,7 +27,7 @@ class NamedFunction(NamedTuple):
 class Parameters(Settings):
     backbones: tuple[str | NamedFunction, ...] = Field(default=SHIPPED, max_length=MAX_BACKBONES)
     study: Path | dict[str, Any] | None = None
-    epsilon: float = Field(default=0.05, ge=0, le=100)
+    epsilon: float = Field(default=0.05, ge=0)
     template: str = "T1"
     n_boot: int = Field(default=10_000, ge=10, le=200_000)
     device: str = "auto"

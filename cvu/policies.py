@@ -4,13 +4,13 @@ A policy is `action[scene, state]`: the attribute to acquire next, or STOP (−1
 utilities and scored under another. The examples use the nine objects of `lattice`, as one scene.
 """
 
-import warnings
 from collections.abc import Sequence
 from itertools import permutations
 
 import numpy as np
 
 from cvu import lattice
+from cvu._io.errors import InputError
 from cvu.lattice import TIE
 
 STOP = -1
@@ -132,7 +132,7 @@ def rollout(policy: np.ndarray, steps: int | None = None) -> np.ndarray:
         action = policy[rows, path[-1]]
         taken = np.where(action == STOP, 0, 1 << np.maximum(action, 0))  # no shift by STOP, which is negative
         if (path[-1] & taken).any():
-            warnings.warn("The policy takes a cue that it already has. Make it with by_priority.", stacklevel=2)
+            raise InputError("The policy takes a cue that it already has. Make it with by_priority.")
         path.append(path[-1] | taken)
     return np.column_stack(path)
 

@@ -123,6 +123,11 @@ class Scores:
         )
 
     @property
+    def depends_on_pictures(self) -> bool:
+        """False if each query has one score for them all."""
+        return any(np.ptp(self.logit[self.stimuli.pairs_of(template)], axis=0).any() for template in self.templates)
+
+    @property
     def has_probes(self) -> bool:
         return self.covers(PROBE)
 

@@ -83,7 +83,8 @@ show_figure(
 # %% [markdown]
 # ## Summary
 #
-# The rule, fixed before scoring, calls a contrast *at chance* when it is within 10 points of zero.
+# The rule, fixed before scoring, calls a contrast *at chance* when it is within 10 points of zero. An interval
+# that crosses that line decides nothing.
 
 # %%
 intact, swapped = table[table.queries == "intact"], table[table.queries == "deranged"]
@@ -97,6 +98,7 @@ conclude(
         "A wrong query gives no contrast",
         "A wrong query leaves a contrast",
         given=reliable(intact, intact.low > 0),
+        decided=swapped.eval("(low >= -10 and high <= 10) or low > 10 or high < -10"),
     ),
     f"Γ is {extent(swapped.gamma, 0)} with another scene's query, and {extent(intact.gamma, 0)} with the scene's own. "
     f"With the wrong one, some pair reverses in {extent(swapped.rr_positive, 0, '%')} of the positive scenes and in {extent(swapped.rr_negative, 0, '%')} of the negative ones.",

@@ -31,7 +31,7 @@ import numpy as np
 import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import paper, verdicts
+from cvu.analysis import paper, validity, verdicts
 from cvu.backbones import observers
 from cvu.display.prose import extent, how_many, listed
 from cvu.display.tables import beside_paper
@@ -68,7 +68,7 @@ for name in ["ideal", "noise"]:  # each alone, since one rule looks at transfers
     yardstick = run.with_scores(observers.labelled({name: observers.observe(name, "", run.stimuli)}))
     of_yardstick[name] = paper.tables(yardstick)
     judged.append(verdicts.with_doubts(yardstick, of_yardstick[name]))
-judged = pd.concat(judged).drop_duplicates(["claim", "backbone"])  # a yardstick may be among the backbones
+judged = pd.concat(judged).drop_duplicates(["claim", "backbone"], keep="last")  # a yardstick may be among the backbones
 
 # %%
 marked = judged.assign(verdict=judged.verdict + np.where(judged.decided, "", " (undecided)"))
@@ -107,7 +107,7 @@ say(f"The two can be told apart in {how_many((closest.low > 0) | (closest.high <
 # %% [markdown]
 # The claim of transfer between OpenCLIP and SigLIP needs those two. Transfer between other models, above all
 # between two of one family such as SigLIP and SigLIP 2, does not confirm it. The rule on transferred gains covers
-# every other backbone of the run, so a weak one can make it fail for all.
+# every other valid backbone of the run, so a weak one can make it fail for all.
 #
 # ## The numbers
 #
@@ -176,8 +176,9 @@ by_ideal_too = failed.claim.isin(failed.claim[failed.backbone == "ideal (synthet
 held = tested[tested.verdict != paper.FAILS]
 by_noise_too = held.claim.isin(held.claim[held.backbone == "noise (synthetic)"])
 
-summaries = {}
-for backbone, own in tested.groupby("backbone", sort=False):
+invalid = list(validity.failed_views(run))
+summaries = {"No claim is tested, since the validity check fails.": invalid} if invalid else {}
+for backbone, own in tested[~tested.backbone.isin(invalid)].groupby("backbone", sort=False):
     holds, fails = held.backbone == backbone, failed.backbone == backbone
     text = f"{holds.sum()} of the {len(own)} claims that could be tested hold."
     if backbone in run.scores:

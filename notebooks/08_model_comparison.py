@@ -29,9 +29,10 @@ precision = "float32"
 batch_size = None
 
 # %%
-from cvu import conclude, interval, parameters_in, plots, say, show, show_figure, start
+from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, tracking, validity
-from cvu.display.prose import extent, listed
+from cvu.display import marks
+from cvu.display.prose import NO_VERDICT, extent, listed
 from cvu.experiment import stacked
 from cvu.notebook import needs
 
@@ -48,7 +49,7 @@ run = start(**parameters_in(globals()))
 # %%
 draws = comparison.headline_draws(run)  # {measure: one row for each resample}
 draws |= {f"tracking {name}": values for name, values in tracking.draws(run).items()}
-measures = comparison.summarise(draws, len(run.scenes))
+measures = comparison.summarise(draws, len(run.scenes), run.scenes.n_scarcer)
 
 layout = {"hue": "mode", "panel": "measure", "own_scales": True, "most": 3}
 figure = plots.intervals(measures, "estimate", "backbone", line=None, xlabel="", **layout)
@@ -119,7 +120,7 @@ show(disputed, "disagreements", "Those scenes.", fold=True)
 sweep = needs(comparison.numbered(run.scores), "A curve needs backbones whose names differ only in a number.")
 
 # %%
-gammas = interval(draws["Γ (pp)"], "gamma")
+gammas = contrast.gamma_interval(draws["Γ (pp)"], run.scenes.n_scarcer)
 curve, others = sweep.merge(gammas), gammas[~gammas.backbone.isin(sweep.backbone)]
 axis = {"xlabel": "the number (#) in the backbone's name", "log_x": comparison.grows_by_factors(sweep.number)}
 figure = plots.curves(curve, "number", "gamma", hue="series", panel="mode", levels=others, **axis)
@@ -141,7 +142,8 @@ for backbone, rows in from_first.groupby("backbone", sort=False):
     )
     gamma = rows[rows.measure == "Γ"]
     differs = ((gamma.low > 0) | (gamma.high < 0)).any()
+    lead = f"Γ {'tells' if differs else 'does not tell'} {backbone} from {first}."
     conclude(
-        f"Γ {'tells' if differs else 'does not tell'} {backbone} from {first}.",
+        f"{backbone} against {first}: {NO_VERDICT.lower()}" if marks.fails(gamma).any() else lead,
         f"The difference is {extent(gamma.difference, 1, ' points')}. Measures on which {backbone} is clearly higher: {higher}. Clearly lower: {lower}.",
     )

@@ -228,6 +228,7 @@ conclude(
         "A query for another object gives no contrast",
         "Such a query leaves a contrast",
         given=has_contrast,
+        decided=harder.eval("(low >= -10 and high <= 10) or low > 10 or high < -10"),
     ),
     f"With that query Γ is {extent(harder.gamma, 0)}; notebook 5's rule calls anything within 10 points of zero chance.",
 )

@@ -67,7 +67,7 @@ show(counts, "role_examples", "The counts of each regime's first scene.", fold=T
 # %%
 positive, negative = (sensitivity.role_rates(balanced, sign) for sign in ["positive", "negative"])
 gammas = positive - negative  # a row for each resample
-table = sensitivity.role_table(positive, negative)
+table = sensitivity.role_table(positive, negative, balanced.study.scenes_per_regime)
 
 figure = plots.intervals(table, "gamma", sensitivity.ROLES, hue="backbone", panel="mode", joiner=" > ")
 show_figure(figure, "role_balance", "Γ for each assignment: strongest > redundant > comparator.")

@@ -57,8 +57,7 @@ posed = needs(styles["varied poses"])
 samples = {name: styled.stimuli.sample(8) for name, styled in styles.items() if styled}
 show_figure(plots.gallery(samples), "styles", "The same eight crops in each style.")
 
-reverses = sensitivity.style_reversals(styles)
-by_style = contrast.gamma(reverses, run.scenes.positive, run.boot)
+by_style = sensitivity.by_style(styles)
 show(by_style, "style_gamma", "Γ (pp) in each style.", across=["backbone", "mode"], values="gamma")
 
 # %% [markdown]
@@ -98,6 +97,7 @@ conclude(
 # leave varied poses out (again after seeing the table above).
 
 # %%
+reverses = sensitivity.style_reversals(styles)
 sets = {"all styles": reverses, "one pose only": reverses.drop(columns="varied poses", level="style", errors="ignore")}
 pooled = stacked({name: sensitivity.over_styles(run, chosen) for name, chosen in sets.items()}, "set")
 pooled = needs(pooled, "Resampling styles needs a second style.")

@@ -36,6 +36,7 @@ import pandas as pd
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast, depth, tracking, validity
 from cvu.backbones import observers
+from cvu.display import marks
 from cvu.display.prose import extent, listed, whether
 from cvu.notebook import needs
 from cvu.study import designs
@@ -53,7 +54,8 @@ more = needs(run.vary(designs.more_attributes), "More attributes")
 examples = more.stimuli.isolated_examples() | {"together": more.stimuli.sample(6, full=True)}
 show_figure(plots.gallery(examples), "more_vocabulary", "The isolated views, and some whole objects.")
 
-selectivity = validity.selectivity(more)
+valid = validity.valid(more)  # on these pictures, whatever it did on the main study's
+selectivity = marks.marked(validity.selectivity(more), valid)
 own = selectivity[selectivity.intended].drop(columns=["probe", "intended"])
 show(own, "more_validity", "Each view on its own attribute.")
 show(selectivity, "more_selectivity", "Each view on every attribute.", fold=True)
@@ -113,7 +115,7 @@ show(
 
 # %%
 unpredicted = after_two & ~lattice.oracle_reversals(more.scenes.counts)
-strays = tracking.on_ties(more, unpredicted)
+strays = marks.marked(tracking.on_ties(more, unpredicted), valid)
 show(strays, "late_strays", "Reversals after two cues that the oracle does not have.", fold=True)
 
 never = by_depth.query("depth == 2 and oracle == 0")
@@ -129,7 +131,7 @@ conclude(
 )
 
 # %%
-late = needs(depth.late_contrast(more), "No scene of this study reverses only after two cues.")
+late = needs(marks.marked(depth.late_contrast(more), valid), "No scene of this study reverses only after two cues.")
 
 # %%
 caption = "Reversals after two cues, ties included: late scenes against oracle-negative ones."
@@ -153,7 +155,7 @@ conclude(
 # at the start.
 
 # %%
-regrets = depth.regrets(more)
+regrets = marks.marked(depth.regrets(more), valid)
 show(regrets, "regret", "Regret (nats × steps) against the best order.", across="policy", values="regret")
 show(depth.kendall_distances(more), "kendall_distance", "Distance from the first ordering.", fold=True)
 

@@ -40,6 +40,7 @@ batch_size = None
 # %%
 from cvu import conclude, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, replanning, validity
+from cvu.display import marks
 from cvu.display.prose import extent, how_many, whether
 from cvu.experiment import stacked
 from cvu.notebook import needs
@@ -58,7 +59,8 @@ photos = needs(run.vary(designs.photographs), "Photographs")
 examples = photos.stimuli.isolated_examples() | {"together": photos.stimuli.sample(6, full=True)}
 show_figure(plots.gallery(examples), "photographs", "The isolated views, and some whole objects.")
 
-selectivity = validity.selectivity(photos)
+valid = validity.valid(photos)  # on these pictures, whatever it did on the main study's
+selectivity = marks.marked(validity.selectivity(photos), valid)
 own = selectivity[selectivity.intended].drop(columns=["probe", "intended"])
 show(own, "photo_validity", "Each view on its own attribute.")
 show(selectivity, "photo_selectivity", "Each view on every attribute.", fold=True)
@@ -100,7 +102,7 @@ rules = replanning.rules_judged_by_the_other_mode(photos)
 show(rules, "photo_rules", "Gain (nats) over commit-once, judged by the other mode.", across="rule")
 transfer = replanning.table5(photos)
 show(transfer, "photo_replanning", "Replan minus commit-once, in every transfer.", fold=True)
-paired = replanning.baselines(photos, wrong_queries=False).query("transfer != 'same'")
+paired = marks.marked(replanning.baselines(photos, wrong_queries=False), valid).query("transfer != 'same'")
 show(paired, "photo_baselines", "The two rules, and replanning's paired difference from each.", fold=True)
 
 fixed = paired[paired.rule.str.startswith("best first")]
@@ -116,7 +118,7 @@ conclude(
 )
 
 # %%
-wrong = needs(replanning.under_wrong_queries(photos), "These scenes have no derangement.")
+wrong = needs(marks.marked(replanning.under_wrong_queries(photos), valid), "These scenes have no derangement.")
 
 # %%
 show(wrong, "photo_deranged_replanning", "Replan minus commit-once, with deranged queries.", fold=True)

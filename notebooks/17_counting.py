@@ -148,9 +148,13 @@ show(sweep, "pose_noise", f"That detector, on {len(run.scenes):,} scenes.", fold
 
 clean, trace = (sweep[(sweep.negatives == "the study's") & (sweep.noise == sd)] for sd in [0, 0.1])
 conclude(
-    "Γ is brittle even for an ideal detector."
-    if trace.gamma.max() < clean.gamma.min() - 20
-    else "An ideal detector keeps its Γ.",
+    whether(
+        trace,
+        (trace.gamma < clean.gamma.min() - 20) & (trace.gamma_high < clean.gamma_low.min()),
+        "Γ is brittle even for an ideal detector",
+        "An ideal detector is not shown to lose much of its Γ",
+        given=reliable(clean, clean.gamma_low > 0),
+    ),
     f"Noise of 0.1 logits, a fiftieth of its signal, takes it from {extent(clean.gamma, 0)} to {extent(trace.gamma, 0)}. "
     f"In the study's negative scenes, {room.ties[1]:.0f}% of the comparisons are exact ties.",
 )
@@ -261,7 +265,7 @@ conclude(
     whether(
         by_reading,
         follows,
-        "The leads move with the counts in every style and reading that was run",
+        f"The leads move with the counts{' in every style and reading that was run' if follows.all() else ''}",
         "The leads are not shown to follow the counts",
     ),
     f"The slope is {extent(by_reading.slope, 2)} and the correlation {extent(by_reading.correlation, 2)}, while Γ is {extent(by_reading.gamma, 0)}.",

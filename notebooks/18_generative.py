@@ -44,6 +44,7 @@ import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, families, replanning, semantic, sensitivity, tracking, validity
+from cvu.display import marks
 from cvu.display.prose import answer, extent, how_many, listed
 from cvu.notebook import include, needs
 
@@ -252,6 +253,9 @@ conclude(
 )
 
 # %%
+ours = needs(not validity.failed_views(model) and ours, f"{name} fails the validity check, so it gets no verdicts.")
+
+# %%
 follows = answer(
     ours(gamma).low > 0,
     "Its reversals follow the design.",
@@ -281,9 +285,7 @@ conclude(
 )
 
 # %%
-unsound = [each for each in validity.failed_views(everyone) if each in encoders]
-doubt = f"Discount what involves {listed(unsound)}, which fails the validity check. " if unsound else ""
-for direction, rows in transfer.groupby("transfer", sort=False):
+for direction, rows in transfer[~marks.fails(transfer)].groupby("transfer", sort=False):
     fixed, wrong = rows[rows.rule.str.startswith("best first")], rows[rows.rule == "deranged queries"]
     pays = answer(
         (fixed.gain_low > 0) & (fixed.low > 0),
@@ -293,7 +295,7 @@ for direction, rows in transfer.groupby("transfer", sort=False):
     )
     conclude(
         f"When {direction}, {pays}.",
-        f"{doubt}Replanning gains {extent(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {extent(fixed.baseline_gain, 2)}."
+        f"Replanning gains {extent(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {extent(fixed.baseline_gain, 2)}."
         + (
             f" Wrong queries gain clearly in {how_many(wrong.baseline_gain_low > 0, 'transfers')}."
             if len(wrong)

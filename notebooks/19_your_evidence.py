@@ -26,7 +26,7 @@ backbones = None
 base = None
 study = None
 seed = None
-epsilon = 0.05
+epsilon = None  # in the utility's unit; by default 0.05
 template = "T1"
 wordings = None
 n_boot = 10_000
@@ -34,6 +34,7 @@ device = "auto"
 precision = "float32"
 batch_size = None
 utilities = None  # a file; by default, the handwritten digits below
+cues_can_harm = False  # true if your cues really lower the utility, so that the table is not taken for losses
 
 # %%
 from functools import partial
@@ -50,7 +51,7 @@ import cvu
 from cvu import conclude, lattice, parameters_in, plots, say, show_figure
 from cvu.evidence import findings
 from cvu.evidence.reading import read_evidence
-from cvu.evidence.summary import summarise
+from cvu.evidence.summary import require_margin, summarise
 from cvu.notebook import caution
 from cvu.parameters import Parameters
 
@@ -106,7 +107,8 @@ def digit_utilities():
             yield pd.DataFrame(labels | {"state": lattice.state_name(state, QUADRANTS), "utility": utility})
 
 
-evidence = read_evidence(pd.concat(digit_utilities()) if utilities is None else utilities)
+evidence = read_evidence(pd.concat(digit_utilities()) if utilities is None else utilities, cues_can_harm=cues_can_harm)
+require_margin(evidence, settings)
 say(f"{findings.size_of(evidence)} The margin is ε = {settings.epsilon:g}.", lead="This run:")
 for text in findings.cautions(evidence, settings.epsilon):
     caution(text)
@@ -141,7 +143,8 @@ show(case, "utility_case", f"Δ of two cues, in example {evidence.examples.examp
 # %% [markdown]
 # One case proves little, and we picked this one. So we now do the same for every example, pair and state.
 # From Python, that is `cvu.analyse_utilities(table)`. Brackets and bars are 95% intervals, from resampling
-# the examples, or whole clusters if the table has any. No interval is corrected for multiple comparisons.
+# the examples, or whole clusters if the table has any. They widen where those are few, and under ten there are
+# none. No interval is corrected for multiple comparisons.
 # Figures draw up to four conditions, and tables have them all.
 
 # %%
@@ -169,7 +172,7 @@ tables = summarise(evidence, settings)
 # %%
 replication = tables["utility_replication"]  # empty if there is one condition
 shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
-show(replication, "utility_replication", "The source's reversals, looked for in the target.", values=shares)
+show(replication, "utility_replication", "The source's reversals, looked for in the target.", values=[*shares, "clear"])
 gaps = replication.filter(regex="source|target|over_")
 show(gaps, "utility_replication_gaps", "Recurrence minus each of the three.", fold=True)
 
@@ -178,11 +181,12 @@ show(gaps, "utility_replication_gaps", "Recurrence minus each of the three.", fo
 # ranking, and *greedy* ranks again. The **gain** is greedy's lead after the second cue. Where source and
 # target are the same it cannot be negative, so it is only an upper bound. A gain across conditions
 # says that a second look pays. That may be because the cues interact, or only because the later utilities are
-# less noisy.
+# less noisy. A gain is *clear* if an independent condition finds it, and it is larger than the margin.
 
 # %%
 replanning = tables["utility_replanning"]
-show(replanning, "utility_replanning", "Replan minus commit-once. Agreement is on the second cue.")
+gains = ["gain", "agreement", "gain_shuffled", "gain_over_shuffled", "clear"]
+show(replanning, "utility_replanning", "Replan minus commit-once. Agreement is on the second cue.", values=gains)
 show_figure(
     plots.beside_shuffled(replication, replanning, unit),
     "utility_replication",
@@ -219,7 +223,7 @@ show(tables["utility_interactions"], "utility_interactions", "Shapley interactio
 # to these rates too. The second table is about the means, and lists the states in which another cue is best.
 # We picked them for their losses, so an interval above zero is not enough. A loss is *clear* only if it survives
 # a correction for all the pairs and states that we could have picked. (This correction, and those for many
-# groups and directions, were [added after the results were seen](../docs/method.md#the-freeze).)
+# groups and directions and for few clusters, were [added after the results were seen](../docs/method.md#the-freeze).)
 
 # %%
 errors, best_cue = tables["utility_shapley_errors"], tables["utility_best_cue"]
@@ -264,7 +268,13 @@ regret = tables["utility_regret"]
 show_figure(
     plots.regrets(regret, unit), "utility_regret", "Lower is better. Each panel is a source, and each colour a judge."
 )
-show(regret, "utility_regret", "Regret, and the paired lead over the best fixed order.", fold=True)
+show(
+    regret,
+    "utility_regret",
+    "Regret, and the paired lead over the best fixed order.",
+    values=["regret", "auc_over_fixed", "clear"],
+    fold=True,
+)
 for condition in evidence.U:
     say(f"The best fixed order in {condition} is {findings.fixed_order(evidence, condition)}.")
 

@@ -93,7 +93,7 @@ show(case, "object_case", f"{name} looks for “{captions[target]}” among {len
 #
 # *Direct* scores the view of a state, as above. *Additive* sums the logits of its single cues, and so never
 # sees the whole photograph. With nothing known, the accuracy is chance. Intervals are 95%, and resample
-# targets together with all their scenes.
+# captions, each with all the scenes in which it is sought. With under ten captions there are none.
 
 # %%
 accuracy, chance = scored.accuracy(), 100 / len(objects)
@@ -169,8 +169,8 @@ show(every["utility_regret"].query("query == 'right'"), "object_regret", "The re
 #
 # All of this is in direct mode, and a condition is a backbone, so a range runs over the backbones.
 # Backbones of one family, such as the two SigLIPs, are likely to share their mistakes. An effect
-# in only some directions must survive a correction for their number; that rule was added after the results
-# were seen.
+# in only some directions must survive a correction for their number, and a gain under the margin ε is
+# negligible. Both rules were added after the results were seen.
 
 # %%
 found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: extent(each, 0, "%"))
@@ -186,12 +186,14 @@ for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_repli
 # %%
 right, wrong = (rates.query(f"mode == 'direct' and query == '{query}'").reset_index() for query in ("right", "wrong"))
 lead = "The reversal rate does not reliably tell the two queries apart."
-if (wrong.low > right.high).all():
+if right.low.isna().all():
+    lead = "The two queries were not compared."
+elif (wrong.low > right.high).all():
     lead = "A reversal rate alone shows nothing."
 elif (wrong.high < right.low).all():
     lead = "A wrong query reverses less."
 text = f"With a wrong query, some pair reverses in {extent(wrong.rate, 0, '%')} of the scenes, against {extent(right.rate, 0, '%')}."
 control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
-if len(control) and (control.low > 0).all():
+if len(control) and control.clear.all():
     text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."
 conclude(lead, text)

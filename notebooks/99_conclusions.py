@@ -42,8 +42,9 @@ import numpy as np
 from cvu import conclude, parameters_in, plots, search_photos, show, show_figure, start
 from cvu.analysis import comparison, contrast, costs, families, paper, tracking
 from cvu.backbones import observers
+from cvu.display import marks
 from cvu.display.columns import NATS
-from cvu.display.prose import extent, listed, reliable, whether
+from cvu.display.prose import NO_VERDICT, extent, listed, reliable, whether
 from cvu.evidence import findings
 from cvu.evidence.summary import summarise
 from cvu.experiment import stacked
@@ -70,6 +71,7 @@ show(main, "conclusion_reproduces", "The numbers.", fold=True)
 # %%
 claims = paper.verdicts(run, paper.tables(run)).query("verdict != @paper.NOT_RUN")
 holding = (claims.verdict != paper.FAILS).groupby(claims.backbone)
+tested = f"Of its {extent(holding.size(), 0)} claims that could be tested, {extent(holding.sum(), 0)} hold."
 missing = [preset for preset, name in paper.paper_backbones(run).items() if name is None]
 conclude(
     whether(
@@ -79,7 +81,7 @@ conclude(
         "The best cue does not change as the scenes say it should",
     ),
     f"A reversal appears in {extent(main.rr_positive, 0, '%')} of the scenes built for one, and in {extent(main.rr_negative, 0, '%')} of the others, so Γ is {extent(main.gamma, 0)}. "
-    f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. Of its {extent(holding.size(), 0)} claims that could be tested, {extent(holding.sum(), 0)} hold. "
+    f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. {tested if len(claims) else 'None of its claims was tested.'} "
     f"We inferred our scenes from its results, so agreement is no independent confirmation. Its models that were not run: {listed(missing)}.",
 )
 
@@ -168,8 +170,9 @@ show(table, "conclusion_generative", "The numbers.", fold=True)
 
 own, name = table[table.backbone.isin(twins)], listed(model.scores)
 as_scored = contrast.confirmation(run.with_scores(twins))
+follows = f"reversals {'follow' if (own.gamma_low > 0).all() else 'do not reliably follow'} the design."
 conclude(
-    f"For {name}, reversals {'follow' if (own.gamma_low > 0).all() else 'do not reliably follow'} the design.",
+    f"For {name}, {'there is ' + NO_VERDICT.lower() if marks.fails(own).any() else follows}",
     f"Raw or centred, its Γ is {extent(as_scored.gamma, 0)}. At the common scale, a check that was added later, Γ is {extent(own.gamma, 0)} and the tracking slope {extent(own.slope, 2)}. With every cue in view it finds the target in {extent(own.top1, 0, '%')} of scenes. "
     "That is one model, asked one question, and it does not speak for larger ones.",
 )

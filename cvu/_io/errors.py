@@ -2,12 +2,15 @@
 
 import difflib
 import json
+import os
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 
 from pydantic import ValidationError
 
 OUT_OF_MEMORY = "There is not enough memory. Lower n_boot, or use fewer backbones or scenes."
+_SECRET = re.compile(r"(?<=header value).*|(?<=Bearer )\S+|(?<=key=)[^&\s]+|(?<=token=)[^&\s]+|(?<=://)[^/\s]+(?=@)")
 
 
 class InputError(ValueError):
@@ -30,6 +33,18 @@ def first_few(items: Sequence[object], most: int = 3) -> str:
 def as_argument(item: str) -> str:
     """An item of a list such as `backbones`, in a form that can be pasted after -p. A bare comma would split it."""
     return shlex.quote(json.dumps([item], ensure_ascii=False) if "," in item or item.startswith("[") else item)
+
+
+def without_secrets(text: str) -> str:
+    """An error from a user's code may quote a key: one of the environment's, or one in a header or an address.
+
+    >>> without_secrets("Refused: Bearer abc123 at https://me:abc123@example.org")
+    'Refused: Bearer … at https://…@example.org'
+    """
+    for name, value in os.environ.items():
+        if re.search("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", name.upper()) and len(value.strip()) >= 8:
+            text = text.replace(value.strip(), "…")
+    return _SECRET.sub("…", text)
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:

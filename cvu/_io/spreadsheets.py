@@ -15,6 +15,7 @@ from cvu._io.errors import InputError, first_few
 
 Source: TypeAlias = Path | pd.DataFrame
 
+MISSING = {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "nan", "NaN", "NULL"}  # as R, spreadsheets and pandas write it
 _FORMULA = r"^(?=[=+\-@\t\r])"
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–−", "''\"\"--")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvu import lattice
 from cvu.analysis import replanning
-from cvu.analysis.contrast import reversed_scenes
+from cvu.analysis.contrast import gamma_interval, reversed_scenes
 from cvu.backbones.patterns import split_numbers
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene, stacked
@@ -111,10 +111,12 @@ def disagreements(run: Experiment, most: int = 6) -> pd.DataFrame:
     return table.sort_values("delta_gap", ascending=False, key=lambda gap: gap.round(9), kind="stable").head(most)
 
 
-def summarise(draws: dict[str, pd.DataFrame], n_scenes: int | None = None) -> pd.DataFrame:
-    """With `n_scenes`, a measure in percent gets an exact bound at 0 and 100."""
+def summarise(draws: dict[str, pd.DataFrame], n_scenes: int | None = None, n_scarcer: int = 0) -> pd.DataFrame:
+    """With the numbers of scenes, a percentage or a Γ gets exact bounds where no resample differs."""
     tables = {
-        name: interval(values, "estimate", trials=n_scenes if name.endswith("(%)") else None)
+        name: gamma_interval(values, n_scarcer, "estimate")
+        if name.endswith("Γ (pp)")
+        else interval(values, "estimate", trials=n_scenes if name.endswith("(%)") else None)
         for name, values in draws.items()
     }
     return stacked(tables, "measure")

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cvu import lattice, policies
-from cvu.bootstrap import Bootstrap, interval, labels
-from cvu.experiment import Condition, Experiment, per_scene, stacked
+from cvu.analysis import validity
+from cvu.bootstrap import Bootstrap, exact_reach, interval, labels
+from cvu.display import marks
+from cvu.experiment import Condition, Experiment, comparison_labels, per_scene, stacked
 from cvu.study.derangement import deranged
 from cvu.study.scenes import Scenes
 
@@ -22,23 +24,34 @@ def reversed_scenes(U: Utilities, epsilon: float) -> pd.DataFrame:
 
 def gamma(reverses: pd.DataFrame, positive: np.ndarray, boot: Bootstrap) -> pd.DataFrame:
     """Eq. 3, with the two rates behind it: the columns of Table 1."""
-    table = interval(boot.contrast(reverses, positive), "gamma")
+    table = gamma_interval(boot.contrast(reverses, positive), min(positive.sum(), (~positive).sum()))
     rates = {"rr_positive": reverses[positive].mean().to_numpy(), "rr_negative": reverses[~positive].mean().to_numpy()}
     table = labels(reverses).assign(**rates).join(table[["gamma", "low", "high"]])
     return table.assign(balanced_accuracy=(table["rr_positive"] + 100 - table["rr_negative"]) / 2)
 
 
+def gamma_interval(draws: pd.DataFrame, n: int, name: str = "gamma") -> pd.DataFrame:
+    """Where both rates are 0 or 100%, no resample differs. Then the bounds are exact, for `n` scenes of each kind."""
+    table = interval(draws, name)
+    is_empty = table["high"] - table["low"] < lattice.TIE
+    reach = np.where(table[name].abs() < 50, exact_reach(n), 2 * exact_reach(2 * n))
+    ends = {"low": table[name] - reach, "high": table[name] + reach}
+    return table.assign(**{end: table[end].mask(is_empty, bound.clip(-100, 100)) for end, bound in ends.items()})
+
+
 def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
     """Table 1 of any experiment."""
     positive = (run.scenes if scenes is None else scenes).positive
-    return gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot)
+    return marks.marked(
+        gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot), validity.valid(run)
+    )
 
 
 def over_queries(run: Experiment) -> pd.DataFrame:
     """Γ with an interval that resamples queries, since the scenes that share a query share its mistakes."""
     boot = run.boot.over(run.stimuli.query_index(run.scenes, run.template))
     reverses, positive = reversed_scenes(run.utilities(), run.epsilon), run.scenes.positive
-    return interval(boot.mean(reverses, positive) - boot.mean(reverses, ~positive), "gamma")
+    return gamma_interval(boot.mean(reverses, positive) - boot.mean(reverses, ~positive), run.scenes.n_scarcer)
 
 
 def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, level: str, name: str = "rate") -> pd.DataFrame:
@@ -114,21 +127,13 @@ def side_by_side(draws: dict[str, pd.DataFrame], **trials: int) -> pd.DataFrame:
     return pd.concat([tables[0], *(table.iloc[:, -3:] for table in tables[1:])], axis=1)
 
 
-def comparison_labels(names: tuple[str, ...]) -> pd.MultiIndex:
-    pairs = [
-        (f"{names[i]}-{names[j]}", lattice.state_name(history, names))
-        for i, j, history in lattice.comparisons(len(names))
-    ]
-    return pd.MultiIndex.from_tuples(pairs, names=["pair", "history"])
-
-
 def reversed_pairs(run: Experiment) -> pd.DataFrame:
     return per_scene(run.utilities(), lambda u: 100 * lattice.reversals(u, run.epsilon), comparison_labels(run.names))
 
 
 def pair_rates(run: Experiment) -> pd.DataFrame:
     """Table 3, beside the oracle's rate."""
-    table = interval(run.boot.mean(reversed_pairs(run)), "rate")
+    table = interval(run.boot.mean(reversed_pairs(run)), "rate", trials=len(run.scenes))
     oracle = pd.Series(100 * lattice.oracle_reversals(run.scenes.counts).mean(0), comparison_labels(run.names))
     return table.join(oracle.rename("oracle"), on=["pair", "history"])
 

@@ -9,8 +9,7 @@ from scipy.special import softmax
 
 from cvu import lattice, policies
 from cvu._io.errors import InputError
-from cvu.analysis.contrast import comparison_labels
-from cvu.experiment import Experiment
+from cvu.experiment import Experiment, comparison_labels
 from cvu.scores import MODES
 from cvu.study.scenes import Scenes
 

@@ -10,6 +10,7 @@ import yaml
 from cvu._io.files import DATA
 from cvu.analysis import contrast, replanning, semantic, validity
 from cvu.backbones import parse
+from cvu.display import marks
 from cvu.display.columns import interval_columns
 from cvu.experiment import Experiment
 from cvu.lattice import edges
@@ -49,7 +50,8 @@ def tables_and_verdicts(run: Experiment) -> Tables:
     for caution in validity.cautions(run):
         warnings.warn(caution, stacklevel=3)
     results = tables(run)
-    return results | {"verdicts": verdicts(run, results)}
+    results["verdicts"], valid = verdicts(run, results), validity.valid(run)
+    return {name: marks.marked(table, valid) for name, table in results.items()}
 
 
 def design(run: Experiment) -> pd.DataFrame:
@@ -88,13 +90,21 @@ def claims() -> pd.DataFrame:
     return pd.DataFrame(listed)[["claim", "section", "table", "where", "rule"]].fillna("")
 
 
+def valid_rows(run: Experiment, results: Tables) -> Tables:
+    """Without the rows of a backbone that fails the validity check. A yardstick has no source, and keeps its own."""
+    valid = validity.valid(run)
+    named = {source.backbone.name: valid.get(source.backbone.name) for source in run.sources}
+    unmarked = {name: table.drop(columns="valid", errors="ignore") for name, table in results.items()}
+    return {name: table[~marks.fails(table, named)] for name, table in unmarked.items()}
+
+
 def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
     """Apply the frozen rules to every backbone of the run, and to any of the paper's that it lacks."""
     known = paper_backbones(run)
     absent = [
         preset if preset not in run.scores else f"{preset} (the preset)" for preset, name in known.items() if not name
     ]
-    rows = []
+    rows, results = [], valid_rows(run, results)
     for claim in claims().itertuples():
         for backbone in [*absent, *run.scores]:
             judged = _rows(results[claim.table], claim.where, backbone, known)

@@ -143,7 +143,7 @@ def opportunity(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
     """The opportunity gain, and how often the policy meets a reversal."""
     switched = run.replanning_boot.mean(per_scene(run.utilities(), lambda u: 100 * switches(u, run.epsilon)))
     table = interval(opportunity_draws(run, gain), "gain")
-    return table.merge(interval(switched, "switch_rate", prefix="switch_rate_"))
+    return table.merge(interval(switched, "switch_rate", prefix="switch_rate_", trials=len(run.scenes)))
 
 
 def with_opportunity(run: Experiment) -> pd.DataFrame:
@@ -154,7 +154,7 @@ def with_opportunity(run: Experiment) -> pd.DataFrame:
 def prevalence(run: Experiment) -> pd.DataFrame:
     """How many scenes reverse, and what replanning gains when the other mode is the evaluator."""
     U = run.utilities()
-    table = interval(run.boot.mean(reversed_scenes(U, run.epsilon)), "rate").assign(
+    table = interval(run.boot.mean(reversed_scenes(U, run.epsilon)), "rate", trials=len(run.scenes)).assign(
         oracle=100 * run.scenes.positive.mean()
     )
     gains = {(backbone, mode): gain(u, U[backbone, other_mode(mode)]) for (backbone, mode), u in U.items()}

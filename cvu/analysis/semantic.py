@@ -71,7 +71,8 @@ def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
 
     pairs, switched, directed = (per_scene(tallies, lambda tally, k=k: pair_counts(tally)[:, k]) for k in range(3))
     rates = side_by_side(
-        {"switch": run.boot.ratio(100 * switched, pairs), "direction": run.boot.ratio(100 * directed, pairs)}
+        {"switch": run.boot.ratio(100 * switched, pairs), "direction": run.boot.ratio(100 * directed, pairs)},
+        **dict.fromkeys(["switch", "direction"], int((pairs.iloc[:, 0] > 0).sum())),
     )
     table = interval(agreement - baseline, "improvement").assign(observations=total.sum())
     table.insert(2, "agreement", agreement.iloc[0].to_numpy())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvu import lattice
 from cvu.analysis.comparison import scale_free
-from cvu.analysis.contrast import confirmation, epsilon_sweep, gamma, reversed_scenes
+from cvu.analysis.contrast import confirmation, epsilon_sweep, gamma_interval, reversed_scenes
 from cvu.bootstrap import interval, labels
 from cvu.experiment import CONDITION, Experiment, per_scene, stacked
 from cvu.study import designs
@@ -37,9 +37,10 @@ def role_rates(balanced: Experiment, sign: str) -> pd.DataFrame:
     return pd.concat(rates, axis=1, names=ROLES).reorder_levels([*CONDITION, *ROLES], axis=1)
 
 
-def role_table(positive: pd.DataFrame, negative: pd.DataFrame) -> pd.DataFrame:
+def role_table(positive: pd.DataFrame, negative: pd.DataFrame, n_scenes: int = 0) -> pd.DataFrame:
+    """`n_scenes` are those of one regime."""
     rates = labels(positive).assign(rr_positive=positive.iloc[0].to_numpy(), rr_negative=negative.iloc[0].to_numpy())
-    return rates.merge(interval(positive - negative, "gamma"))
+    return rates.merge(gamma_interval(positive - negative, n_scenes))
 
 
 def role_deviations(gammas: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +62,11 @@ def style_reversals(styles: dict[str, Experiment], scenes: Scenes | None = None)
     """The same scenes in every style that has scores."""
     reverses = {name: reversed_scenes(run.utilities(scenes), run.epsilon) for name, run in styles.items() if run}
     return pd.concat(reverses, axis=1, names=["style"])
+
+
+def by_style(styles: dict[str, Experiment], scenes: Scenes | None = None) -> pd.DataFrame:
+    """Table 1 for the same scenes in every style that has scores."""
+    return stacked({name: confirmation(run, scenes) for name, run in styles.items() if run}, "style")
 
 
 def lower_than_every_other(by_style: pd.DataFrame, style: str) -> pd.Series:
@@ -85,17 +91,17 @@ def over_styles(run: Experiment, reverses: pd.DataFrame) -> pd.DataFrame:
                 "scenes": own.T.groupby(CONDITION, sort=False).mean().T,
                 "styles and scenes": run.boot.across(own, "style"),
             }
-            tables.append(interval(pd.concat(means, axis=1, names=["resampled"]), "gamma").assign(styles=n_styles))
+            tables.append(
+                gamma_interval(pd.concat(means, axis=1, names=["resampled"]), run.scenes.n_scarcer).assign(
+                    styles=n_styles
+                )
+            )
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 def specifications(styles: dict[str, Experiment], readings: dict[str, Experiment]) -> pd.DataFrame:
     """Γ for every style under every reading of the regimes."""
-    tables = {
-        name: gamma(style_reversals(styles, run.scenes), run.scenes.positive, run.boot)
-        for name, run in readings.items()
-        if run
-    }
+    tables = {name: by_style(styles, run.scenes) for name, run in readings.items() if run}
     return stacked(tables, "reading").drop(columns="balanced_accuracy")
 
 
@@ -118,5 +124,6 @@ def dose_response(run: Experiment) -> pd.DataFrame:
     index, U = pd.Index(MARGIN_BINS, name="margin"), run.utilities()
     flips = per_scene(U, lambda u: 100 * (lattice.reversals(u, run.epsilon)[..., None] & member).sum(1), index)
     totals = per_scene(U, lambda _: member.sum(1), index)
-    table = interval(run.boot.ratio(flips, totals), "rate").assign(comparisons=totals.sum().to_numpy(int))
+    table = interval(run.boot.ratio(flips, totals), "rate", trials=(totals > 0).sum().to_numpy())
+    table = table.assign(comparisons=totals.sum().to_numpy(int))
     return table[table["comparisons"] > 0]

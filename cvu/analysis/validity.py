@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from cvu import lattice
-from cvu.analysis.contrast import comparison_labels
 from cvu.bootstrap import interval
-from cvu.experiment import Experiment
+from cvu.experiment import Experiment, comparison_labels
 from cvu.scores import Scores
 from cvu.study.scenes import Scenes
 
@@ -102,7 +101,16 @@ def failed_views(run: Experiment) -> dict[str, list[str]]:
             accuracy, chance = float(balanced_accuracy(counts.diagonal(), counts.sum(1))), 100 / len(counts)
             if not is_valid(accuracy, chance):
                 failed.setdefault(backbone, []).append(f"{name} {accuracy:.0f}%, needs {(100 + chance) / 2:.0f}%")
+    for backbone, scores in run.scores.items():
+        if not scores.depends_on_pictures:
+            failed[backbone] = ["the pictures made no difference to any score"]
     return failed
+
+
+def valid(run: Experiment) -> dict[str, bool | None]:
+    """Whether each backbone passes. None if it has no probes to tell by."""
+    failed = failed_views(run)
+    return {name: False if name in failed else scores.has_probes or None for name, scores in run.scores.items()}
 
 
 def _frequent_misses(run: Experiment) -> dict[str, str]:
@@ -133,7 +141,7 @@ def cautions(run: Experiment) -> list[str]:
         if backbone not in failed
     ]
     for backbone, scores in run.scores.items():
-        if not scores.has_probes:
+        if not scores.has_probes and backbone not in failed:
             notes.append(f"{backbone} has no scores for the probes, so its validity check was not run.")
         share = bias_share(scores.of_whole_objects(run.template))
         if share > MOST_BIAS and backbone not in failed:

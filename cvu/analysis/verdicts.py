@@ -30,7 +30,7 @@ def order_gaps(run: Experiment) -> pd.DataFrame:
 
 def with_doubts(run: Experiment, results: paper.Tables) -> pd.DataFrame:
     """Each backbone's verdicts on the frozen claims and the later ones, and whether each is `decided`."""
-    results, rules = results | {"order_gaps": order_gaps(run)}, later_rules()
+    results, rules = paper.valid_rows(run, results | {"order_gaps": order_gaps(run)}), later_rules()
     chance = {"chance": 100 / run.study.candidates}
 
     def test(rule: pd.Series, column: str, backbone: str) -> pd.Series:

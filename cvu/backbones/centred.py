@@ -27,6 +27,10 @@ class Centred(Scorer):
         inner = parse_description(label, text)  # its name keeps an observer's mark
         return Backbone(inner.name if label else CENTRED + inner.name, kind, text)
 
+    @property
+    def origin(self) -> str:
+        return self.inner.origin
+
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         return self.inner.score(stimuli, wordings).centred()
 

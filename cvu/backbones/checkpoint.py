@@ -1,14 +1,14 @@
 """Everything that decides a model's embeddings: its own files, the settings that its name implies, and its base."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from cvu._io.errors import InputError
-from cvu._io.files import fingerprint
-from cvu.backbones import notes, weights
+from cvu._io.files import file_sha256, fingerprint
+from cvu.backbones import folders, hub, notes, weights
 from cvu.backbones.libraries import LIBRARIES
 from cvu.backbones.names import PRESETS, Backbone
 from cvu.backbones.weights import Weights
@@ -52,9 +52,19 @@ class Checkpoint:
         """Text that names these very weights, from any folder."""
         backbone = self.backbone
         if not (path := backbone.local):
-            return f"{backbone.kind}:{backbone.source}@{self.weights.version}"
+            return replace(backbone, option=self.weights.version, preset="").description
         path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name  # settings lie beside a link
-        return f"{backbone.kind}:{backbone.architecture and backbone.architecture + '/'}{path}"
+        return replace(backbone, source=f"{backbone.architecture and backbone.architecture + '/'}{path}").description
+
+    def read_beside(self, towers: dict[str, str]) -> dict[str, str]:
+        """Hashes of its further tokenizers, and of the configs of `towers`. One out of reach keeps the hash given."""
+        hashes = towers | (self.base.read_beside({}) if self.base else {})
+        for name in towers:
+            with suppress(InputError):
+                hashes[name] = file_sha256(hub.config_of(name))
+        if folder := self.backbone.folder:
+            hashes |= {name: file_sha256(path) for name, path in folders.further_tokenizers(folder).items()}
+        return hashes
 
     def folder(self, *, whole: bool) -> Path:
         return weights.download(self.backbone, self.weights, whole=whole)
@@ -102,4 +112,5 @@ def _traits(backbone: Backbone, version: Weights, folder: Path | None = None) ->
 
 
 def _note(backbone: Backbone, version: Weights) -> str:
-    return fingerprint("traits", backbone.kind, backbone.source, version.version)
+    source = backbone.description if backbone.file and backbone.option else backbone.source  # with its activation
+    return fingerprint("traits", backbone.kind, source, version.version)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvu._io.errors import InputError, as_argument, first_few
+from cvu._io.errors import InputError, first_few
 from cvu._io.files import file_sha256, fingerprint, user_path
 from cvu._io.spreadsheets import LabelReader, NumberReader, normalise, normalised, read_chunks
 from cvu._io.table_formats import SUFFIX, files_of
@@ -41,11 +41,11 @@ class ScoreFile(Scorer):
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
         if match := FILE_NAME.fullmatch(text):
             name = re.sub(rf"{SUFFIX}$", "", Path(match[1]).name, flags=re.IGNORECASE)
-            return Backbone(label or name or Path(match[1]).name, kind, match[1], match[2] or "")
+            return Backbone(label or name or Path(match[1]).name, kind, match[1], suffix=match[2] or "")
         if not is_parquet_folder(text):
             raise InputError(f"backbones: {text} should be a {FORMATS} file, or a folder of Parquet files.")
-        source, _, option = text.partition("@")
-        return Backbone(label or Path(source).resolve().name, kind, source, option)
+        source, _, suffix = text.partition("@")
+        return Backbone(label or Path(source).resolve().name, kind, source, suffix=suffix)
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         return self.read(stimuli, is_main_study=stimuli.is_of(self.parameters.load_study()))
@@ -68,19 +68,9 @@ class ScoreFile(Scorer):
             return given
         _refuse_gaps(self.path, given, started)
 
-        option = self.backbone.option
-        logit, of_conversion = scales.convert(given.logit, option, rows["logit"].to_numpy(), self.backbone.source)
-        cautions += of_conversion
         if skipped := [name for name in stimuli.study.template_names if name not in started]:
             cautions.append(f"The file does not cover {', '.join(skipped)}; those wordings were skipped.")
-        if doubt := scales.caution(given, Scores(stimuli, logit), option, self._argument):
-            cautions.append(doubt)
-        return Scores(stimuli, logit, tuple(cautions))
-
-    def _argument(self, option: str) -> str:
-        text = replace(self.backbone, option=option).description
-        is_labelled = self.parse("file", text, "").name != self.backbone.name
-        return as_argument(f"{self.backbone.name}={text}" if is_labelled else text)
+        return replace(scales.as_logits(given, self.backbone.suffix, self.written), cautions=tuple(cautions))
 
     @cached_property
     def _identity(self) -> str:
@@ -99,11 +89,6 @@ class ScoreFile(Scorer):
 def is_parquet_folder(text: str) -> bool:
     source = text.partition("@")[0]
     return bool(source) and any(any(user_path(source).glob(pattern)) for pattern in ("*.parquet", "*=*/**/*.parquet"))
-
-
-def doubt_scale(scores: Scores, file: str | None = None) -> str | None:
-    """A caution if the scores are not logits, with the remedy for a `file`."""
-    return scales.caution(scores, scores, "", (lambda option: as_argument(f"{file}@{option}")) if file else None)
 
 
 def _positions(names: pd.Series, among: pd.Series) -> np.ndarray:

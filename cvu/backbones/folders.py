@@ -62,10 +62,12 @@ def copies(backbone: Backbone, folder: Path) -> list[list[Path]]:
     elif (folder / "config.json").exists() and any(file.name.startswith("open_clip_") for file in files):
         # A repository may serve both libraries.
         files = [file for file in files if file.name.startswith("open_clip_") or not _STANDARD.fullmatch(file.name)]
+    indexes = [path for path in folder.glob("*.index.json") if _STANDARD.fullmatch(path.stem.removesuffix(".index"))]
+    index_of = {shard: path.name for path in indexes for shard in read_settings(path).get("weight_map", {}).values()}
     grouped: dict[str, list[Path]] = {}
     for file in sorted(files, key=_preference):
-        grouped.setdefault(re.sub(r"-\d+-of-", "-", file.name), []).append(file)
-    strangers = [file for file in files if not _STANDARD.fullmatch(file.name)]
+        grouped.setdefault(index_of.get(file.name) or re.sub(r"-\d+-of-", "-", file.name), []).append(file)
+    strangers = [file for file in files if not (file.name in index_of or _STANDARD.fullmatch(file.name))]
     if backbone.local and strangers and (is_hf or len(grouped) > 1):
         raise ambiguous(backbone, [*strangers, *(file for file in files if file not in strangers)])
     return list(grouped.values())
@@ -93,6 +95,12 @@ def tokenizer(folder: Path) -> dict[str, Path]:
     return files if any(map(_VOCABULARY.fullmatch, files)) else {}
 
 
+def further_tokenizers(folder: Path) -> dict[str, Path]:
+    """A processor saves each in a subfolder, as InstructBLIP's does with qformer_tokenizer."""
+    subfolders = [path for path in folder.glob("*_tokenizer") if path.is_dir()]
+    return {f"{each.name}/{name}": path for each in subfolders for name, path in tokenizer(each).items()}
+
+
 def read_settings(path: Path) -> dict[str, Any]:
     """A JSON file of a model. One that is not there has no settings."""
     if not path.is_file():
@@ -110,6 +118,7 @@ def assembled(backbone: Backbone, files: dict[str, Path]) -> Iterator[Path]:
     refuse_code(backbone, [path for name, path in files.items() if name.endswith("config.json")])
     with tempfile.TemporaryDirectory(prefix="cvu-") as folder:
         for name, path in files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).symlink_to(path.absolute())
         yield Path(folder)
 

@@ -1,13 +1,12 @@
 """A user's Python function as a backbone: `function(pictures, texts)` → `logit[picture, text]`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cvu._io.errors import InputError
-from cvu.backbones.file import doubt_scale
+from cvu.backbones import scales
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings
 from cvu.scores import Scores
@@ -28,7 +27,12 @@ class Function(Scorer):
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         assert self.backbone.function is not None
-        return score_with(self.backbone.function, stimuli, wordings)
+        given = score_with(self.backbone.function, stimuli, wordings)
+        return scales.as_logits(given, self.backbone.suffix, self.written)
+
+    def written(self, suffix: str, **changes: Any) -> str:
+        """The suffix goes on its name: the `name` of `analyse`, or its label in `backbones`."""
+        return f"name={'@'.join(filter(None, [self.backbone.name, suffix]))!r}"
 
 
 def score_with(function: Callable[..., Any], stimuli: Stimuli, wordings: Wordings = None) -> Scores:
@@ -36,7 +40,7 @@ def score_with(function: Callable[..., Any], stimuli: Stimuli, wordings: Wording
     crops, place = np.unique(stimuli.first_alike(), return_inverse=True)
     pictures, texts = [*map(stimuli.picture, crops.tolist())], list(stimuli.queries["query"].iloc[asked])
     logit = checked_logits(function(pictures, texts), stimuli, crops, asked)[place]
-    return with_doubt(Scores.of_queries(stimuli, asked, logit))
+    return Scores.of_queries(stimuli, asked, logit)
 
 
 def checked_logits(result: Any, stimuli: Stimuli, crops: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -57,8 +61,3 @@ def checked_logits(result: Any, stimuli: Stimuli, crops: np.ndarray, queries: np
         examples = stimuli.name_pairs(crops[rows], queries[columns])
         raise InputError(f"The function returned {len(rows):,} NaN or infinite logits ({examples}).")
     return logit
-
-
-def with_doubt(scores: Scores) -> Scores:
-    doubt = doubt_scale(scores) if scores.templates else None
-    return replace(scores, cautions=(doubt,)) if doubt else scores

@@ -5,13 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cvu._io.errors import InputError, first_few
-from cvu._io.files import WRITE_ERRORS
+from cvu._io.files import WRITE_ERRORS, fingerprint
+from cvu.backbones import notes
 
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "*.tiktoken", "adapter_model.*"]
 log = logging.getLogger("cvu")
 
 
+def config_of(name: str) -> Path:
+    """Of a transformers model in a folder or on the hub."""
+    return (Path(name) if Path(name).is_dir() else fetch(name, commit_of(name, ""))) / "config.json"
+
+
 def commit_of(repository: str, revision: str) -> str:
+    """All the notebooks of a command get the same one."""
+    return notes.once_a_command(fingerprint("commit", repository, revision), lambda: _look_up(repository, revision))
+
+
+def _look_up(repository: str, revision: str) -> str:
     from huggingface_hub import HfApi
 
     try:
@@ -74,6 +85,8 @@ def hub_error(repository: str, error: BaseException) -> InputError:
             return InputError(f"{repository} has no such revision.")
         if isinstance(cause, errors.RepositoryNotFoundError | errors.HFValidationError) or status in (401, 404):
             return InputError(f"{repository} was not found: it is no folder, and on the hub it is missing or private.")
+        if status and status >= 400:
+            return InputError(f"The hub answered HTTP {status} for {repository}. Try again later.")
         if isinstance(cause, OSError) and cause.errno in WRITE_ERRORS:
             return InputError(f"Cannot download {repository}: {cause.strerror}. HF_HOME moves the download folder.")
         cause = cause.__cause__ or cause.__context__

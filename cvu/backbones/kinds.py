@@ -15,6 +15,7 @@ from cvu.backbones.generative import Generative
 from cvu.backbones.model import StoredEncoder
 from cvu.backbones.names import PRESETS, Backbone
 from cvu.backbones.observers import Observer
+from cvu.backbones.scales import split_suffix
 from cvu.backbones.scorer import Scorer
 from cvu.backbones.script import Script
 from cvu.backbones.shipped import Preset
@@ -63,7 +64,8 @@ def parse_all(texts: Iterable[Given]) -> list[Backbone]:
 
 def parse(text: Given) -> Backbone:
     if isinstance(text, NamedFunction):
-        return Backbone(text.name, "function", text.name, function=text.function)
+        name, suffix = split_suffix(text.name)
+        return Backbone(name, "function", name, function=text.function, suffix=suffix)
     backbone = parse_description(*_split_label(text))
     name, preset = backbone.name, backbone.name.lower()
     # The first release had no generative preset, and let an encoder take its name.

@@ -1,5 +1,7 @@
 """A model as a backbone: how any checkpoint is identified and loaded, and how an encoder is scored."""
 
+import logging
+import os
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -13,12 +15,12 @@ import numpy as np
 from tqdm import tqdm
 
 from cvu._io.errors import InputError, first_few
-from cvu._io.files import fingerprint, sha256
-from cvu.backbones import weights
+from cvu._io.files import UNCHECKED_VARIABLE, fingerprint, sha256
+from cvu.backbones import notes, weights
 from cvu.backbones.checkpoint import Checkpoint
 from cvu.backbones.names import Backbone
-from cvu.backbones.scorer import Scorer, Wordings
-from cvu.backbones.store import Store
+from cvu.backbones.scorer import Scorer, Wordings, spaced
+from cvu.backbones.store import Shards, Store
 from cvu.parameters import Parameters
 from cvu.scores import Scores
 from cvu.study.stimuli import Stimuli
@@ -29,12 +31,15 @@ if TYPE_CHECKING:
 ADAPTER_VERSION = 1  # part of the store's key: raise it whenever the encoders preprocess differently
 SAME_VECTOR = 5e-6  # the distance between unit vectors that rounding alone explains
 SAVE_EVERY = 2.0  # seconds of work that a killed process can lose, beside the batch in hand
+_EVERY_DESIGN = "all"
+log = logging.getLogger("cvu")
 
 
 class StoredModel(Scorer):
     """A checkpoint behind its store. It is loaded only when something is missing."""
 
     is_slow = True
+    beside: dict[str, str] = {}  # the hashes of what the model reads, and the store's key leaves out
 
     def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
         super().__init__(backbone, parameters, refresh=refresh)
@@ -69,6 +74,39 @@ class StoredModel(Scorer):
             raise InputError(f"{self.backbone.description} changed while it was being read. Is it still being trained?")
         return model
 
+    def _vet_once(self, store: Shards, stimuli: Stimuli, is_outdated: Callable[[], bool]) -> None:
+        """Load the model, and compare a few scores, if an earlier release stored them or `beside` has changed."""
+        if self.backbone.preset or os.environ.get(UNCHECKED_VARIABLE):
+            return
+        if self._vetted_designs(store) & {_EVERY_DESIGN, fingerprint(stimuli.pixel_hashes)}:
+            return
+        try:
+            weights.require_models_extra(self.backbone)
+            self.checkpoint.folder(whole=True)
+        except InputError:  # a store has to open without its model
+            return
+        log.info("%s: checking its stored scores against the model, once.", self.backbone.name)
+        if not is_outdated():
+            return self._note_vetted(store, stimuli)
+        log.warning(
+            "%s no longer gives the scores that are stored: an earlier cvu misread it (see CHANGELOG.md), or a "
+            "tokenizer or text tower beside it has changed. They are scored again, and the old ones are in %s.",
+            *(self.backbone.name, store.set_aside()),
+        )
+        self._open_stores()
+
+    def _vetted_designs(self, store: Shards) -> set[str]:
+        note = notes.recall(f"vetted-{store.folder.name}") or {"towers": {}, "beside": None}
+        self.beside = self.checkpoint.read_beside(note["towers"])
+        return set(note["designs"]) if note["beside"] == self.beside else set()
+
+    def _note_vetted(self, store: Shards, stimuli: Stimuli) -> None:
+        """Before anything is added, so that a store which starts now never needs vetting."""
+        designs = self._vetted_designs(store) | {_EVERY_DESIGN if store.is_empty else fingerprint(stimuli.pixel_hashes)}
+        self.beside = self.checkpoint.read_beside(self.loaded.towers)
+        note = {"towers": self.loaded.towers, "beside": self.beside, "designs": sorted(designs)}
+        notes.remember(f"vetted-{store.folder.name}", note)
+
     def has_changed(self) -> bool:
         return bool(self.backbone.local) and weights.identify(self.backbone) != self.weights
 
@@ -83,6 +121,8 @@ class StoredModel(Scorer):
         checkpoint, record = self.checkpoint, super().record()
         if not (self.backbone.preset and self.backbone.option):
             record["description"] = checkpoint.description
+        if self.beside:
+            record["beside"] = self.beside
         if checkpoint.base:
             record["base"] = checkpoint.base.description
         return record | {"identity": checkpoint.identity, "model": self.about()}
@@ -107,10 +147,13 @@ class StoredEncoder(StoredModel):
         asked = stimuli.queries_of(wordings)
         texts = list(stimuli.queries["query"].iloc[asked])
         picture_keys, text_keys = stimuli.pixel_hashes, [sha256(f"text:{text}".encode()) for text in texts]
+        if not self.store.is_empty:
+            self._vet_once(self.store, stimuli, lambda: self._is_outdated(stimuli, texts, text_keys))
         if self.store.missing(picture_keys + text_keys):
             encoder = self.encoder
             encoder.check_texts(texts)
             with self.store.writing():
+                self._note_vetted(self.store, stimuli)
                 self._fill("texts", text_keys, lambda rows: encoder.encode_texts([texts[row] for row in rows]))
                 self._refuse_twins(texts, self._vectors(text_keys))
                 self._fill("crops", picture_keys, lambda rows: encoder.encode_pictures([*map(stimuli.picture, rows)]))
@@ -119,6 +162,16 @@ class StoredEncoder(StoredModel):
         self.checkpoint.remember()
         logit = self.store.about["scale"] * pictures @ queries.T + self.store.about["bias"]
         return Scores.of_queries(stimuli, asked, logit.astype(np.float32))  # as precise as a shipped table, and no more
+
+    def _is_outdated(self, stimuli: Stimuli, texts: list[str], text_keys: list[str]) -> bool:
+        encoder, stored, gaps = self.encoder, self.store.vectors, []
+        encoder.check_texts(texts)
+        for row in spaced([row for row, key in enumerate(text_keys) if key in stored], 2):
+            gaps.append(encoder.encode_texts([texts[row]]) - stored[text_keys[row]])
+        for row in spaced([row for row, key in enumerate(stimuli.pixel_hashes) if key in stored], 2):
+            gaps.append(encoder.encode_pictures([stimuli.picture(row)]) - stored[stimuli.pixel_hashes[row]])
+        rounding = 1e-3 if self.parameters.precision == "float32" else 0.1
+        return any(np.linalg.norm(gap) > rounding for gap in gaps)
 
     def _vectors(self, keys: list[str]) -> np.ndarray:
         return np.array([self.store.vectors[key] for key in keys], float)

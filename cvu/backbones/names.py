@@ -26,9 +26,10 @@ class Backbone:
     name: str  # in tables
     kind: Kind
     source: str  # a hub name, a path or an observer
-    option: str = ""  # what follows the @: a revision, a transform or the observer's setting
+    option: str = ""  # what follows the @: a revision, a version, an activation or the observer's setting
     preset: str = ""
     function: Callable[..., Any] | None = None
+    suffix: str = ""  # after a last @: how its scores become logits
 
     @classmethod
     def of_preset(cls, preset: str) -> "Backbone":
@@ -42,7 +43,7 @@ class Backbone:
         whole, (source, _, revision) = cls(label, kind, text), text.partition("@")
         if not source:  # as from an unset shell variable. It must not stand for the current folder.
             raise InputError(f"backbones: write a model's name or folder after {kind}:.")
-        for backbone in (whole, cls(label, kind, source)):
+        for backbone in (whole, cls(label, kind, source, revision)):
             if path := backbone.local:
                 return replace(backbone, name=label or (path.resolve().name if path.is_dir() else path.stem))
         if (path := user_path(text)).is_file():
@@ -82,5 +83,5 @@ class Backbone:
     @property
     def description(self) -> str:
         """Text that `parse` turns into this backbone again."""
-        text = f"{self.kind}:{self.source}" + (f"@{self.option}" if self.option else "")
+        text = "@".join(filter(None, [f"{self.kind}:{self.source}", self.option, self.suffix]))
         return self.preset or text.removeprefix("file:")

@@ -37,7 +37,8 @@ class Observer(Scorer):
         if not len(stimuli.queries_of([PROBE])):
             why = f"{self.backbone.name} is made from probes, and these pictures have none."
             return Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan), why_unscored=why)
-        ((model,),) = score_all([open_one(parse(description), self.parameters)], [stimuli], ["T1"]).values()
+        copied = open_one(parse(description), self.parameters, refresh=self.refresh)
+        ((model,),) = score_all([copied], [stimuli], ["T1"]).values()
         if model.templates and not model.has_probes:
             raise InputError(f"backbones: {description} has no scores for the probes, so its confusion is unknown.")
         return confused(model) if model.templates else model

@@ -1,6 +1,8 @@
 """Backbones that pay for every pair of a picture and a text. They score little unasked, and store as they go."""
 
 import json
+import math
+import os
 import shlex
 import sys
 import time
@@ -10,16 +12,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
-from cvu._io.errors import as_argument
-from cvu.backbones.scorer import Scorer, Wordings
+from cvu._io.errors import InputError, as_argument
+from cvu._io.files import UNCHECKED_VARIABLE
+from cvu.backbones.scorer import Scorer, Wordings, spaced
 from cvu.backbones.store import PairStore
 from cvu.scores import Scores
 from cvu.study.designs import to_score
 from cvu.study.settings import Study
 from cvu.study.stimuli import PROBE, Stimuli
+
+FIRST_FEW = 8  # pictures that are paid for before a new backbone is vetted
 
 
 class Block(NamedTuple):
@@ -39,7 +43,7 @@ class Pairwise(Scorer):
     def _store_for(self, study: Study) -> PairStore: ...
 
     @abstractmethod
-    def _load_for(self, study: Study, picture: Image.Image, texts: list[str]) -> None:
+    def _load_for(self, stimuli: Stimuli, crop: int, texts: list[str]) -> None:
         """Do what is slow only once, so that the first call tells how long the others take."""
 
     @abstractmethod
@@ -50,6 +54,10 @@ class Pairwise(Scorer):
     def _scores(self, stimuli: Stimuli, values: np.ndarray) -> Scores:
         """From `[crop, query, value]`, with NaN for the pairs that are left out."""
 
+    @abstractmethod
+    def _vet(self, stimuli: Stimuli, values: np.ndarray) -> None:
+        """Refuse or discard the stored `values`, of which there are some, unless they are this backbone's logits."""
+
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         return self.add_to(None, stimuli, wordings)
 
@@ -59,11 +67,16 @@ class Pairwise(Scorer):
         every = [name for name in [*study.template_names, PROBE] if not (known and known.covers(name))]
         primary = {self.parameters.template if stimuli.is_of(main) else "T1", PROBE}
         wanted = wordings if wordings is not None else every if self.parameters.wordings == "all" else primary
+        is_unchecked = bool(os.environ.get(UNCHECKED_VARIABLE))
+        if np.isfinite(values := self._stored(stimuli)).any() and not is_unchecked:
+            self._vet(stimuli, values)
         needed, values = stimuli.needed_by(name for name in every if name in wanted), self._stored(stimuli)
         reason = ""
         if n_missing := (needed & np.isnan(values[..., 0])).sum():
             if command := self._command_if_unasked(stimuli, main):
                 reason = f"{self.backbone.name} is slow, and has {n_missing:,} pairs to score. To start: {command}"
+            elif is_unchecked:
+                raise InputError(f"{self.backbone.name} has {n_missing:,} pairs to score. Unset {UNCHECKED_VARIABLE}.")
             else:
                 self._fill(stimuli, needed)
                 values = self._stored(stimuli)
@@ -99,27 +112,30 @@ class Pairwise(Scorer):
         return " ".join(words)
 
     def _fill(self, stimuli: Stimuli, needed: np.ndarray) -> None:
-        queries, name = stimuli.queries["query"], self.backbone.name
-        with self._store_for(stimuli.study).writing():  # before the model is loaded, since its work may be done
-            if not (blocks := self._blocks(stimuli, needed & np.isnan(self._stored(stimuli)[..., 0]))):
+        queries, name, store = stimuli.queries["query"], self.backbone.name, self._store_for(stimuli.study)
+        with store.writing():  # before the model is loaded, since its work may be done
+            is_missing = np.isnan(self._stored(stimuli)[..., 0])
+            if not (blocks := self._blocks(stimuli, needed & is_missing)):
                 return
+            # A sample from all over the design goes first, so that a wrong backbone is refused at little cost.
+            sample = spaced(range(len(blocks)), math.ceil(FIRST_FEW / self.pictures_per_call))
+            blocks = [blocks[k] for k in dict.fromkeys([*sample, *range(len(blocks))])]
             sizes = [len(block.crops) * len(block.queries) for block in blocks]
-            _tell(f"{name} has {sum(sizes):,} pairs to score. The first call will tell how long that takes.")
-            self._load_for(stimuli.study, stimuli.picture(blocks[0].crops[0]), list(queries[needed.any(0)]))
+            tell(f"{name} has {sum(sizes):,} pairs to score. The first call will tell how long that takes.")
+            self._load_for(stimuli, blocks[0].crops[0], list(queries[needed.any(0)]))
 
-            def work(block: Block) -> None:
-                values, about = self._call(stimuli, block)
-                pictures = [stimuli.pixel_hashes[crop] for crop in block.crops]
-                self._store_for(stimuli.study).add(pictures, list(queries.iloc[block.queries]), values, about)
-
-            started = time.monotonic()
-            work(blocks[0])
-            seconds = (time.monotonic() - started) * sum(sizes[1:]) / sizes[0]
-            _tell(f"{name} will take {duration(seconds)}. It saves as it goes, so you can stop it and resume.")
-            with tqdm(total=sum(sizes), initial=sizes[0], desc=name, unit=" pairs", mininterval=1) as progress:
-                for block, size in zip(blocks[1:], sizes[1:]):
-                    work(block)
+            with tqdm(total=sum(sizes), desc=name, unit=" pairs", mininterval=1) as progress:
+                for number, (block, size) in enumerate(zip(blocks, sizes), start=1):
+                    started = time.monotonic()
+                    values, about = self._call(stimuli, block)
+                    pictures = [stimuli.pixel_hashes[crop] for crop in block.crops]
+                    store.add(pictures, list(queries.iloc[block.queries]), values, about)
+                    if number == 1:
+                        rest = duration((time.monotonic() - started) * sum(sizes[1:]) / size)
+                        tell(f"{name} will take {rest}. It saves as it goes, so you can stop it and resume.")
                     progress.update(size)
+                    if number == len(sample) and is_missing.all():
+                        self._vet(stimuli, self._stored(stimuli))
 
     def _blocks(self, stimuli: Stimuli, missing: np.ndarray) -> list[Block]:
         """Each distinct picture once. Those that lack the same queries can share a call."""
@@ -141,7 +157,16 @@ class Pairwise(Scorer):
         return super().record() | {"wordings": list(self.wordings_used)}
 
 
-def _tell(text: str) -> None:
+def few_stored(values: np.ndarray) -> Block:
+    """Up to three pictures and four queries, from all over `values[crop, query, value]`, that have been scored."""
+    is_stored = np.isfinite(values[..., 0])
+    crops = spaced(np.flatnonzero(is_stored.any(1)).tolist(), 3)
+    counts = is_stored[crops].sum(0)
+    shared = np.flatnonzero(counts == counts.max()).tolist()
+    return Block(crops, np.array(spaced(shared, np.clip(len(shared) - 1, 1, 4))))  # not all, so they have new company
+
+
+def tell(text: str) -> None:
     """Beside the progress bar, so that it shows in a notebook too."""
     tqdm.write(text, file=sys.stderr)
 

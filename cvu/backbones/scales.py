@@ -1,7 +1,9 @@
-"""Scores that are not logits: tell what they are, and convert them as the suffix after `@` says."""
+"""Convert scores to logits as the suffix after `@` says, and refuse those that are still something else."""
 
 import math
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,105 +11,133 @@ import numpy as np
 from cvu._io.errors import InputError
 from cvu.scores import STANDARD_SPREAD, Scores
 
+AS_THEY_ARE = "scale=1"  # the user's word that they are logits
 ROUNDING = 0.01  # how far outside 0 to 1 a probability can land, even in bfloat16
+SPREADS = 0.25, 50  # the within-query SD that logits can have, even in another base or at another temperature
 YES_OR_NO = "Yes-or-no answers (0 or 1) cannot give a utility. Bring the model's confidence, as log P(yes) − log P(no)."
 OVER_TEXTS = (
     "The scores come from a softmax over the texts. That shifts each picture by an amount which is lost, and distorts "
     "Γ. No suffix restores it: bring the logits from before the softmax."
 )
+RATINGS = "The scores come in whole or half steps, like ratings. Ratings are no logits: bring log-probabilities."
 
 
-class Doubt(NamedTuple):
+class Fault(NamedTuple):
     text: str
-    option: str = ""  # the suffix that corrects it, if one does
+    remedy: str = ""  # the suffix that may correct it
 
 
-def convert(scores: np.ndarray, option: str, whole_file: np.ndarray, where: str) -> tuple[np.ndarray, list[str]]:
-    """The logits, and any cautions. The `whole_file` decides between fractions and percentages."""
-    if option in ("log", "logit"):
-        return _from_probabilities(scores, option, whole_file, f"{where}@{option}")
+def split_suffix(text: str) -> tuple[str, str]:
+    """
+    >>> split_suffix("scorer.py:score@v2@logit"), split_suffix("scorer.py:score@v2")
+    (('scorer.py:score@v2', 'logit'), ('scorer.py:score@v2', ''))
+    """
+    match = re.fullmatch(r"(.+)@(log|logit|scale=[^@/]*)", text, re.IGNORECASE)
+    return (match[1], match[2].lower()) if match else (text, "")
+
+
+def as_logits(given: Scores, suffix: str, written: Callable[[str], str]) -> Scores:
+    """`written(suffix)` names their backbone as the user would. A remedy is offered only after it has been tried."""
+    if not given.templates or suffix == AS_THEY_ARE:
+        return given
+    if not (fault := _fault_with(given, suffix)):
+        return _converted(given, suffix)
+    own = _fault_with(given, "")
+    if own is None:
+        raise InputError(f"{written(suffix)}: {fault.text} Use {written('')} with no suffix.")
+    advice = ""
+    if own.remedy and (remaining := _fault_with(given, own.remedy)):
+        advice = f" {remaining.text}"
+    elif own.remedy:
+        advice = f" Use {written(own.remedy)} to correct it."
+    raise InputError(f"{written(suffix)}: {own.text}{advice} If they are logits after all: {written(AS_THEY_ARE)}")
+
+
+def _fault_with(given: Scores, suffix: str) -> Fault | None:
     try:
-        factor = float(option.removeprefix("scale=") if option else 1)
+        converted = _converted(given, suffix)
+    except InputError as error:
+        return Fault(str(error))
+    values = given.logit[np.isfinite(given.logit)]
+    if not given.depends_on_pictures:  # in any unit, the validity check says so
+        return None
+    if np.isin(values, (0, 1)).all():
+        return Fault(YES_OR_NO)
+    if _is_softmax_over_texts(given, values):
+        return Fault(OVER_TEXTS)
+    if np.ptp(values) <= 10 and (values % 0.5 == 0).all():
+        return Fault(RATINGS)
+    return _diagnose(converted)
+
+
+def _converted(scores: Scores, suffix: str) -> Scores:
+    if suffix in ("log", "logit"):
+        return replace(scores, logit=_from_probabilities(scores.logit, suffix))
+    try:
+        factor = float(suffix.removeprefix("scale=") if suffix else 1)
     except ValueError:
         factor = math.nan
     if not 1e-30 < abs(factor) < 1e30:
-        raise InputError(f"backbones: after {where}@ write log, logit, or scale= and a factor (got '{option}').")
-    return (scores if factor == 1 else scores * factor), []
+        raise InputError(f"After @ write log, logit, or scale= and a factor (got '{suffix}').")
+    return scores if factor == 1 else scores.scaled(factor)
 
 
-def _from_probabilities(
-    scores: np.ndarray, option: str, whole_file: np.ndarray, where: str
-) -> tuple[np.ndarray, list[str]]:
-    low, high, over_one = whole_file.min(), whole_file.max(), int((whole_file > 1 + ROUNDING).sum())
-    top = 100 if over_one else 1
-    given = scores[np.isfinite(scores)]
-    if _is_yes_or_no(given):
-        raise InputError(f"{where}: {YES_OR_NO}")
-    usable = given[(given > 0) & ((given < top) | (option == "log"))]
-    is_out_of_range = 1 + ROUNDING < high <= 2 or high > 100 * (1 + ROUNDING)
-    if low < -1e-6 * top or not len(usable) or (option == "logit" and is_out_of_range):
-        raise InputError(f"{where} needs probabilities, and the scores run from {low:g} to {high:g}.")
-    cautions = []
-    if moved := len(given) - len(usable):
-        cautions.append(f"{moved:,} probabilities of 0 or 1 were moved to the nearest other value in the file.")
-    if option == "logit" and 0 < over_one < 0.01 * len(whole_file):
-        cautions.append(
-            f"All scores were taken as percentages, though only {over_one:,} are over 1 (up to {high:g}). "
-            "If those are mistakes, correct them."
+def _from_probabilities(scores: np.ndarray, suffix: str) -> np.ndarray:
+    values = scores[np.isfinite(scores)]
+    top, over_one = _top(values), values[values > 1 + ROUNDING]
+    if values.min() < 0 or values.max() > 100 * (1 + ROUNDING):
+        raise InputError(
+            f"@{suffix} needs probabilities, and the scores run from {values.min():g} to {values.max():g}."
         )
-    p = np.clip(scores, usable.min(), usable.max()) / top
-    return np.log(p) - (np.log1p(-p) if option == "logit" else 0), cautions
+    if top == 100 and (len(set(over_one)) < 5 or len(over_one) < 0.01 * len(values) or values.max() <= 2):
+        raise InputError(
+            f"{len(over_one):,} of the {len(values):,} scores are over 1 (up to {values.max():g}). Correct those or, "
+            "if all are percentages, divide them by 100."
+        )
+    if n_certain := np.sum((values == 0) | ((values >= top) & (suffix == "logit"))):
+        raise InputError(
+            f"{n_certain:,} of them were rounded to 0 or to certainty, and so have no finite logit. "
+            "Bring the logits, or the probabilities in full precision."
+        )
+    return np.log(scores / top) - (np.log1p(-scores / top) if suffix == "logit" else 0)
 
 
-def _is_yes_or_no(values: np.ndarray) -> bool:
-    return bool(np.isin(values, (0, 1)).all() and np.ptp(values))
-
-
-def diagnose(scores: Scores) -> Doubt | None:
-    """Why these are not logits. Scores of another kind flatten or sharpen the softmax, and Γ changes with it."""
+def _diagnose(scores: Scores) -> Fault | None:
+    """Scores of another kind flatten or sharpen the softmax, and Γ changes with it."""
     template = scores.templates[0]
     values, logit = scores.logit[np.isfinite(scores.logit)], scores.logit[scores.stimuli.pairs_of(template)]
-    if not np.ptp(logit, axis=0).any():
-        return Doubt("The pictures made no difference: every query has one score for them all. Did the model get them?")
-    if _is_yes_or_no(values):
-        return Doubt(YES_OR_NO)
     spread = np.median(scores.spreads(template)) or logit.std(0).mean()
-    looks, option = _kind(values, logit, spread)
-    if _agreement_with_matches(scores, template) < -0.3:
-        if option in ("log", "logit") and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
-            return Doubt("The scores fall as the pictures fit better, like the probability of no. Bring that of yes.")
-        factor = option.removeprefix("scale=") if option.startswith("scale=") else "1"
-        return Doubt("The scores fall as the pictures fit better, like losses or distances.", f"scale=-{factor}")
+    looks, remedy = _kind(values, logit, spread)
+    direction = _direction(scores, template)
+    if direction < 0:
+        if remedy in ("log", "logit") and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
+            return Fault("The scores fall as the pictures fit better, like the probability of no. Bring that of yes.")
+        factor = remedy.removeprefix("scale=") if remedy.startswith("scale=") else "1"
+        return Fault("The scores fall as the pictures fit better, like losses or distances.", f"scale=-{factor}")
     if looks == "like ratings":
-        return Doubt(
-            "The scores come in whole or half steps, like ratings. Ratings are no logits: their steps and ties "
-            "distort Γ. Bring log-probabilities if you can."
-        )
-    if not looks:
+        return Fault(RATINGS)
+    # An untrained model's logits can be as small as cosines. No factor would make those valid.
+    if not looks or (direction == 0 and remedy.startswith("scale=")):
         return None
-    return Doubt(
-        f"The scores look {looks}, not like logits (median within-query SD {spread:.2g}; an encoder's is about 5), "
-        "which distorts Γ.",
-        option,
-    )
+    own_scale = " The model's own logit scale is the best factor." if remedy.startswith("scale=") else ""
+    sd = f"median within-query SD {spread:.2g}; an encoder's is about 5"
+    return Fault(f"The scores look {looks}, not like logits ({sd}), which distorts Γ.{own_scale}", remedy)
 
 
 def _kind(values: np.ndarray, logit: np.ndarray, spread: float) -> tuple[str, str]:
     """What the scores look like, and the suffix for it."""
     low, tenth, median, high = np.quantile(values, [0, 0.1, 0.5, 1])
-    top, standard = _top(values), f"scale={STANDARD_SPREAD / spread:.2g}"
-    if high - low <= 10 and (values % 0.5 == 0).all():
-        return "like ratings", ""
+    top, standard = _top(values), f"scale={STANDARD_SPREAD / (spread or 1):.2g}"
     if low >= -1e-6 * top and high <= top * (1 + ROUNDING):
         if median >= 0.02 * high and (values % 1 == 0).all():
             return "like ratings", ""
         if tenth < 0.02 * high or high - low > 0.6 * top or median > 0.98 * top:
             after_softmax = np.allclose(logit.sum(0), top, rtol=0.02)
-            return "like probabilities", "log" if after_softmax or 1 + ROUNDING < high <= 2 else "logit"
+            return "like probabilities", "log" if after_softmax else "logit"
     if max(high, -low) <= 1 + ROUNDING or (low >= 0 and high <= 2):  # or distances, 1 − cosine
         return "like cosines", "scale=100" if 0.01 <= spread <= 0.5 else standard
-    if not 1 <= spread <= 50:
-        return "suspiciously flat" if spread < 1 else "suspiciously steep", standard
+    if not SPREADS[0] <= spread <= SPREADS[1]:
+        return "too flat" if spread < SPREADS[0] else "too steep", standard
     return "", ""
 
 
@@ -116,39 +146,18 @@ def _top(values: np.ndarray) -> int:
     return 1 if values.max() <= 1 + ROUNDING else 100
 
 
-def _is_softmax_over_texts(scores: Scores) -> bool:
+def _is_softmax_over_texts(scores: Scores, values: np.ndarray) -> bool:
     """Or its logarithm; over one wording, over all of them, or with the probes too."""
-    values, stimuli = scores.logit[np.isfinite(scores.logit)], scores.stimuli
     if values.min() < 0 and values.max() > ROUNDING:
         return False
     shares = np.exp(scores.logit) if values.min() < 0 else scores.logit / _top(values)
-    groups = [stimuli.queries_of(wordings) for wordings in (scores.templates[:1], scores.templates, None)]
+    groups = [scores.stimuli.queries_of(wordings) for wordings in (scores.templates[:1], scores.templates, None)]
     return any(np.allclose(np.nansum(shares[:, queries], 1), 1, rtol=0.02) for queries in groups)
 
 
-def _agreement_with_matches(scores: Scores, template: str) -> float:
-    """The correlation, within queries, of a whole object's score with how many of its attributes were asked for."""
+def _direction(scores: Scores, template: str) -> int:
+    """1 if a whole object's score rises with the attributes that it matches, −1 if it falls, and 0 if luck may do."""
     logit, matches = scores.of_whole_objects(template), scores.stimuli.matches(template).sum(-1)
     x, y = (each - each.mean(0) for each in (logit, matches))
-    return float((x * y).sum() / (np.linalg.norm(x) * np.linalg.norm(y) or 1))
-
-
-def caution(given: Scores, converted: Scores, option: str, argument: Callable[[str], str] | None) -> str | None:
-    """What to tell the user. `argument(suffix)` names the file on a command line, and a function has none."""
-    if option != "scale=1" and _is_softmax_over_texts(given):
-        return OVER_TEXTS
-    if not (doubt := diagnose(converted)) or (option == "scale=1" and not doubt.text.startswith("The pictures")):
-        return None
-    if argument is None:
-        return f"{doubt.text} Convert them to logits." if doubt.option else doubt.text
-    # A suffix takes the place of the present one, so it is chosen from the scores as they are in the file.
-    own = diagnose(given) if option else doubt
-    if own is None:
-        return f"{doubt.text} Use {argument('')} with no suffix."
-    if own.option in ("", option):
-        return doubt.text if own.option else own.text
-    instead = ", or the model's own logit scale" if own.option.startswith("scale=") and own.option != "scale=-1" else ""
-    return (
-        f"{own.text} Use {argument(own.option)} to correct it{instead}. "
-        "If they are logits after all, the suffix scale=1 says so."
-    )
+    correlation = (x * y).sum() / (np.linalg.norm(x) * np.linalg.norm(y) or 1)
+    return int(np.sign(correlation)) if abs(correlation) > np.clip(4 / math.sqrt(x.size), 0.3, 0.7) else 0

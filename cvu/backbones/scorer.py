@@ -3,10 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cvu._compat.source_methods import SourceMethods
+from cvu._io.errors import as_argument
 from cvu.backbones.names import Backbone
 from cvu.parameters import Parameters
 from cvu.scores import Scores
@@ -38,6 +42,18 @@ class Scorer(SourceMethods, ABC):  # SourceMethods serves only notebooks of the 
         A wording is scored whole, or left as NaN by a backbone that cannot give it.
         """
 
+    @property
+    def origin(self) -> str:
+        """The model behind it, under any label, suffix or wrapper."""
+        return replace(self.backbone, preset="", suffix="").description
+
+    def written(self, suffix: str, **changes: Any) -> str:
+        """For advice: this backbone with another suffix, under its present name, and ready to paste."""
+        kind, name = self.backbone.kind, self.backbone.name
+        text = replace(self.backbone, suffix=suffix, preset="", **changes).description
+        is_labelled = self.parse(kind, text.removeprefix(f"{kind}:"), "").name != name
+        return as_argument(f"{name}={text}" if is_labelled else text)
+
     def record(self) -> dict[str, Any]:
         """For provenance.json, after scoring. If it has an `identity`, that changes whenever the scores would."""
         return {"name": self.backbone.name, "description": self.backbone.description}
@@ -58,3 +74,11 @@ def score_all(scorers: Sequence[Scorer], designs: Sequence[Stimuli], wordings: W
         with closing(scorer):
             found[scorer] = [scorer.score(stimuli, asked) for stimuli in designs]
     return {scorer.backbone.name: found[scorer] for scorer in scorers}
+
+
+def spaced(items: Sequence[int], most: int) -> list[int]:
+    """
+    >>> spaced(range(10), 3), spaced([7], 3)
+    ([0, 4, 9], [7])
+    """
+    return [items[k] for k in np.linspace(0, len(items) - 1, min(most, len(items)), dtype=int)]

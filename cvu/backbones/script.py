@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from cvu._io.errors import InputError
-from cvu._io.files import fingerprint
-from cvu.backbones.function import checked_logits, with_doubt
+from cvu._io.errors import InputError, without_secrets
+from cvu._io.files import UNCHECKED_VARIABLE, fingerprint
+from cvu.backbones import notes, scales
+from cvu.backbones.function import checked_logits
 from cvu.backbones.names import Backbone
-from cvu.backbones.pairwise import Block, Pairwise
+from cvu.backbones.pairwise import Block, Pairwise, few_stored, tell
 from cvu.backbones.sources import Source
 from cvu.backbones.store import PairStore
 from cvu.parameters import Parameters
@@ -28,6 +28,8 @@ from cvu.study.settings import Study
 from cvu.study.stimuli import Stimuli
 
 _FORM = re.compile(r"(.+?):([\w.]+)(?:@(.+))?")
+_NAMED_STORE = re.compile(r"store=([0-9a-f]{32})")  # a version that keeps the scores of earlier code
+NOISE = 0.1  # how far an answer may move when it is asked for again, as a share of the scores' SD
 
 
 class Script(Pairwise):
@@ -40,11 +42,14 @@ class Script(Pairwise):
         self.files, self.pictures_per_call = [self.source.file], parameters.batch_size or 1
         self.identity = self._identify()
         # A copy of the file may read other weights from beside it, so its place counts too.
-        self.store = PairStore(fingerprint(self.identity, str(self.source.file))[:32])
+        named = _NAMED_STORE.fullmatch(backbone.option)
+        self.store = PairStore(named[1] if named else fingerprint(self.identity, str(self.source.file))[:32])
+        self._last_store = fingerprint("last store", str(self.source.file), self.attribute, backbone.option)
         self._folder, self._imports = Path.cwd(), ExitStack()
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
+        text, suffix = scales.split_suffix(text)
         if not (match := _FORM.fullmatch(text)):
             raise InputError(
                 f"backbones: after {kind}: write a file or a module, then a colon and the function, "
@@ -52,7 +57,7 @@ class Script(Pairwise):
             )
         module, attribute, version = match.groups("")
         name = f"{Path(module).name.removesuffix('.py')}.{attribute} {version}".strip()
-        return Backbone(label or name, kind, f"{module}:{attribute}", version)
+        return Backbone(label or name, kind, f"{module}:{attribute}", version, suffix=suffix)
 
     def _identify(self) -> str:
         return fingerprint(self.backbone.kind, self.source.identity, self.attribute, self.backbone.option)
@@ -82,17 +87,70 @@ class Script(Pairwise):
     def _store_for(self, study: Study) -> PairStore:
         return self.store
 
-    def _load_for(self, study: Study, picture: Image.Image, texts: list[str]) -> None:
+    def _load_for(self, stimuli: Stimuli, crop: int, texts: list[str]) -> None:
+        earlier = notes.recall(self._last_store)
+        if earlier not in (None, self.store.folder.name) and self.store.is_empty:
+            tell(
+                f"The code of {self.module} changed since it was last scored, so every pair is asked for again. If the "
+                "edit changes no score, stop, and keep the stored ones with -p backbones "
+                + self.written(self.backbone.suffix, option=f"store={earlier}")
+            )
         self.function  # noqa: B018 (imports it)
 
     def _call(self, stimuli: Stimuli, block: Block) -> tuple[np.ndarray, dict[str, Any]]:
+        function = self.function
         pictures = [stimuli.picture(crop).copy() for crop in block.crops]  # it may draw on them
         with self._users_code(self.backbone.name, " What it scored before is stored, and the next run resumes there."):
-            result = self.function(pictures, list(stimuli.queries["query"].iloc[block.queries]))
+            result = function(pictures, list(stimuli.queries["query"].iloc[block.queries]))
         return checked_logits(result, stimuli, np.array(block.crops), block.queries)[..., None], {}
 
+    def _vet(self, stimuli: Stimuli, values: np.ndarray) -> None:
+        name = fingerprint("spot check", self.store.folder.name, stimuli.pixel_hashes)
+        notes.once_a_command(name, lambda: self._spot_check(stimuli, values))
+        notes.remember(self._last_store, self.store.folder.name)
+
+    def _spot_check(self, stimuli: Stimuli, values: np.ndarray) -> None:
+        """No hash sees a server, a weights file or the environment, so a few pairs are asked for again."""
+        block = few_stored(values)
+        # Small probabilities differ only on a logarithmic scale.
+        scale = np.ma.log if self.backbone.suffix in ("log", "logit") else np.ma.masked_invalid
+        allowed = max(NOISE * float(np.ma.filled(scale(values).std(), 0)), 1e-3)
+
+        def gap(a: np.ndarray, b: np.ndarray) -> float:
+            return float(np.ma.filled(np.square(scale(a) - scale(b)).mean(), 0) ** 0.5)
+
+        again = self._ask_again(stimuli, block)
+        if (moved := gap(again, values[block.crops][:, block.queries])) <= allowed:
+            return
+        found = f"{self.backbone.name} was asked again for {again.size} pairs, and their scores moved by {moved:.2g}"
+        alone = np.concatenate([self._ask_again(stimuli, Block([crop], block.queries[:1])) for crop in block.crops])
+        if gap(alone, again[:, :1]) > allowed:
+            raise InputError(
+                f"{found}, where noise may be {allowed:.2g}. A score has to depend on its own picture and text alone: "
+                "do not normalise over a call, as a softmax does, and switch off sampling and dropout."
+            )
+        number = int(self.backbone.option[1:]) if re.fullmatch(r"v[0-9]+", self.backbone.option) else 1
+        raise InputError(
+            f"{found}. So its server, weights or environment have changed since they were stored. Put that back, or "
+            f"score afresh with -p backbones {self.written(self.backbone.suffix, option=f'v{number + 1}')}"
+        )
+
+    def _ask_again(self, stimuli: Stimuli, block: Block) -> np.ndarray:
+        """Together, which shows a softmax over the pictures. But a function may take no more than `batch_size`."""
+        if len(block.crops) > self.pictures_per_call:
+            with suppress(InputError):
+                return self._call(stimuli, block)[0]
+            return np.concatenate([self._ask_again(stimuli, Block([crop], block.queries)) for crop in block.crops])
+        try:
+            return self._call(stimuli, block)[0]
+        except InputError as error:
+            raise InputError(
+                f"{error} It was being asked whether it still gives those scores. To use them unchecked, as when its "
+                f"server is gone, put {UNCHECKED_VARIABLE}=1 before the command."
+            ) from None
+
     def _scores(self, stimuli: Stimuli, values: np.ndarray) -> Scores:
-        return with_doubt(Scores(stimuli, values[..., 0]))
+        return scales.as_logits(Scores(stimuli, values[..., 0]), self.backbone.suffix, self.written)
 
     @contextmanager
     def _users_code(self, what: str, advice: str = "") -> Iterator[None]:
@@ -110,7 +168,8 @@ class Script(Pairwise):
             )
             if "relative import" in str(error):
                 advice = " For a file inside a package, write py:package.module:function."
-            raise InputError(f"{what} raised {error!r:.400} {place}.{advice}") from error
+            # Without its cause, whose traceback a notebook would keep, with any key in it.
+            raise InputError(f"{what} raised {without_secrets(repr(error)):.400} {place}.{advice}") from None
 
     def record(self) -> dict[str, Any]:
         module = self.source.file if self.source.is_script else self.module

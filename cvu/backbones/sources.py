@@ -3,7 +3,6 @@
 import ast
 import importlib
 import importlib.util
-import logging
 import site
 import sys
 import sysconfig
@@ -13,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from cvu._io.errors import InputError, first_few
+from cvu._io.errors import InputError
 from cvu._io.files import MAX_TEXT_BYTES, fingerprint, read_bytes, user_path
 
 _INSTALLED = [
@@ -21,7 +20,6 @@ _INSTALLED = [
     for folder in (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 ]
 _NOT_THE_USERS = ("cvu.", "__main__", "__mp_main__", "_remote_module")
-log = logging.getLogger("cvu")
 
 
 class Code(NamedTuple):
@@ -86,14 +84,7 @@ class Source:
         sys.path[:0] = map(str, self._first)
         importlib.invalidate_caches()
         try:
-            module = self._run()
-            unseen = [file for file in _own_files(set(sys.modules) - before).values() if file not in code.texts]
-            if unseen:
-                log.warning(
-                    "%s imports files that its hash does not cover (%s). After editing those, name a new @version.",
-                    *(self.file.name, first_few([file.name for file in unseen])),
-                )
-            yield module
+            yield self._run()
         finally:
             new = set(sys.modules) - before
             for name in {*_own_files(new), *(name for name in new if name.partition(".")[0] in code.packages)}:

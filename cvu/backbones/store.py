@@ -7,6 +7,7 @@ SHA-256 of its bytes. So a reader needs no lock, and can tell a damaged shard fr
 import io
 import json
 import logging
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -54,6 +55,15 @@ class Shards(ABC):
                     )
                 self.about = json.loads(str(shard["about"]))
                 self._take(shard)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._seen
+
+    def set_aside(self) -> Path:
+        """Move the shards to the folder that is returned. The store has to be opened again."""
+        with self.writing():
+            return self.folder.rename(self.folder.with_suffix(f".outdated-{uuid.uuid4().hex[:8]}"))
 
     @abstractmethod
     def _take(self, shard: Mapping[str, np.ndarray]) -> None: ...

@@ -47,7 +47,7 @@ def identify(backbone: Backbone, *, refresh: bool = False) -> Weights:
     if known and (is_commit or not refresh):
         return Weights(**known)
     try:
-        return _ask_hub(backbone)
+        return _ask_hub(backbone, known["repository"] if known else "")
     except InputError:
         if known:
             return Weights(**known)
@@ -69,10 +69,11 @@ def _pin_name(backbone: Backbone, revision: str) -> str:
     return fingerprint(backbone.kind, backbone.source, revision)
 
 
-def _ask_hub(backbone: Backbone) -> Weights:
+def _ask_hub(backbone: Backbone, repository: str) -> Weights:
     require_models_extra(backbone)
     catalogue = LIBRARIES[backbone.kind].catalogue
-    repository = resolve_name(catalogue)(backbone.source) if catalogue else backbone.source
+    if not repository:  # the catalogue imports PyTorch
+        repository = resolve_name(catalogue)(backbone.source) if catalogue else backbone.source
     return Weights(repository, hub.commit_of(repository, backbone.option))
 
 

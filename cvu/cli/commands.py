@@ -1,14 +1,17 @@
 """The `cvu` command. Heavy modules are imported inside the commands, so that --help is instant."""
 
 import logging
+import os
 import shlex
 import sys
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from cvu._io.errors import OUT_OF_MEMORY, InputError
+from cvu._io.files import COMMAND_VARIABLE, NOTEBOOKS, write_atomically
 from cvu.cli._interrupts import stopping_as_on_ctrl_c
 
 Pairs = Sequence[tuple[str, str]]
@@ -146,7 +149,6 @@ def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks and a template to DIR, to edit them."""
     import nbformat
 
-    from cvu._io.files import NOTEBOOKS, write_atomically
     from cvu.cli.notebooks import read, shipped
 
     files = {
@@ -170,6 +172,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log = logging.getLogger("cvu")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    os.environ[COMMAND_VARIABLE] = uuid.uuid4().hex
     try:
         with stopping_as_on_ctrl_c():
             cvu.main(arguments, prog_name="cvu")
@@ -182,3 +185,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         click.echo(f"Error: {OUT_OF_MEMORY}", err=True)
         sys.exit(1)
+    finally:
+        del os.environ[COMMAND_VARIABLE]

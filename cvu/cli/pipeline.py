@@ -131,7 +131,7 @@ def run(
         destination.check([results.REPORT, *(name for path in notebooks for name in _foreseen(path, earlier))])
         searches = [_views_of(folder, parameters.load_study()) for folder in declared_photos(notebooks, own)]
         load = Experiment.load if _any_needs_the_study(notebooks) else Experiment.unscored
-        experiment = load(parameters, refresh=True)
+        experiment = load(parameters)
         command = provenance.describe(experiment)
         if repeating:
             provenance.check_same_inputs(repeating, experiment)

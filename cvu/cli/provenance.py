@@ -154,9 +154,10 @@ def refuse_to_repeat(changed: list[str]) -> None:
 
 def changed_backbones(before: Record, now: Record) -> list[str]:
     """A model on another base is another model, and not a changed one."""
-    identities = {(each["description"], each.get("base")): each.get("identity") for each in before["backbones"]}
+    earlier = {(each["description"], each.get("base")): each for each in before["backbones"]}
+    pairs = [(earlier.get((each["description"], each.get("base")), each), each) for each in now["backbones"]]
     return [
-        each["description"]
-        for each in now["backbones"]
-        if identities.get((each["description"], each.get("base")), each.get("identity")) != each.get("identity")
+        new["description"]
+        for old, new in pairs
+        if any(old[key] != new[key] for key in {"identity", "beside"} & old.keys() & new.keys())
     ]

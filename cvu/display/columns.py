@@ -104,6 +104,8 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "over_threshold": ("net gain over the threshold rule (nats)", 3),
     "probe_lead": ("lead of the right probe (logits)", 1),
     "observations": ("observations", 0),
+    "clusters": ("effective clusters", 0),
+    **{name: (name, 0) for name in ("reversals", "independent", "negligible", "clear")},
 }
 _COLUMNS = _MEASURES | {
     "epsilon": ("margin ε (nats)", 2),
@@ -131,7 +133,7 @@ def number(value: float, digits: int) -> str:
     """Rounded twice, so that the last bits of a float cannot tip an exact half either way."""
     if value != value:
         return "n/a"
-    return f"{round(round(float(value), 9), digits) + 0.0:,.{digits}f}".replace("-", "−")
+    return f"{round(round(float(value), max(9, digits + 6)), digits) + 0.0:,.{digits}f}".replace("-", "−")
 
 
 def interval_columns(columns: list[str], column: str) -> tuple[str, str] | None:

@@ -2,14 +2,21 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from cvu.display import marks
 from cvu.display.columns import number
+
+NO_VERDICT = "No verdict, since the validity check fails."
 
 
 def span(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
     """`83.0 to 90.2%`, or one number where they all round alike."""
     series = pd.Series(list(values), dtype=float)
+    if series.isna().all():
+        return "undefined"
     low, high = number(series.min(), digits), number(series.max(), digits)
     return (low if low == high else f"{low} to {high}") + unit
 
@@ -52,28 +59,43 @@ def listed(items: Iterable[object]) -> str:
 
 
 def reliable(table: pd.DataFrame, holds: Iterable[bool]) -> list[str]:
-    """The backbones for which something `holds` in all of their rows."""
-    backbones = table["backbone" if "backbone" in table else "source_backbone"].to_numpy()
-    whole = pd.Series(list(holds), dtype=bool).groupby(backbones, sort=False).all()
+    """The valid backbones for which something `holds` in all of their rows."""
+    backbones, counts = table["backbone" if "backbone" in table else "source_backbone"], ~marks.fails(table)
+    whole = pd.Series(list(holds), table.index, bool)[counts].groupby(backbones[counts], sort=False).all()
     return list(whole.index[whole])
 
 
-def whether(table: pd.DataFrame, holds: Iterable[bool], yes: str, no: str, *, given: object = True) -> str:
+def whether(
+    table: pd.DataFrame, holds: Iterable[bool], yes: str, no: str, *, given: object = True, decided: ArrayLike = True
+) -> str:
     """A claim about a table's rows, as a sentence. If it `holds` in only some, that says for which backbones.
 
-    A control or an explanation presumes an effect. If that is not `given`, it is neither passed nor failed.
+    A control or an explanation presumes an effect. If that is not `given`, it is neither passed nor failed. Rows that
+    fail the validity check do not count, nor do those whose intervals have not `decided` the matter.
 
     >>> table = pd.DataFrame({"backbone": ["a", "a", "b"], "low": [1.0, 2.0, -1.0]})
     >>> whether(table, table.low > 0, "It pays", "It does not pay")
     'It pays for a, but not throughout.'
     """
+    is_valid = ~marks.fails(table).to_numpy()
+    counts = is_valid & np.asarray(decided)
+    if len(table) and not is_valid.any():
+        return NO_VERDICT
     if not given:
         return "These scores have no reliable effect to test here."
-    flags = pd.Series([bool(flag) for flag in holds], dtype=bool)
+    if len(table) and not counts.any():
+        return "Undecided: the intervals are too wide."
+    claim = _claim(table[counts], np.array(list(holds), bool)[counts], yes, no)
+    scope = "" if is_valid.all() else ", where the validity check passes"
+    undecided = "" if counts[is_valid].all() else f" It is undecided in {how_many(~counts[is_valid], 'cases')}."
+    return f"{claim}{scope}.{undecided}"
+
+
+def _claim(table: pd.DataFrame, flags: np.ndarray, yes: str, no: str) -> str:
     if not flags.any() or flags.all():
-        return f"{yes if flags.any() else no}."
+        return yes if flags.any() else no
     if whole := reliable(table, flags):
-        return f"{yes} for {listed(whole)}, but not throughout."
+        return f"{yes} for {listed(whole)}, but not throughout"
     if flags.mean() > 0.5:
-        return f"{yes} in {how_many(flags, 'cases')}."
-    return f"{no}, except in {how_many(flags, 'cases')}{', which may be luck' if flags.sum() == 1 else ''}."
+        return f"{yes} in {how_many(flags, 'cases')}"
+    return f"{no}, except in {how_many(flags, 'cases')}{', which may be luck' if flags.sum() == 1 else ''}"

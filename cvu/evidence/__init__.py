@@ -1,8 +1,9 @@
 """Utilities from anywhere: examples that were scored under every subset of some cues. There is no oracle."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,13 @@ import pandas as pd
 from cvu import lattice
 from cvu._io.errors import InputError, first_few
 from cvu._io.spreadsheets import normalise
+from cvu.backbones.names import CENTRED
+from cvu.bootstrap import effective_number
 from cvu.experiment import stacked
 
 MIN_CUES, MAX_CUES = 3, 8
 NOTHING = "none"  # the empty state
+TWIN = 0.999  # a correlation that only rounding keeps from 1
 
 Tables = dict[str, pd.DataFrame]  # by the names that they are saved under
 
@@ -25,7 +29,7 @@ class Evidence:
     cues: tuple[str, ...]
     U: dict[str, np.ndarray]
     examples: pd.DataFrame
-    unread: tuple[str, ...] = ()  # columns that were passed over, though they may have been meant as labels
+    origins: Mapping[str, str] = field(default_factory=dict)  # the model behind each condition, where that is known
 
     @property
     def states(self) -> list[str]:
@@ -35,6 +39,37 @@ class Evidence:
     def clusters(self) -> np.ndarray:
         """`[example]`: the number of the unit that it is resampled in."""
         return pd.factorize(self.examples.get("cluster", self.examples["example"]))[0]
+
+    @property
+    def n_clusters(self) -> float:
+        return effective_number(self.clusters)
+
+    @cached_property
+    def scale(self) -> float:
+        """What a cue typically changes, where it changes anything: at the start, or in any state if that is more."""
+        sample = np.concatenate([U[:: len(U) // 1000 + 1] for U in self.U.values()])
+        sizes = np.abs(lattice.edge_deltas(sample))
+        changed = sizes > 1e-12 * np.abs(sample).max()
+        first = np.arange(sizes.shape[1]) < len(self.cues)
+        return max(float(sizes[among].mean()) if among.any() else 0 for among in (changed, changed & first)) or 1
+
+    @cached_property
+    def twins(self) -> list[tuple[str, str]]:
+        """The pairs of conditions that share their noise: one model's, or one set of scores read in two ways."""
+        origin = {name: self.origins.get(name, name.removeprefix(CENTRED)) for name in self.U}
+        alone = {name: pd.DataFrame(lattice.deltas(U[:1000])[:, 0] / self.scale).round(9) for name, U in self.U.items()}
+
+        def move_together(a: pd.DataFrame, b: pd.DataFrame) -> bool:
+            cues = (a.nunique() > 1) & (b.nunique() > 1)
+            a, b = a.loc[:, cues], b.loc[:, cues]
+            return cues.any() and ((a.corrwith(b) > TWIN) | (a.rank().corrwith(b.rank()) > TWIN)).all()
+
+        return [
+            (a, b) for a, b in combinations(self.U, 2) if origin[a] == origin[b] or move_together(alone[a], alone[b])
+        ]
+
+    def are_independent(self, a: str, b: str) -> bool:
+        return a != b and (a, b) not in self.twins and (b, a) not in self.twins
 
     @property
     def groups(self) -> list[str]:

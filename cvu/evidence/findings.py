@@ -1,29 +1,22 @@
 """What the tables of `summary` mean, in sentences that are chosen by the results."""
 
 import math
-from itertools import combinations
+from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
-from cvu import lattice
 from cvu._io.errors import first_few
+from cvu.bootstrap import FEWEST_CLUSTERS, critical_value
 from cvu.display.columns import Unit, decimals, interval_columns, number
 from cvu.display.prose import answer, extent, how_many, listed
 from cvu.evidence import NOTHING, Evidence, Tables, measures
 
-FEWEST_CLUSTERS = 20
 Finding = tuple[str, str]  # a lead and a text, for `conclude`
-
-
-def typical_delta(evidence: Evidence) -> float:
-    return float(np.mean([np.abs(lattice.edge_deltas(U[:: len(U) // 1000 + 1])).mean() for U in evidence.U.values()]))
 
 
 def unit_of(evidence: Evidence) -> Unit:
     """A user's utilities have no known unit, and small ones need more decimals."""
-    return Unit("units", min(9, max(0, -1 - math.floor(math.log10(typical_delta(evidence) or 1)))))
+    return Unit("units", max(0, -1 - math.floor(math.log10(evidence.scale))))
 
 
 def size_of(evidence: Evidence) -> str:
@@ -37,47 +30,35 @@ def size_of(evidence: Evidence) -> str:
 
 def cautions(evidence: Evidence, epsilon: float) -> list[str]:
     """What a reader has to know before any result."""
-    notes, U, typical = [], evidence.U, typical_delta(evidence)
-    if len(U) == 1:
-        notes.append(
-            "There is one condition, so nothing can be replicated. Noise alone gives reversals, wrong Shapley rankings "
-            "and a gain from replanning, so these cannot show that the best cue changes for any one example. Only the "
-            "mean Δ and the mean Shapley values can be trusted. Add a second model, prompt or seed as a condition."
-        )
-    alone = {name: lattice.deltas(each[:1000])[:, 0] for name, each in U.items()}
-    if twins := [f"{a} and {b}" for a, b in combinations(U, 2) if np.allclose(alone[a], alone[b], atol=typical / 100)]:
-        notes.append(
-            f"Some conditions give single cues the same utilities ({first_few(twins)}). They share their noise, so "
-            "their agreement shows little."
-        )
-    if evidence.unread:
-        notes.append(f"Not read: {listed(evidence.unread)}. Labels have to be called condition, group or cluster.")
-    if falling := [name for name, each in U.items() if each[:, -1].mean() < each[:, 0].mean() - lattice.TIE]:
-        notes.append(
-            f"In {listed(falling)}, all the cues together are worth less than none. Higher has to be better: "
-            "if these are losses, change their sign."
-        )
-    if (n := evidence.clusters.max() + 1) < FEWEST_CLUSTERS:
-        notes.append(f"With only {n} independent examples or clusters, the intervals are too narrow to trust.")
-    elif small := [
-        g for g in evidence.groups if len(set(evidence.clusters[evidence.examples["group"] == g])) < FEWEST_CLUSTERS
-    ]:
-        notes.append(f"Some groups are too small for their intervals to be trusted ({first_few(small)}).")
-    if 0 < typical < epsilon:
-        notes.append(
-            f"A cue typically changes the utility by {typical:.2g}, which is less than the margin ε = {epsilon:g}, so "
-            "most reversals are not counted. Give a smaller epsilon."
-        )
+    notes = on_independence(evidence)
+    if len(evidence.U) == 1:
+        notes.append("There is one condition, so nothing can be replicated. Add a second model, prompt or seed.")
+    if evidence.scale < epsilon:
+        notes.append(f"The margin ε = {epsilon:g} is more than a cue typically changes, which is {evidence.scale:.2g}.")
     return notes
 
 
+def on_independence(evidence: Evidence) -> list[str]:
+    notes = []
+    if twins := [f"{a} and {b}" for a, b in evidence.twins]:
+        notes.append(f"Some conditions are twins, which share their noise and confirm nothing ({first_few(twins)}).")
+    if evidence.n_clusters < FEWEST_CLUSTERS:
+        notes.append(f"There are means, but no intervals and no verdicts. {_too_few([evidence.n_clusters])}")
+    return notes
+
+
+def _too_few(clusters: Iterable[float]) -> str:
+    counted = extent(map(math.floor, clusters), 0)
+    return f"The data are worth {counted} independent clusters of equal size, and a test takes {FEWEST_CLUSTERS}."
+
+
 def across(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows in which another condition judges."""
-    return table[table["source"] != table["target"]]
+    """The rows in which another condition judges, which is no twin."""
+    return table[table["independent"]]
 
 
 def fixed_order(evidence: Evidence, condition: str) -> str:
-    return " > ".join(evidence.cues[k] for k in measures.fixed_order(evidence.U[condition]))
+    return " > ".join(evidence.cues[k] for k in measures.fixed_order(evidence.U[condition] / evidence.scale))
 
 
 def _found(table: pd.DataFrame, column: str) -> pd.Series:
@@ -86,38 +67,53 @@ def _found(table: pd.DataFrame, column: str) -> pd.Series:
     Among many directions, some would be above zero by chance (Bonferroni).
     """
     low, _ = interval_columns(list(table), column) or (column, column)
-    reach = table[column] - table[low]
-    plain, widened = (
-        table[column] - factor * reach > lattice.TIE for factor in (1, norm.isf(0.025 / len(table)) / norm.isf(0.025))
-    )
-    return plain if plain.all() else widened
+    n, looks = table["clusters"], max(1, len(table))
+    reach = (table[column] - table[low]) * critical_value(0.025 / looks, n) / critical_value(0.025, n)
+    plain = table[low] > 0
+    return plain if plain.all() else table[column] > reach
+
+
+def with_verdicts(tables: Tables, least: float) -> Tables:
+    """Mark a gain of at most `least` as `negligible`, and one that an independent condition confirms as `clear`."""
+    replication, replanning, regret = (tables[f"utility_{name}"] for name in ("replication", "replanning", "regret"))
+    replication["clear"] = _found(replication, "over_opposite") & _found(replication, "over_steady")
+    for table, column in [(replanning, "gain"), (regret, "auc_over_fixed")]:
+        table["negligible"], table["clear"] = table[column].abs() <= least, False
+        judged = across(table)
+        for _, rows in judged.groupby("policy") if "policy" in table else [("", judged)]:
+            table.loc[rows.index, "clear"] = _found(rows, column) & ~rows["negligible"]
+    return tables
 
 
 def what_replicates(tables: Tables, unit: Unit, what: str = "example") -> list[Finding]:
     """The claims that need two conditions."""
-    if len(tables["utility_replication"]):
-        return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit, what)]
-    return [_unreplicated(what)]
+    if reason := _without_verdict(tables, what):
+        return [reason]
+    return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit, what)]
 
 
 def on_replanning(tables: Tables, unit: Unit, what: str = "example") -> Finding:
-    return _replanning(tables, unit, what) if len(tables["utility_replication"]) else _unreplicated(what)
+    return _without_verdict(tables, what) or _replanning(tables, unit, what)
 
 
-def _unreplicated(what: str) -> Finding:
-    text = (
-        f"Replication takes two conditions. With one, it cannot be concluded that the best cue changes for any {what}, "
-        "or that replanning would pay: its reversals and its gain may be noise."
-    )
-    return "Nothing was replicated.", text
+def _without_verdict(tables: Tables, what: str) -> Finding | None:
+    table = across(tables["utility_replanning"])
+    if table.empty:
+        return "Nothing was replicated.", (
+            f"That takes two conditions that are not twins. Without them, it cannot be concluded that the best cue "
+            f"changes for any {what}, or that replanning would pay: reversals and a gain may be noise."
+        )
+    return (f"The {what}s are too few to tell.", _too_few(table["clusters"])) if table["low"].isna().all() else None
 
 
 def _reversals(tables: Tables, what: str) -> Finding:
     table = tables["utility_replication"].dropna(subset="recurring")
     if table.empty:
         return "Nothing reverses.", f"In no {what} do two cues change places by more than the margin."
-    recurs = _found(table, "over_opposite")
-    is_real = recurs & _found(table, "over_steady")
+    if table["low"].isna().all():
+        count = extent(table["reversals"], 0)
+        return "The reversals are too few to tell.", f"A condition has {count}. {_too_few(table['clusters'])}"
+    recurs, is_real = _found(table, "over_opposite"), table["clear"]
     recurring, shuffled, opposite, steady = (
         extent(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")
     )
@@ -140,7 +136,7 @@ def _reversals(tables: Tables, what: str) -> Finding:
 def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     every, digits = tables["utility_replanning"], decimals("gain", unit)
     table, own = across(every), every[every["source"] == every["target"]]
-    pays = _found(table, "gain")
+    pays, above = table["clear"], table["low"] > 0
     partly = f"Replanning pays in {how_many(pays, 'directions')}."
     lead = answer(pays, "Replanning pays.", partly, "Replanning is not shown to pay.")
     text = (
@@ -152,18 +148,21 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
             f" Choices made for another {what} gain {extent(table['gain_shuffled'], digits)}, and the {what}'s own do "
             f"clearly better in {how_many(_found(table, 'gain_over_shuffled'), 'directions')}."
         )
-    elif (above := table["low"] > lattice.TIE).any():
+    elif above.any() and table["negligible"][above].all():
+        lead, text = "Replanning's gain is negligible.", f"{text} Where a gain shows, it is less than the margin ε."
+    elif above.any():
         text += f" A gain shows in {how_many(above, 'directions')}, but not once we correct for testing several."
     return lead, text
 
 
 def _simpler_policy(tables: Tables, unit: Unit, what: str) -> Finding:
     policy, digits = dict(list(across(tables["utility_regret"]).groupby("policy"))), decimals("gain", unit)
-    wins, loses = _found(policy["greedy"], "auc_over_fixed"), policy["greedy"]["auc_over_fixed_high"] < 0
-    beats = f"An order for each {what} beats one for all"
-    otherwise = (
-        "One fixed order does better." if loses.all() else f"An order for each {what} is not shown to be better."
-    )
+    wins, beats = policy["greedy"]["clear"], f"An order for each {what} beats one for all"
+    otherwise = f"An order for each {what} is not shown to be better."
+    if policy["greedy"].eval("negligible and auc_over_fixed_low > 0").any():
+        otherwise = f"An order for each {what} gains a negligible amount."
+    elif policy["greedy"].eval("not negligible and auc_over_fixed_high < 0").all():
+        otherwise = "One fixed order does better."
     lead = answer(wins, f"{beats}.", f"{beats} in {how_many(wins, 'directions')}.", otherwise)
     greedy, once = (extent(policy[name]["auc_over_fixed"], digits) for name in ("greedy", "commit-once"))
     return lead, (
@@ -177,6 +176,8 @@ def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = f"In {wrong} of the {what}s, their own Shapley ranking is wrong in some state, noise included."
+    if errors["low"].isna().all():
+        return "The Shapley ranking was not tested.", f"{single} The {what}s are too few to test the means."
     if clear.empty:
         text = f"{single} In the means, though, no cue is clearly better than its pick, allowing for the many tests."
         return "On average, the Shapley ranking is not shown to mislead.", text
@@ -193,9 +194,11 @@ def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
 def on_groups(tables: Tables) -> list[Finding]:
     if (table := tables["utility_contrast"]).empty:
         return []
+    rates = f"Their reversal rates are {extent(tables['utility_groups']['rate'], 0, '%')}"
+    if table["low"].isna().all():
+        return [("The groups are too small to compare.", f"{rates}. Each needs {FEWEST_CLUSTERS} clusters' worth.")]
     text = (
-        f"Their reversal rates are {extent(tables['utility_groups']['rate'], 0, '%')}, and "
-        f"{how_many(table['clear'], 'contrasts')} can be told from zero, allowing for their number. More noise would "
-        "also raise a group's rate."
+        f"{rates}, and {how_many(table['clear'], 'contrasts')} can be told from zero, allowing for their number. "
+        "More noise would also raise a group's rate."
     )
     return [("Groups differ." if table["clear"].any() else "The groups are not shown to differ.", text)]

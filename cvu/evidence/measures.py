@@ -31,10 +31,12 @@ class Measured(NamedTuple):
         return count(self.leads[:, 0, 1] | self.leads[:, 1, 0])
 
 
-def measure(U: np.ndarray, epsilon: float) -> Measured:
-    mean, step = U.mean(0, keepdims=True), max(1, _CHUNK // U.shape[1])
-    parts = [_measure(U[start : start + step], mean, epsilon) for start in range(0, len(U), step)]
-    return Measured(*map(np.concatenate, zip(*parts)))
+def measure(U: np.ndarray, epsilon: float, scale: float) -> Measured:
+    """Choices are made in units of `scale`, so that what counts as a tie is the same in any unit."""
+    mean, step = U.mean(0, keepdims=True) / scale, max(1, _CHUNK // U.shape[1])
+    parts = [_measure(U[start : start + step] / scale, mean, epsilon / scale) for start in range(0, len(U), step)]
+    scaled = Measured(*map(np.concatenate, zip(*parts)))
+    return scaled._replace(U=U, best_auc=scale * scaled.best_auc)
 
 
 def _measure(U: np.ndarray, mean: np.ndarray, epsilon: float) -> Measured:

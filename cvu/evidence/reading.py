@@ -4,16 +4,28 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from cvu import _record, lattice
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu._io.spreadsheets import LabelReader, NumberReader, Source, normalise, origin, read_chunks, read_header, tidy
+from cvu._io.spreadsheets import (
+    MISSING,
+    LabelReader,
+    NumberReader,
+    Source,
+    normalise,
+    origin,
+    read_chunks,
+    read_header,
+    tidy,
+)
 from cvu.evidence import NOTHING, Evidence, check_cues
 
 MAX_UTILITIES = 20_000_000
@@ -30,18 +42,16 @@ class Column(NamedTuple):
     names: list[str]
 
 
-def read_evidence(table: pd.DataFrame | str | Path) -> Evidence:
+def read_evidence(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = False) -> Evidence:
     """From a DataFrame or a file. It raises unless every example has one number for each condition and state."""
     if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
         raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
     source = table if isinstance(table, pd.DataFrame) else user_path(table)
     where, header = origin(source), read_header(source, _LONG, ["example", NOTHING])
     columns, utility, lines = _read_rows(source, header)
-    unread = [
-        name
-        for name in header
-        if any(re.fullmatch(rf"{label}(s|.?id|.?name)", normalise(name)) for label in {*_OPTIONAL} - {*columns})
-    ]
+    for label, name in product([each for each in _OPTIONAL if each not in columns], header):
+        if re.fullmatch(rf"{label}(s|.?(ids?|name|label|index|idx|number|no))", normalise(name)):
+            raise InputError(f"{where} has a column {name}, which would not be read. Rename it to {label}, or drop it.")
     columns.setdefault("condition", Column(np.zeros(len(lines), np.int32), [ONLY_CONDITION]))
     for name, most in MOST.items():
         if name in columns and len(names := columns[name].names) > most:
@@ -49,12 +59,28 @@ def read_evidence(table: pd.DataFrame | str | Path) -> Evidence:
     cues, state = _states(where, columns["state"], columns["condition"])
     examples = _examples(where, columns)
     U = _filled(where, columns, cues, state, utility, lines)
-    evidence = Evidence(cues, dict(zip(columns["condition"].names, U)), examples, tuple(unread))
+    evidence = Evidence(cues, dict(zip(columns["condition"].names, U)), examples)
     if evidence.clusters.max() < 1:
         raise InputError(f"{where} has only one {'cluster' if 'cluster' in examples else 'example'}. Bring more.")
+    if not cues_can_harm:
+        _refuse_losses(where, evidence)
     if isinstance(source, Path):
         _record.report_input(source, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
     return evidence
+
+
+def _refuse_losses(where: str, evidence: Evidence) -> None:
+    """Log-probabilities may fall, as under a wrong query, and noise may by chance."""
+    for condition, U in evidence.U.items():
+        lost = U[:, 0] - U[:, -1]
+        means = pd.Series(lost).groupby(evidence.clusters).mean()
+        clearly_falls = means.mean() > stdtrit(len(means) - 1, 0.999) * means.sem()
+        if U.max() > 1e-6 * evidence.scale and (clearly_falls or (U.min() >= 0 and np.mean(lost > 0) > 0.9)):
+            raise InputError(
+                f"{where} looks like losses: in the condition '{condition}', all the cues together are worth "
+                f"{lost.mean():.3g} less than none. Higher has to be better, so change the sign. If the cues really "
+                "do harm, say so with -p cues_can_harm true, or cues_can_harm=True from Python."
+            )
 
 
 def _long_chunks(source: Source, header: list[str]) -> Iterator[pd.DataFrame]:
@@ -108,12 +134,14 @@ def _read_rows(source: Source, header: list[str]) -> tuple[dict[str, Column], np
     line, columns = np.concatenate(lines), {}
     for name, label in labels.items():
         # An id may differ from another only in its case, as those in base 64 do.
-        column = _column(*label.finish(), tidy if name in ("example", "cluster") else normalise)
+        codes, spellings = label.finish()
+        spellings = ["" if text in MISSING and name != "state" else text for text in spellings]
+        column = _column(codes, spellings, tidy if name in ("example", "cluster") else normalise)
         if column.names == [""] and name in _OPTIONAL:
             continue
         if column.names[0] == "":
             empty = [f"line {number}" for number in np.unique(line[column.codes == 0])]
-            hint = " With no cue known, the state is none." if name == "state" else ""
+            hint = " With no cue known, the state is none." if name == "state" else " NA counts as empty."
             raise InputError(f"{origin(source)} has {len(empty):,} rows with no {name} ({first_few(empty)}).{hint}")
         columns[name] = column
     return columns, np.concatenate(utilities), line
@@ -143,6 +171,12 @@ def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ..
     if malformed := [name for name, cues in zip(state.names, members) if cues & {"", NOTHING}]:
         raise InputError(
             f"{where} has {len(malformed):,} states that are not none, or cues joined by + ({first_few(malformed)})."
+        )
+    joined = {cue for cues in members if len(cues) > 1 for cue in cues}
+    if lonely := [name for name, cues in zip(state.names, members) if cues - joined]:
+        raise InputError(
+            f"{where} has {len(lonely):,} states that are never joined to another by + ({first_few(lonely, 5)}). "
+            "Every subset of the cues is needed, written as none, audio or audio+text, without commas or brackets."
         )
     used = [
         frozenset[str]().union(*(members[code] for code in np.unique(state.codes[condition.codes == k])))

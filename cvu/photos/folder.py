@@ -1,5 +1,6 @@
 """Read a folder of photographs, with captions from its metadata.csv or from the names of its class folders."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from PIL import Image
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import DATA, reading, user_path
 from cvu._io.images import load_picture
-from cvu._io.spreadsheets import normalise, read_header, read_table, tidy
+from cvu._io.spreadsheets import MISSING, normalise, read_header, read_table, tidy
 from cvu.study.stimuli import pixel_hash
 
 MAX_PHOTOS = 2000
@@ -17,6 +18,9 @@ SHIPPED = DATA / "objects"  # under the GPL, and so in a checkout but not in the
 SHIPPED_LIST = DATA / "protocol" / "objects.csv"
 _LISTS = [f"metadata.{suffix}" for suffix in ("csv", "tsv", "jsonl", "parquet", "xlsx")]
 _CAPTIONS = ("caption", "text", "label")
+_LAYOUT = re.compile(r"(test(ing)?|training|val(id(ation)?)?|dev|(jpeg)?images?|imgs?|photos|pictures|annotations)\d*")
+_CODE = re.compile(r"[\W\d_]*|n\d{8}")  # no word at all, or one of ImageNet's ids
+_GIVE_CAPTIONS = "Name each folder after what it shows, or add a metadata.csv with the columns file_name and caption."
 # With some that Pillow cannot read, which have to be named and not passed over.
 _SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"}
 _SUFFIXES |= {".jp2", ".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
@@ -67,6 +71,10 @@ def read_album(folder: str | Path | None, side: int) -> Album:
     captions, uncaptioned = _captions(path)
     if len(captions) > MAX_PHOTOS:
         raise InputError(f"{path} has over {MAX_PHOTOS:,} photographs, which is the limit. List some in metadata.csv.")
+    if len(codes := sorted(filter(_CODE.fullmatch, texts := {text for _, text in captions}))) > len(texts) / 2:
+        raise InputError(
+            f"{path} has codes for captions ({first_few(codes)}), and a model needs words. {_GIVE_CAPTIONS}"
+        )
     photos, copies = _distinct(path, _loaded(path, _one_spelling(captions), side))
     if len({photo.caption for photo in photos}) < 2:
         raise InputError(f"{path} has only one caption, '{photos[0].caption}'. A search needs two or more.")
@@ -83,8 +91,10 @@ def _captions(folder: Path) -> tuple[list[tuple[str, str]], list[str]]:
         inside = {path.name.lower(): path for path in folder.iterdir()}
         if listing := next((inside[name] for name in _LISTS if name in inside), None):
             captions = _listed(listing)
-            known = {name.casefold() for name, _ in captions}
-            return captions, [name for name in _pictures(folder) if name.casefold() not in known]
+            known = {str((folder / name).resolve()).casefold() for name, _ in captions}
+            return captions, [
+                name for name in _pictures(folder) if str((folder / name).resolve()).casefold() not in known
+            ]
         names = list(_pictures(folder))
         if splits := sorted(each.parent.name for name in _LISTS for each in folder.glob(f"*/{name}")):
             raise InputError(
@@ -100,7 +110,10 @@ def _captions(folder: Path) -> tuple[list[tuple[str, str]], list[str]]:
             f"{folder} has {'no captions for its' if names else 'no'} photographs. Put them in a subfolder for each "
             "class, or list them in a metadata.csv with the columns file_name and caption."
         )
-    return [(name, name.split("/")[0]) for name in names if "/" in name], [name for name in names if "/" not in name]
+    captions = [(name, name.split("/")[0]) for name in names if "/" in name]
+    if parts := sorted({text for _, text in captions if _LAYOUT.fullmatch(text.lower())}):
+        raise InputError(f"{folder} has subfolders that are parts of a data set ({first_few(parts)}). {_GIVE_CAPTIONS}")
+    return captions, [name for name in names if "/" not in name]
 
 
 def _pictures(folder: Path, above: Sequence[Path] = ()) -> Iterator[str]:
@@ -121,8 +134,10 @@ def _listed(path: Path) -> list[tuple[str, str]]:
     names = [Path(name.replace("\\", "/")).as_posix() for name in table["file_name"]]
     problems = {
         "files do not exist": [not (path.parent / name).is_file() for name in names],
-        "files have a list in place of one caption": [caption.startswith(("['", '["')) for caption in table[column]],
-        "files have no caption": [not tidy(caption) for caption in table[column]],
+        "files have a list or a record in place of one caption": table[column].str.match(r"[\[{(]+ *['\"]").tolist(),
+        "files have no caption": [
+            tidy(caption) in {"", "None", "null", "[]", "{}", *MISSING} for caption in table[column]
+        ],
     }
     for problem, is_wrong in problems.items():
         if wrong := [f"line {line}: '{name}'" for line, name in table["file_name"][is_wrong].items()]:

@@ -1,8 +1,7 @@
 """Search for each photograph among the others, and turn the scenes into utilities."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,11 @@ import pandas as pd
 from PIL import Image
 
 from cvu import _record, lattice
-from cvu._io.errors import InputError, first_few
+from cvu._io.errors import InputError
 from cvu._io.files import fingerprint
-from cvu.bootstrap import Bootstrap, interval
+from cvu.bootstrap import Bootstrap, effective_number, interval
 from cvu.display.prose import listed
-from cvu.evidence import Evidence, Tables
-from cvu.evidence.findings import FEWEST_CLUSTERS
+from cvu.evidence import Evidence, Tables, findings
 from cvu.evidence.summary import summarise
 from cvu.experiment import Experiment, per_scene, stacked
 from cvu.notebook import caution, not_run, say
@@ -38,19 +36,20 @@ class Search:
     parameters: Parameters
     views: Views
     scores: dict[str, Scores]
+    origins: Mapping[str, str] = field(default_factory=dict)  # the model behind each backbone
 
     def __bool__(self) -> bool:
         return bool(self.scores)
 
     def evidence(self, mode: str = "direct", *, wrong: bool = False) -> Evidence:
-        """A condition for each backbone, an example for each scene, and a cluster for each target."""
+        """A condition for each backbone, an example for each scene, and a cluster for each caption that is sought."""
         if not self:
             raise InputError("No backbone has scores for these photographs.")
         scenes = self.views.wrongly_asked if wrong else self.views.scenes
-        targets = [self.views.album.photos[photo].name for photo in self.views.sought]
+        targets = [self.views.album.photos[photo].caption for photo in self.views.sought]
         examples = pd.DataFrame({"example": [f"scene {number:04}" for number in scenes.id], "cluster": targets})
         U = {name: scores.utilities(scenes, mode, WORDING) for name, scores in self.scores.items()}
-        return Evidence(self.views.names, U, examples)
+        return Evidence(self.views.names, U, examples, self.origins)
 
     def utilities(self, modes: Sequence[str] = ("direct",), *, wrong: bool = False) -> pd.DataFrame:
         """A long table for `analyse_utilities`. With several modes, a condition is a backbone in one of them."""
@@ -76,9 +75,10 @@ class Search:
         states = lattice.states_by_size(len(names))
         hits = {(name, mode): each.hits(scenes, mode, WORDING) for name, each in self.scores.items() for mode in MODES}
         labels = pd.Index([lattice.state_name(state, names) for state in states], name="state")
-        boot = Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed).over(self.views.sought)
+        clusters = self.views.caption[self.views.sought]
+        boot = Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed).over(clusters)
         draws = boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels))
-        return interval(draws, "accuracy", trials=len(set(self.views.sought)))
+        return interval(draws, "accuracy", trials=effective_number(clusters), clusters=effective_number(clusters))
 
     def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
         """For `plots.gallery`: evenly spaced photographs, with each cue alone, each one hidden, and all shown."""
@@ -88,7 +88,7 @@ class Search:
         titles |= {everything - (1 << k): f"{name} hidden" for k, name in enumerate(names)} | {everything: "all cues"}
         photos = np.searchsorted(views.caption, (np.arange(n) + 0.5) * len(views.queries) // n)
         return {
-            textwrap.shorten(views.album.photos[photo].caption, 60, placeholder="…"): [
+            views.album.photos[photo].caption: [
                 (title, views.picture(views.crop_of(photo, state))) for state, title in titles.items()
             ]
             for photo in photos
@@ -114,7 +114,7 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
         _record.report_input(
             views.album.folder, fingerprint([(each.caption, each.pixels) for each in views.album.photos])
         )
-    search = Search(run.parameters, views, scores)
+    search = Search(run.parameters, views, scores, {source.backbone.name: source.origin for source in run.sources})
     for reason in reasons:
         not_run(reason)
     for text in _cautions(search):
@@ -133,10 +133,4 @@ def _cautions(search: Search) -> list[str]:
             f"With nothing hidden, the target is found in only {listed(poor)}; chance is {chance:.0f}%. "
             "The reversals may then be errors of perception. Check the model, and that the captions fit."
         )
-    if not views.queries["query"].map(lambda caption: any(map(str.isalpha, caption))).any():
-        notes.append(
-            f"The captions have no words ({first_few(list(views.queries['query']))}). Give the classes' names."
-        )
-    if len(views.album.photos) < FEWEST_CLUSTERS:
-        notes.append(f"With only {len(views.album.photos)} photographs, the intervals are too narrow to trust.")
-    return notes + [f"{name}: {text}" for name, each in search.scores.items() for text in each.cautions]
+    return notes + (findings.on_independence(search.evidence()) if search else [])

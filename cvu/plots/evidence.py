@@ -66,7 +66,7 @@ def _annotate(ax: Axes, grid: np.ndarray, is_thick: np.ndarray, reach: float, di
         ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, color=color)
     for row, values in enumerate(grid):
         if np.isfinite(values).sum() > 1:
-            corner = int(np.nanargmax(values.round(9))) + 0.04, row + 0.07
+            corner = int(np.nanargmax((values / reach).round(9))) + 0.04, row + 0.07
             ax.add_patch(Rectangle(corner, 0.92, 0.86, fill=False, color="black", lw=2.2 if is_thick[row] else 0.6))
 
 

@@ -44,7 +44,7 @@ def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 1
     height = (0.92 if titled else 0.7) + 0.7 * (scale * shrink(width) - 1)
     figure = Figure((width, len(lines) * height), layout="constrained")
     for axes, (name, line) in zip(figure.subplots(len(lines), columns, squeeze=False), lines):
-        axes[0].set_ylabel(wrap(name, 14), rotation=0, ha="right", va="center")
+        axes[0].set_ylabel(wrap(name if len(name) <= 60 else f"{name[:59]}…", 14), rotation=0, ha="right", va="center")
         for ax, (title, picture) in zip(axes, line):
             ax.imshow(picture)
             _frame(ax)

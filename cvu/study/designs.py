@@ -40,7 +40,10 @@ def _derive(study: Study, **changes: Any) -> Study:
     try:
         return study.but(**changes)
     except ValidationError as error:
-        raise NotApplicable(explain(error)) from None
+        cause = explain(error)
+        if "is impossible" in cause:  # one of this design's regimes, and none that the user wrote
+            cause = f"This built-in design needs more than {study.candidates} `candidates` in a scene."
+        raise NotApplicable(cause) from None
 
 
 def _book_for_three(study: Study) -> RegimeBook:

@@ -58,6 +58,11 @@ class Scenes:
     def positive(self) -> np.ndarray:
         return lattice.oracle_reversals(self.counts).sum(-1) > 0
 
+    @property
+    def n_scarcer(self) -> int:
+        """The number of oracle-positive scenes, or of the others if that is less."""
+        return int(min(self.positive.sum(), (~self.positive).sum()))
+
     def first_of_each_regime(self) -> "Scenes":
         return self[np.sort(np.unique(self.regime, return_index=True)[1])]
 

@@ -29,6 +29,7 @@ class Frozen(ABC):
     model: Any
     batch_size: int
     n_token_rows: int | None = None
+    towers: dict[str, str] = {}  # the other models whose config it read, each with the hash of that
 
     def __init__(self, backbone: Backbone, parameters: Parameters) -> None:
         self.name, self.precision, self.base_name = backbone.name, parameters.precision, parameters.base

@@ -114,6 +114,11 @@ class Answerer(Frozen):
         with self._running():
             return self._require_finite(self.ways[self.way](picture, questions)).numpy()
 
+    def could_have_given(self, gaps: np.ndarray, way: str) -> bool:
+        """Of answers that were read in that `way`, and are so far from today's. Rounding can hide a wrong way."""
+        is_close = np.sqrt(np.nanmean(gaps**2)) <= max(1e-3, TOLERANCE[self.precision] / 2)
+        return is_close and (self.precision == "float32" or way in self.ways)
+
     def _require_finite(self, answers: torch.Tensor) -> torch.Tensor:
         if not answers.isfinite().all():
             raise InputError(f"{self.name} gives NaN or infinite logits at precision {self.precision}.")

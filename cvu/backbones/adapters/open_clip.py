@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from cvu._io.errors import InputError, first_few
+from cvu._io.files import file_sha256
 from cvu.backbones import folders
 from cvu.backbones.adapters.base import Encoder, read_weights, refuse_differing_copies
 from cvu.backbones.layouts import open_clip as layout
@@ -32,10 +33,11 @@ class OpenClipEncoder(Encoder):
         file = copies[0][0]
         shapes = {name: weight.numel() for name, weight in read_weights(file).items()}
         link = "open_clip_model.safetensors" if file.suffix == ".safetensors" else "open_clip_pytorch_model.bin"
-        tower = layout.text_tower_config(backbone, settings)
+        configs = layout.text_tower_config(backbone, settings)
+        self.towers = {name: file_sha256(path) for name, path in configs.items()}
         with folders.assembled(backbone, tokenizer | {link: file}) as whole:
             (whole / layout.CONFIG).write_text(json.dumps(settings))
-            folders.refuse_code(backbone, [whole / layout.CONFIG, *tower])
+            folders.refuse_code(backbone, [whole / layout.CONFIG, *configs.values()])
             self.model, self.preprocess = open_clip.create_model_from_pretrained(model_name=f"local-dir:{whole}")
             self.tokenizer = open_clip.get_tokenizer(model_name=f"local-dir:{whole}")
         if backbone.local:  # a published tag may be meant for another size than its weights

@@ -4,6 +4,7 @@ All of them go through the model's own `forward`. The faster ones assume more ab
 """
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -66,6 +67,8 @@ class Passes:
     @property
     def ways(self) -> dict[str, Way]:
         """The fastest first."""
+        if "qformer_input_ids" in self.prompts.processor.model_input_names:  # it sees the picture through the question
+            return {"plain passes": self.plain}
         return {
             "a prefix tree": self.tree,
             "a shared prefix": self.shared_prefix,
@@ -98,6 +101,8 @@ class Passes:
         config = self.model.config
         if config.is_encoder_decoder or getattr(config.get_text_config(), "cross_attention_layers", None):
             raise Unsuitable("does not suit its cross-attention")
+        if getattr(config.get_text_config(), "use_bidirectional_attention", False) in (True, "all"):
+            raise Unsuitable("does not suit a prompt that is read in both directions")
         tokens = self.prompts.tokens(questions)
         most = min(map(len, tokens)) - 1  # every tail keeps a token, at which its answer is read
         shared = next((k for k in range(most) if len({sequence[k] for sequence in tokens}) > 1), most)
@@ -120,6 +125,8 @@ class Passes:
         return Head(length, output[keyword], keyword)
 
     def _as_tree(self, head: Head, tails: list[Tokens]) -> torch.Tensor:
+        if head.length + max(map(len, tails)) > _window(self.model.config.get_text_config()):
+            raise Unsuitable("would see past its attention window")
         tree, device, dtype = PrefixTree.of(tails), self.model.device, self.model.dtype
         sees = torch.nn.functional.pad(tree.sees, (head.length, 0), value=True)
         mask = torch.zeros(sees.shape, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
@@ -165,6 +172,13 @@ class Passes:
             output = self.model(**inputs, use_cache=keep)
         log_p = output.logits[0].float().log_softmax(-1)
         return torch.stack([log_p[:, list(tokens)].logsumexp(-1) for tokens in self.answers], -1).cpu(), output
+
+
+def _window(config: Any) -> float:
+    """The fewest tokens that some layer attends to."""
+    if set(getattr(config, "layer_types", None) or ()) == {"full_attention"}:
+        return math.inf
+    return min(getattr(config, name, None) or math.inf for name in ("sliding_window", "attention_chunk_size"))
 
 
 @contextmanager

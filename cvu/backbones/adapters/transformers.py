@@ -137,6 +137,12 @@ def _merged(backbone: Backbone, model: Any, adapter: Path) -> Any:
         adapted = peft.PeftModel(model, config)
         loading = adapted.load_adapter(str(adapter), "default", torch_device="cpu")
     _refuse_leftovers(backbone, loading.missing_keys, loading.unexpected_keys)
+    seen = set()
+    for module in adapted.modules():  # merging into one of two tied layers would change the other too
+        for name, weight in module.named_parameters(recurse=False):
+            if weight in seen:
+                setattr(module, name, torch.nn.Parameter(weight.detach().clone()))
+            seen.add(weight)
     return adapted.merge_and_unload(safe_merge=True)
 
 

@@ -32,8 +32,8 @@ def hub_repository(source: str) -> str:
         raise unknown(f"pretrained tag of {architecture}", tag, open_clip.list_pretrained_tags_by_model(architecture))
     if not published.get("hf_hub"):
         raise InputError(
-            f"open_clip:{source} is not on the hub. Download {published.get('url')}, "
-            f"and write open_clip:{architecture}/./FILE with its name."
+            f"open_clip:{source} is not on the hub. Download {published.get('url')}, put `pretrained: {tag}` in a "
+            f"{folders.TRAINING_LOG} beside it, and write open_clip:{architecture}/./FILE with its name."
         )
     return str(published["hf_hub"]).rpartition("/")[0]
 
@@ -72,7 +72,9 @@ def _of_training(backbone: Backbone, folder: Path) -> Settings:
         with suppress(ValueError, SyntaxError):
             given[key] = ast.literal_eval(given[key])
     trained = str(given.get("model", name)).replace("/", "-")
-    if trained != name and trained in open_clip.list_models():
+    start = open_clip.get_pretrained_cfg(trained, str(given.get("pretrained")))
+    may_be_quick = start.get("quick_gelu") or given.get("force_quick_gelu")
+    if name not in (trained, may_be_quick and f"{trained}-quickgelu") and trained in open_clip.list_models():
         meant = as_argument(f"open_clip:{trained}{backbone.source.removeprefix(name)}")
         raise InputError(f"{log} says that {backbone.file} is a {trained}. Write {meant} instead.")
     if given.get("force_quick_gelu"):
@@ -81,9 +83,22 @@ def _of_training(backbone: Backbone, folder: Path) -> Settings:
         model["vision_cfg"]["image_size"] = size[0] if isinstance(size, list) and len(size) == 1 else size
     if length := given.get("force_context_length"):
         model["text_cfg"]["context_length"] = length
-    start = open_clip.get_pretrained_cfg(name, str(given.get("pretrained")))
-    preprocessing = {key: given.get(f"image_{key}") or start.get(key) for key in _PREPROCESSING}
-    return {"model_cfg": model, "preprocess_cfg": {key: value for key, value in preprocessing.items() if value}}
+    _require_activation(backbone, model, start)
+    found = {key: value for key in _PREPROCESSING if (value := given.get(f"image_{key}") or start.get(key))}
+    # The defaults are right only for a run that is known to have started from one of open_clip's own architectures.
+    is_known = "mean" in found or (given.keys() & {"model", "pretrained"} and trained in open_clip.list_models())
+    return {"model_cfg": model} | ({"preprocess_cfg": found} if is_known else {})
+
+
+def _require_activation(backbone: Backbone, model: dict[str, Any], start: dict[str, Any]) -> None:
+    """Until October 2024 open_clip trained on from OpenAI's weights with their QuickGELU, and since then with GELU."""
+    if start.get("quick_gelu") and not model.get("quick_gelu") and backbone.option != "gelu":
+        quick = backbone.description.replace(backbone.architecture, f"{backbone.architecture}-quickgelu", 1)
+        raise InputError(
+            f"{backbone.description} started from weights with QuickGELU, and nothing says whether it kept that. "
+            f"If it did, as before October 2024, write {as_argument(quick)} and otherwise "
+            + as_argument(replace(backbone, option="gelu").description)
+        )
 
 
 def _settings(backbone: Backbone, folder: Path) -> Settings:
@@ -115,7 +130,7 @@ def traits(backbone: Backbone, folder: Path) -> Traits:
     if backbone.architecture or (not backbone.local and _shares_its_files(backbone, folder)):
         beside_files = {"settings": _effect(own)}
     named = "" if folders.tokenizer(folder) else _text(own).get("hf_tokenizer_name") or ""
-    lacks_preprocessing = bool(backbone.architecture) and not own["preprocess_cfg"]
+    lacks_preprocessing = bool(backbone.architecture) and not own.get("preprocess_cfg")
     takes_base = not _is_tag(backbone) and (not own or bool(named) or lacks_preprocessing)
     return Traits(beside_files, takes_base, named if not named or Path(named).is_dir() else f"hf-hub:{named}")
 
@@ -137,9 +152,15 @@ def settings_and_tokenizer(backbone: Backbone, folder: Path, base_name: str | No
     if base := find_base(backbone, traits(backbone, folder), base_name):
         base_folder = base.folder(whole=False)
         theirs, tokenizer = _settings(base.backbone, base_folder), tokenizer or folders.tokenizer(base_folder)
-        if backbone.architecture and not settings["preprocess_cfg"]:
+        if backbone.architecture and theirs and not settings.get("preprocess_cfg"):
+            _require_activation(backbone, settings["model_cfg"], theirs.get("model_cfg", {}))
             settings["preprocess_cfg"] = theirs.get("preprocess_cfg", {})
         settings = settings or theirs
+    if backbone.architecture and "preprocess_cfg" not in settings:
+        raise InputError(
+            f"{backbone.description} has no {folders.TRAINING_LOG} that tells how its pictures were preprocessed. "
+            "Name the model that it was trained from, or one with the same preprocessing, as the parameter `base`."
+        )
     if not settings:
         hint = " Or name the model that it was trained from as the parameter `base`."
         if (folder / "config.json").exists():
@@ -155,13 +176,13 @@ def settings_and_tokenizer(backbone: Backbone, folder: Path, base_name: str | No
     return settings, tokenizer | {path.name: path for path in folders.files_in(folder) if path.name in named}
 
 
-def text_tower_config(backbone: Backbone, settings: Settings) -> list[Path]:
+def text_tower_config(backbone: Backbone, settings: Settings) -> dict[str, Path]:
     """A text tower from transformers is built from the config of another repository. Point the settings at our copy."""
     if not (name := _text(settings).get("hf_model_name")):
-        return []
+        return {}
     try:
-        folder = Path(name) if Path(name).is_dir() else hub.fetch(name, hub.commit_of(name, ""))
+        config = hub.config_of(name)
     except InputError as error:
         raise InputError(f"The text tower of {backbone.description} needs the config of {name}: {error}") from None
-    settings["model_cfg"]["text_cfg"]["hf_model_name"] = str(folder)
-    return [folder / "config.json"]
+    settings["model_cfg"]["text_cfg"]["hf_model_name"] = str(config.parent)
+    return {name: config}

@@ -34,6 +34,7 @@ def _parts(backbone: Backbone, folder: Path) -> dict[str, dict[str, Path]]:
     }
     if LIBRARIES[backbone.kind].chats:
         parts["image processor"] |= {path.name: path for path in folder.glob("video_pre*.json") if has_processor}
+        parts["image processor"] |= folders.further_tokenizers(folder) if has_processor else {}
         parts["weights"] |= {path.name: path for path in folder.glob("generation_config.json") if weights}
         templates = [*folder.glob("chat_template.j*")]
         if not templates and folders.read_settings(folder / "tokenizer_config.json").get("chat_template"):
