@@ -133,8 +133,10 @@ show(agreement, "mode_agreement", "Additive against direct.")
 # ## Summary
 
 # %%
+follows = table1.low > 0
+decided = follows | (table1.high < 50)  # an interval that holds both zero and a large Γ shows nothing
 conclude(
-    whether(table1, table1.low > 0, "Reversals follow the design", "Reversals do not follow the design"),
+    whether(table1, follows, "Reversals follow the design", "Reversals do not follow the design", decided=decided),
     f"One appears in {extent(table1.rr_positive, 0, '%')} of the scenes that were built for it, and in {extent(table1.rr_negative, 0, '%')} of the others (Γ = {extent(table1.gamma, 0)}).",
 )
 

@@ -163,9 +163,11 @@ show(grid, "temperature_epsilon", "Γ (pp) by temperature and ε.", across="epsi
 # %%
 fair = sensitivity.scale_free_gamma(run)
 show(fair, "scale_free_gamma", "Γ (pp) as scored, and scale-free.", across="logits", values="gamma")
+rescaled = grid[grid.epsilon == 0.05]
+moves = rescaled.groupby(["backbone", "mode"]).gamma.transform("nunique") > 1
 conclude(
-    "Compare models at one scale.",
-    f"At ε = 0.05, rescaling the logits alone puts Γ anywhere in the range {extent(grid[grid.epsilon == 0.05].gamma, 0)}.",
+    whether(rescaled, moves, "Compare models at one scale", "Rescaling does not move Γ"),
+    f"At ε = 0.05, rescaling the logits alone gives a Γ of {extent(rescaled.gamma, 0)}.",
 )
 
 # %% [markdown]
@@ -211,6 +213,7 @@ conclude(
         steps.least > steps.most,
         "Reversals follow the oracle in random scenes",
         "Reversals do not clearly follow the oracle in random scenes",
+        given=predicted.any(),
     ),
     f"A reversal appears in {extent(dose[predicted].rate, 0, '%')} of the pairs that it reverses, and in {extent(dose[~predicted].rate, 0, '%')} of the others.",
 )

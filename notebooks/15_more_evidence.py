@@ -125,6 +125,7 @@ conclude(
         strays.on_ties > 50,
         "Most stray reversals after two cues fall on the oracle's ties",
         "Ties do not account for the stray reversals after two cues",
+        given=strays.reversals.any(),
     ),
     f"Where the oracle has no such reversal, one appears in {extent(never.rate, 0, '%')} of scenes. Of those reversals {extent(strays.on_ties, 0, '%')} are on a tie, as are {is_tie.mean():.0%} of all these comparisons. "
     f"Regimes that offer nothing but ties, and so can test nothing here: {listed(ties.index[ties == 100])}.",

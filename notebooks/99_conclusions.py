@@ -79,6 +79,7 @@ conclude(
         main.gamma_low > 0,
         "The best cue changes where the scenes say it should",
         "The best cue does not change as the scenes say it should",
+        decided=(main.gamma_low > 0) | (main.gamma_high < 50),
     ),
     f"A reversal appears in {extent(main.rr_positive, 0, '%')} of the scenes built for one, and in {extent(main.rr_negative, 0, '%')} of the others, so Γ is {extent(main.gamma, 0)}. "
     f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. {tested if len(claims) else 'None of its claims was tested.'} "
@@ -104,7 +105,7 @@ conclude(
         main, main.correlation_low > 0.7, "It is mostly counting", "These scores are not shown to follow the counts"
     ),
     f"The shifts correlate at {extent(main.correlation, 2)} with those from the counts, with a slope of {extent(main.slope, 2)}. A perfect counter is called the oracle, so we call these two numbers oracle tracking. "
-    f"A formula that only matches attributes gets Γ = {extent(ideal.gamma, 0)}, so a large Γ is no sign of memory or planning.",
+    f"A formula that only matches attributes gets Γ = {extent(ideal.gamma, 0)}{', so a large Γ is no sign of memory or planning' if (ideal.low > 0).all() else ''}.",
 )
 
 # %% [markdown]

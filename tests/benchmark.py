@@ -358,7 +358,21 @@ def utilities():
     )
 
 
-PARTS = [intervals, notebooks, jobs, scenes, score_file, utilities, scoring, precision, generative, generative_memory]
+def verdicts():
+    """The table in docs/method.md."""
+    import null_worlds
+
+    worlds = null_worlds.NULLS | {"A planted gain, in 40 clusters": null_worlds.planted}
+    for number, (name, world) in enumerate(worlds.items()):
+        found = null_worlds.shares(world, runs=400)
+        if number == 0:
+            print("\n| World |", " | ".join(found.index), "|\n| --- |" + " ---: |" * len(found))
+        print(f"| {name} |", " | ".join(f"{share:.1f}" for share in found), "|", flush=True)
+
+
+PARTS = [
+    intervals, notebooks, jobs, scenes, score_file, utilities, scoring, precision, generative, generative_memory, verdicts,
+]  # fmt: skip
 
 if __name__ == "__main__":
     chosen = [{part.__name__: part for part in PARTS}[name] for name in sys.argv[1:]] or PARTS

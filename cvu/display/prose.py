@@ -16,7 +16,7 @@ def span(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
     """`83.0 to 90.2%`, or one number where they all round alike."""
     series = pd.Series(list(values), dtype=float)
     if series.isna().all():
-        return "undefined"
+        return "an undefined share" if unit == "%" else "undefined"
     low, high = number(series.min(), digits), number(series.max(), digits)
     return (low if low == high else f"{low} to {high}") + unit
 

@@ -43,13 +43,13 @@ def on_independence(evidence: Evidence) -> list[str]:
     if twins := [f"{a} and {b}" for a, b in evidence.twins]:
         notes.append(f"Some conditions are twins, which share their noise and confirm nothing ({first_few(twins)}).")
     if evidence.n_clusters < FEWEST_CLUSTERS:
-        notes.append(f"There are means, but no intervals and no verdicts. {_too_few([evidence.n_clusters])}")
+        notes.append(f"The sample is too small for intervals or verdicts. {_too_few([evidence.n_clusters])}")
     return notes
 
 
 def _too_few(clusters: Iterable[float]) -> str:
     counted = extent(map(math.floor, clusters), 0)
-    return f"The data are worth {counted} independent clusters of equal size, and a test takes {FEWEST_CLUSTERS}."
+    return f"In independent clusters of equal size that is worth {counted}, and a test takes {FEWEST_CLUSTERS}."
 
 
 def across(table: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +103,9 @@ def _without_verdict(tables: Tables, what: str) -> Finding | None:
             f"That takes two conditions that are not twins. Without them, it cannot be concluded that the best cue "
             f"changes for any {what}, or that replanning would pay: reversals and a gain may be noise."
         )
-    return (f"The {what}s are too few to tell.", _too_few(table["clusters"])) if table["low"].isna().all() else None
+    if table["low"].isna().all():
+        return "Too few to tell.", f"The sample gives means alone. {_too_few(table['clusters'])}"
+    return None
 
 
 def _reversals(tables: Tables, what: str) -> Finding:
@@ -112,7 +114,10 @@ def _reversals(tables: Tables, what: str) -> Finding:
         return "Nothing reverses.", f"In no {what} do two cues change places by more than the margin."
     if table["low"].isna().all():
         count = extent(table["reversals"], 0)
-        return "The reversals are too few to tell.", f"A condition has {count}. {_too_few(table['clusters'])}"
+        return (
+            "The reversals are too few to tell.",
+            f"Each condition has {count} of them. {_too_few(table['clusters'])}",
+        )
     recurs, is_real = _found(table, "over_opposite"), table["clear"]
     recurring, shuffled, opposite, steady = (
         extent(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")

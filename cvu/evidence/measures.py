@@ -34,7 +34,8 @@ class Measured(NamedTuple):
 def measure(U: np.ndarray, epsilon: float, scale: float) -> Measured:
     """Choices are made in units of `scale`, so that what counts as a tie is the same in any unit."""
     mean, step = U.mean(0, keepdims=True) / scale, max(1, _CHUNK // U.shape[1])
-    parts = [_measure(U[start : start + step] / scale, mean, epsilon / scale) for start in range(0, len(U), step)]
+    margin = epsilon / scale + lattice.TIE  # in a rounded table, a lead can equal the margin
+    parts = [_measure(U[start : start + step] / scale, mean, margin) for start in range(0, len(U), step)]
     scaled = Measured(*map(np.concatenate, zip(*parts)))
     return scaled._replace(U=U, best_auc=scale * scaled.best_auc)
 

@@ -42,7 +42,7 @@ def _derive(study: Study, **changes: Any) -> Study:
     except ValidationError as error:
         cause = explain(error)
         if "is impossible" in cause:  # one of this design's regimes, and none that the user wrote
-            cause = f"This built-in design needs more than {study.candidates} `candidates` in a scene."
+            cause = "This built-in design needs more `candidates` in a scene."
         raise NotApplicable(cause) from None
 
 
@@ -136,7 +136,7 @@ def tell_tale(study: Study, right: int) -> Study:
     strongest, *others = study.names
     few, many = book.between(3, 3), book.between(5, 5)
     if few[0] in (1, many[0]):
-        raise NotApplicable("This design needs more candidates in a scene.")
+        raise NotApplicable("This built-in design needs more `candidates` in a scene.")
     regimes = {}
     for (redundant, decisive), (telling, misleading) in zip(permutations(others), permutations([few, many])):
         for slot in range(TELL_TALE_OUT_OF):

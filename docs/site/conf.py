@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 project = html_title = "Conditional visual evidence utility"
 author = copyright = ""
 root_doc = "README"
-include_patterns = ["README.md", "notebooks/*.ipynb", "docs/*.md", "docs/site/*.rst", "data/*/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "notebooks/*.ipynb", "docs/*.md", "docs/site/*.rst", "data/*/*.md"]
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 
 nb_execution_mode = "off"
