@@ -199,8 +199,7 @@ def show(
         return
     if marks.fails(table).any():
         caption += " Some rows are of a backbone that fails the validity check."
-    if text is None:
-        text = tables.readable(table.drop(columns="valid") if marks.has_mark(table) else table, across, values, unit)
+    text = tables.readable(table, across, values, unit) if text is None else text
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
     if folder := os.environ.get(OUTPUT_VARIABLE):
         _save(Path(folder, "tables"), name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})

@@ -371,7 +371,8 @@ def verdicts():
 
 
 PARTS = [
-    intervals, notebooks, jobs, scenes, score_file, utilities, scoring, precision, generative, generative_memory, verdicts,
+    intervals, notebooks, jobs, scenes, score_file, utilities, scoring, precision, generative, generative_memory,
+    verdicts,
 ]  # fmt: skip
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Worlds whose truth is known, and how often each verdict is announced in them. The benchmark and the tests share it."""
+"""Worlds whose truth is known, and how often each verdict is announced in them: for the benchmark and the tests."""
 
 import io
 import tempfile

@@ -207,6 +207,12 @@ def test_an_epoch_with_a_named_architecture_follows_its_training_log(
     assert parse(stored(epoch).record()["description"]).architecture == tiny_architecture
     assert np.array_equal(logits(epoch, base=tiny_open_clip), logits(f"open_clip:./{plain}"))
     edit_json(f"{plain}/open_clip_config.json", lambda settings: settings.pop("preprocess_cfg"))
+    with pytest.raises(InputError, match=r"no params\.txt.*`base`"):
+        logits(epoch)
+    Path("run/params.txt").write_text("model: hf-hub:org/name\n")  # whose own config gave the preprocessing
+    with pytest.raises(InputError, match="`base`"):
+        logits(epoch)
+    Path("run/params.txt").write_text(f"model: {tiny_architecture}\npretrained: \n")
     assert np.allclose(logits(epoch), open_clip_logits(plain, stimuli), atol=1e-4)
 
     Path("run/params.txt").write_text(
@@ -216,6 +222,54 @@ def test_an_epoch_with_a_named_architecture_follows_its_training_log(
     assert np.allclose(logits(epoch), expected, atol=1e-4)
     with pytest.raises(InputError, match=f"Write {epoch} instead"):
         logits(epoch.replace(tiny_architecture, "ViT-B-32"))
+
+
+def test_a_run_from_quick_gelu_weights_has_to_name_its_activation(
+    tiny_architecture, tiny_open_clip, logits, stimuli, monkeypatch
+):
+    import open_clip
+
+    quick = Path(f"{tiny_architecture}-quickgelu.json")
+    quick.write_text(json.dumps(open_clip.get_model_config(tiny_architecture) | {"quick_gelu": True}))
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, quick.stem, json.loads(quick.read_text()))
+    openai = {"quick_gelu": True, "mean": (0.4, 0.5, 0.6), "std": (0.3, 0.3, 0.3)}
+    monkeypatch.setitem(open_clip.pretrained._PRETRAINED, tiny_architecture, {"openai": openai})
+    plain = save_epoch(tiny_open_clip, "run/epoch_10.pt")
+    Path("run/params.txt").write_text(f"model: {tiny_architecture}\npretrained: openai\n")
+    for is_quick in (True, False, False):  # the last finds the scores stored
+        with pytest.raises(InputError, match="QuickGELU") as refused:
+            logits(f"open_clip:{tiny_architecture}/./run/epoch_10.pt")
+        advice = str(refused.value).partition("write ")[2].split(" and otherwise ")[not is_quick]
+        assert np.allclose(logits(advice), open_clip_logits(plain, stimuli, force_quick_gelu=is_quick), atol=1e-4)
+    assert stored(advice).record()["description"].endswith("epoch_10.pt@gelu")
+
+
+def test_the_index_says_which_files_are_the_shards(tiny_clip, logits):
+    folder, weights = shutil.copytree(tiny_clip, Path("model")), weights_of(tiny_clip)
+    (folder / "model.safetensors").unlink()
+    shard_of = {name: f"model.safetensors-0000{k % 2 + 1}-of-00002.safetensors" for k, name in enumerate(weights)}
+    for shard in set(shard_of.values()):
+        save_weights({name: weights[name] for name in weights if shard_of[name] == shard}, folder / shard)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shard_of}))
+    assert np.array_equal(logits("hf:./model"), logits(f"hf:{tiny_clip}"))
+
+
+def test_what_an_earlier_release_stored_is_vetted_once(tiny_clip, logits, stimuli):
+    expected = logits(f"hf:{tiny_clip}")
+    shutil.rmtree("store/notes")  # as such a release leaves it
+    shards = sorted(Path("store").rglob("*.npz"))
+    for is_loaded in (True, False):
+        scorer = stored(f"hf:{tiny_clip}")
+        assert np.array_equal(scorer.score(stimuli).logit, expected)
+        assert ("loaded" in vars(scorer), sorted(Path("store").rglob("*.npz"))) == (is_loaded, shards)
+
+    weights = weights_of(tiny_clip)
+    save_weights(
+        weights | {"extra": weights["logit_scale"].clone()}, shutil.copytree(tiny_clip, Path("m")) / "model.safetensors"
+    )
+    shutil.copytree(scorer.store.folder, stored("hf:./m").store.folder)
+    with pytest.raises(InputError, match=r"ignored \(extra"):
+        logits("hf:./m")
 
 
 def test_a_checkpoint_that_is_saved_again_while_it_is_read_stores_nothing(tiny_clip, stimuli):

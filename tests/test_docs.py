@@ -1,19 +1,16 @@
 """Run the how-to pages as a reader would."""
 
-import base64
-import io
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from mock_server import serving
 from PIL import Image
 from scipy.special import log_expit
 
@@ -98,31 +95,24 @@ def test_your_scores():
 
 
 @pytest.mark.slow
-def test_your_generative_model(tiny_vlm, monkeypatch):
+@pytest.mark.models
+def test_your_generative_model(monkeypatch):
     """The server is a mock, which answers with SmolVLM's shipped scores."""
+    import tiny_vlms
+
     scores = start("smolvlm").scores["smolvlm"]
-    stimuli, asked = scores.stimuli, []
+    stimuli = scores.stimuli
     crops = {stimuli.picture(crop).tobytes(): crop for crop in range(len(stimuli.crops))}
     queries = {stimuli.study.ask(query): k for k, query in enumerate(stimuli.queries["query"])}
 
-    class Server(BaseHTTPRequestHandler):
-        def do_POST(self):
-            image, text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
-            picture = Image.open(io.BytesIO(base64.b64decode(image["image_url"]["url"].partition(",")[2])))
-            asked.append(logit := scores.logit[crops[picture.tobytes()], queries[text["text"]]])
-            top = [{"token": " Yes", "logprob": log_expit(logit)}, {"token": "no", "logprob": log_expit(-logit)}]
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]}).encode())
+    def reply(picture, question, _):
+        logit = scores.logit[crops[picture.tobytes()], queries[question]]
+        return {" Yes": log_expit(logit), "no": log_expit(-logit)}
 
-    shutil.copytree(tiny_vlm("llava"), "my-vlm")
-    with HTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("MODEL_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+    tiny_vlms.save(Path("my-vlm"), tiny_vlms.llava, answers=True)
+    with serving(reply, monkeypatch) as server:
         follow("your-generative-model.md")
-        server.shutdown()
-    assert len(asked) == 35 * 12 + 7 * 7
+    assert server.asked == 35 * 12 + 7 * 7 + 12  # the last are the spot check
     expected = shipped_gamma("trial.yaml", "smolvlm,centred:smolvlm")
     assert list(pd.read_csv("results/tables/table1.csv").gamma) == expected
     assert "centred my-vlm" in set(pd.read_csv("results-vlm/tables/generative_gamma.csv").backbone)

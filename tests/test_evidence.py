@@ -1,7 +1,7 @@
 """Tables of utilities: their analysis, against plain loops, shapiq and worlds whose truth is known."""
 
 import itertools
-import warnings
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from utility_tables import additive, long_table
 
-from cvu import analyse_utilities, lattice, plots, policies, shapley
+from cvu import InputError, analyse_utilities, lattice, plots, policies, shapley
 from cvu.analysis import contrast, replanning
 from cvu.bootstrap import Bootstrap, interval
 from cvu.display.columns import NATS
@@ -75,7 +75,7 @@ def test_the_rates_are_those_of_plain_loops():
     assert list(found) == pytest.approx(100 * np.array(counts) / len(seen))
 
 
-@pytest.mark.filterwarnings("ignore:Some conditions give single cues")
+@pytest.mark.filterwarnings("ignore:Some conditions are twins")
 def test_the_papers_utilities_give_the_papers_tables(run):
     U, sign = run.utilities(), np.where(run.scenes.positive, "a: positive", "b: negative")
     conditions = {", ".join(key): u for key, u in U.items()}
@@ -154,7 +154,6 @@ def test_no_ranking_survives_a_reversal_even_between_cues_that_tie():
     assert not shapley.misranks(np.array([0, 3, 2, 5, 0, 3, 2, 5.0]), np.array([1, 1, 0]), 0.05)
 
 
-@pytest.mark.filterwarnings("ignore:Some groups are too small")
 def test_noise_seldom_earns_a_headline_among_many_conditions_and_small_groups():
     false = np.zeros(4)
     for seed in range(20):
@@ -209,21 +208,40 @@ def test_one_condition_says_what_cannot_be_concluded():
     assert tables["utility_shapley_errors"].wrong[0] == tables["utility_reversals"].rate[0] == 0
 
 
-@pytest.mark.parametrize(
-    ("change", "caution"),
-    [
-        (lambda U: -U, "change their sign"),
-        (lambda U: U / 1000, "less than the margin"),
-        (lambda U: U[:5], "only 5 independent"),
-        (lambda U: additive(30, 3) + U / 1e6, "single cues the same utilities"),
-    ],
-)
-def test_doubtful_tables_get_a_caution(change, caution):
-    conditions = noisy(additive(30, 3))
-    with warnings.catch_warnings(action="error"):
-        analyse(conditions)
-    with pytest.warns(UserWarning, match=caution):
-        analyse({name: change(U) for name, U in conditions.items()})
+def test_log_probabilities_may_fall_and_so_may_noise_but_losses_in_few_clusters_may_not():
+    falling = noisy(-10 - additive(30, 3))
+    assert (analyse(falling)["utility_shapley"].shapley < 0).all()
+    for seed in range(10):
+        analyse(noisy(np.zeros((30, 8)), seed=seed), n_boot=10)
+    with pytest.raises(InputError, match="looks like losses"):
+        analyse({name: U + 30 for name, U in falling.items()}, cluster=np.arange(30) % 2)
+
+
+def test_a_rare_change_of_one_is_no_small_unit():
+    right = np.zeros((200, 8))
+    right[:3, 1::2] = 1
+    assert read_evidence(long_table({"x": right})).scale == 1
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_results_are_the_same_in_any_unit(unit):
+    table = long_table({name: U.round(1) for name, U in noisy(additive(30, 3)).items()})  # some leads equal the margin
+    plain = analyse_utilities(table, epsilon=0.1, n_boot=50)
+    scaled = analyse_utilities(table.assign(utility=unit * table.utility), epsilon=0.1 * unit, n_boot=50)
+    for name in ("reversals", "replication", "shapley_errors", "pairs"):
+        pd.testing.assert_frame_equal(scaled[f"utility_{name}"], plain[f"utility_{name}"])
+    for name, column in [("replanning", "gain"), ("regret", "regret"), ("best_cue", "loss")]:
+        assert list(scaled[f"utility_{name}"][column] / unit) == pytest.approx(list(plain[f"utility_{name}"][column]))
+
+
+def test_many_resamples_of_many_cues_hold_only_a_few_copies_of_the_states_draws():
+    table = long_table({"x": noisy(additive(30, 8))["x"]})
+    tracemalloc.start()
+    with pytest.warns(UserWarning, match="one condition"):
+        analyse_utilities(table, n_boot=20_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * 20_000 * 256 * 8  # the draws of every Δ alone would be four of them
 
 
 def test_small_utilities_are_shown_with_more_decimals_and_not_as_nats(capsys):

@@ -31,7 +31,7 @@ def opened(backbone, **parameters):
 
 
 def scored(folder, **parameters):
-    scorer = opened(f"vlm:{folder}", **parameters)
+    scorer = opened(f"vlm:{folder}@scale=1", **parameters)  # an untrained model seldom says yes or no
     return scorer, scorer.score(Stimuli(scorer.parameters.load_study()))
 
 
@@ -59,7 +59,7 @@ def largest_error(scores, folder, n_pairs):
 )
 def test_each_architecture_takes_the_fastest_way_that_gives_its_plain_logits(tiny_vlm, architecture, way, cvu):
     folder = tiny_vlm(architecture)
-    arguments = ["-p", "backbones", f"vlm:{folder}", "-p", "study", json.dumps(TINY), "-p", "batch_size", 5]
+    arguments = ["-p", "backbones", f"vlm:{folder}@scale=1", "-p", "study", json.dumps(TINY), "-p", "batch_size", 5]
     status, printed = cvu("score", *arguments)
     assert status == 0, printed
     assert (f"Using {way}" in printed) == (way != "a prefix tree")
@@ -131,8 +131,13 @@ def test_in_half_precision_the_answer_is_read_in_float32(tiny_vlm):
     assert 0 < np.nanmax(np.abs(half.logit - scored(tiny_vlm("gemma"))[1].logit)) < 0.3
 
 
-def test_rounding_does_not_let_a_recurrent_model_into_the_tree(tiny_vlm):
-    assert scored(tiny_vlm("hybrid"), precision="bfloat16")[0].answerer.way == "a shared prefix"
+@pytest.mark.parametrize("architecture", ["hybrid", "windowed", "paligemma", "instructblip"])
+def test_the_config_rules_out_a_wrong_way_however_much_rounding_is_allowed(tiny_vlm, architecture, monkeypatch):
+    from cvu.backbones.adapters.generative import TOLERANCE
+
+    monkeypatch.setitem(TOLERANCE, "bfloat16", 1e9)
+    half, full = (scored(tiny_vlm(architecture), precision=each)[0] for each in ("bfloat16", "float32"))
+    assert half.answerer.way == full.answerer.way != "a prefix tree"
 
 
 def test_the_model_is_frozen(tiny_vlm):
@@ -153,10 +158,15 @@ def test_the_question_and_the_chat_template_are_part_of_the_key(tiny_vlm):
     assert np.nanmax(np.abs(scored(folder)[1].logit - first)) > 0.01
 
 
-def test_a_model_that_avoids_yes_and_no_gets_a_caution_and_one_that_answers_does_not(tiny_vlm, stimuli):
-    scorer, scores = scored(tiny_vlm("llava"))
-    assert "little probability on yes and no" in scores.cautions[0]
-    assert not scorer._scores(stimuli, np.full((35, 31, 2), np.log(0.45))).cautions
+def test_a_model_that_avoids_yes_and_no_is_refused_early_with_a_way_to_go_on(tiny_vlm):
+    for _ in ("new", "resumed"):
+        with pytest.raises(InputError, match=r"little probability on yes and no.*`question`") as refused:
+            start(f"vlm:{tiny_vlm('llava')}", TINY)
+        assert len(list(Path("store/pairs").rglob("*.npz"))) == 8
+    run = start(str(refused.value).rpartition("write ")[2], TINY)
+    assert run.sources[0].record()["description"] == f"vlm:{tiny_vlm('llava')}@scale=1"
+    with pytest.raises(InputError, match="little probability"):
+        start(f"vlm:{tiny_vlm('llava')}", TINY)
 
 
 def test_a_checkpoint_of_weights_alone_takes_its_processor_and_template_from_its_base(tiny_vlm):
@@ -265,6 +275,7 @@ def test_the_notebooks_need_no_pytorch_and_start_no_scoring(monkeypatch):
         "low",
         "high",
         "balanced_accuracy",
+        "valid",
     ]
 
 
@@ -273,11 +284,11 @@ def test_notebook_18_takes_another_model_and_does_not_score_its_default_unasked(
     common = ["run", "18", "-p", "study", json.dumps(study), "-p", "backbones", "synthetic:ideal", "-p", "n_boot", 50]
     assert cvu(*common)[0] == 0
     assert "To start: cvu score -p backbones smolvlm -p study" in Path("results/report.html").read_text("utf-8")
-    status, printed = cvu(*common, "-p", "generative", f"vlm:{tiny_vlm('llava')}")
+    status, printed = cvu(*common, "-p", "generative", f"vlm:{tiny_vlm('llava')}@scale=1")
     assert (status, "llava will take" in printed) == (0, True)
     assert set(pd.read_csv("results/tables/generative_replanning.csv").source_backbone) == {
         "llava",
         "centred llava",
         "ideal (synthetic)",
     }
-    assert "little probability on yes and no" in Path("results/report.html").read_text("utf-8")
+    assert "llava fails the validity check, so it gets no verdicts" in Path("results/report.html").read_text("utf-8")

@@ -11,8 +11,9 @@ import pytest
 from test_checkpoints import edit_json, first_release_key, save_adapter, save_weights, weights_of
 from test_encoders import open_clip_logits, stored
 
-from cvu import InputError
+from cvu import InputError, start
 from cvu.backbones import parse, weights
+from cvu.backbones.hub import hub_error
 from cvu.backbones.model import StoredEncoder
 from cvu.parameters import Parameters
 
@@ -24,12 +25,14 @@ COMMIT = "c" * 40
 def hub(monkeypatch):
     import huggingface_hub
 
-    state = SimpleNamespace(is_online=True, publish=lambda name, folder: shutil.copytree(folder, Path("hub", name)))
+    state = SimpleNamespace(
+        is_online=True, commit=COMMIT, publish=lambda name, folder: shutil.copytree(folder, Path("hub", name))
+    )
 
     def model_info(_, name, **__):
         if not (state.is_online and Path("hub", name).is_dir()):
             raise ConnectionError
-        return SimpleNamespace(sha=COMMIT)
+        return SimpleNamespace(sha=state.commit)
 
     def snapshot_download(name, revision, allow_patterns):
         model_info(None, name)
@@ -160,3 +163,31 @@ def test_a_text_tower_and_a_tokenizer_come_from_the_repository_that_is_named(hub
     hub.publish("org/tower", tower)
     shutil.copy("local.json", "whole/open_clip_config.json")
     assert np.abs(stored("open_clip:./model").score(stimuli).logit - open_clip_logits("whole", stimuli)).max() < 1e-4
+
+    edit_json("hub/org/tower/config.json", lambda config: config.update(num_attention_heads=4))
+    shutil.copy("hub/org/tower/config.json", tower)
+    before = stored("open_clip:./model").store.vectors
+    scorer = stored("open_clip:./model")
+    assert np.abs(scorer.score(stimuli).logit - open_clip_logits("whole", stimuli)).max() < 1e-4
+    assert not all(np.allclose(vector, before[key]) for key, vector in scorer.store.vectors.items())
+    assert list(scorer.record()["beside"]) == ["org/tower"]
+
+
+def test_start_follows_the_hub_but_the_kernels_of_one_command_agree(hub, tiny_clip, small, monkeypatch):
+    def commit_after_moving_to(commit):
+        hub.commit = commit
+        return start("hf:org/tiny", small).sources[0].weights.version
+
+    hub.publish("org/tiny", tiny_clip)
+    assert [commit_after_moving_to(letter * 40)[0] for letter in "ab"] == ["a", "b"]
+    monkeypatch.setenv("CVU_COMMAND", "one")
+    assert [commit_after_moving_to(letter * 40)[0] for letter in "ab"] == ["a", "a"]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_hub_is_not_called_offline(status):
+    refusal = OSError("refused")
+    refusal.response = SimpleNamespace(status_code=status)
+    error = ConnectionError()
+    error.__cause__ = refusal
+    assert f"HTTP {status} for org/name. Try again later" in str(hub_error("org/name", error))

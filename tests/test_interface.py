@@ -30,7 +30,7 @@ WITH_EXAMPLES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:.*(validity check|scores look|one condition|no difference)")  # analyse's example
+@pytest.mark.filterwarnings("ignore:.*(validity check|one condition)")  # analyse's example
 @pytest.mark.parametrize("path", WITH_EXAMPLES)
 def test_the_docstrings_examples(path):
     module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
@@ -206,11 +206,11 @@ def test_the_difference_of_two_columns_of_draws_has_an_interval():
     assert table.round(9).to_dict("records") == [{"fewer": 7, "low": 7, "high": 7}]
 
 
-def test_one_policy_serves_all_scenes_and_a_cue_taken_twice_is_reported():
+def test_one_policy_serves_all_scenes_and_a_cue_taken_twice_is_refused():
     first = policies.first_action(NINE)
     assert policies.second_step(first, policies.by_priority(np.array([[[1, 2, 3]]])), NINE).tolist() == [0, 0]
     assert policies.second_step(first, np.full(NINE.shape, 2), NINE).tolist() == [0, 0]
-    with pytest.warns(UserWarning, match="already has"):
+    with pytest.raises(InputError, match="already has"):
         policies.second_step(first, lattice.deltas(NINE).argmax(-1), NINE)
 
 

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image, ImageOps
 from scipy.special import log_softmax
 
-from cvu import InputError, analyse_utilities, search_photos
+from cvu import InputError, analyse_utilities, plots, search_photos
 from cvu._io.files import DATA
 from cvu.backbones import shipped
+from cvu.evidence.summary import summarise
 from cvu.photos import CUES, folder
 from cvu.photos.folder import read_album
 from cvu.photos.views import Views
@@ -90,7 +91,10 @@ def listing(*rows):
         (listing("plum/1.png,A plum.", "plum/4.png,a plum"), "only one caption"),
         (listing("plum/1.png,a", "plum/2.png,b"), r"1 files do not exist \(line 3: 'plum/2.png'\)"),
         (listing("plum/1.png,a", "plum/4.png,"), "1 files have no caption"),
-        (listing("plum/1.png,['a']"), "1 files have a list in place of one caption"),
+        (listing("plum/1.png,['a']"), "1 files have a list or a record in place of one caption"),
+        (listing("plum/1.png,{'en': 'a plum'}"), "1 files have a list or a record"),
+        (listing("plum/1.png,NA", "plum/4.png,#N/A", "plum/7.png,nan", "plum/10.png,a"), "3 files have no caption"),
+        (listing("plum/1.png,0", "plum/4.png,1.0"), r"codes for captions \(0; 1.0\)"),
         (lambda p: (p / "plum/metadata.csv").touch(), r"lists of captions in its subfolders \(plum\)"),
         (listing(), "a header but no photographs"),
         (lambda p: (p / "metadata.csv").write_text("file_name,title\na,b"), "has no column caption"),
@@ -172,11 +176,52 @@ def test_an_ideal_observer_finds_every_target_but_not_under_a_wrong_query(photos
     assert search.accuracy(wrong=True).query("state != 'none'").accuracy.max() == 0
 
 
-def test_numbered_classes_get_a_caution(photos, capsys):
-    for number, name in enumerate(CLASSES):
-        (photos / name).rename(photos / str(number))
-    search_photos(photos, backbones="synthetic:ideal")
-    assert "The captions have no words (0; 1; 2)" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    "names", ["0 1 2", "n01234567 n07654321 n00000001", "train test other", "Images masks depth", "train2017 val2017 x"]
+)
+def test_folders_that_name_no_class_are_refused_with_how_to_give_captions(photos, names):
+    for old, new in zip(CLASSES, names.split()):
+        (photos / old).rename(photos / new)
+    with pytest.raises(InputError, match=r"add a metadata\.csv"):
+        read_album(photos, 32)
+
+
+def test_a_class_may_be_a_train_masks_or_one_number(photos):
+    for old, new in zip(CLASSES, ["747", "masks", "train"]):
+        (photos / old).rename(photos / new)
+    assert {photo.caption for photo in read_album(photos, 32).photos} == {"747", "masks", "train"}
+
+
+def test_a_record_in_json_lines_is_no_caption(photos):
+    (photos / "metadata.jsonl").write_text(json.dumps({"file_name": "plum/1.png", "caption": {"de": "Pflaume"}}))
+    with pytest.raises(InputError, match="a list or a record"):
+        read_album(photos, 32)
+
+
+def test_absolute_paths_are_not_reported_as_passed_over(photos):
+    listing(*(f"{path.resolve()},{path.parent.name}" for path in photos.glob("*/*.png")))(photos)
+    album = read_album(photos, 32)
+    assert (len(album.photos), album.passed_over) == (12, ())
+
+
+def test_long_captions_are_cut_by_characters_and_keep_their_rows(photos):
+    for old, ending in zip(CLASSES, "abc"):
+        (photos / old).rename(photos / ("x" * 70 + ending))
+    figure = plots.gallery(search_photos(photos, backbones="synthetic:ideal").examples(3))
+    assert ["".join(ax.get_ylabel().split()) for ax in figure.axes if ax.get_ylabel()] == ["x" * 59 + "…"] * 3
+
+
+def test_photographs_of_one_caption_are_one_cluster_and_too_few_give_means_alone(photos):
+    search = search_photos(photos, backbones=brightness, n_boot=50)
+    assert set(search.utilities().cluster) == set(CLASSES)
+    assert search.accuracy().low.isna().all() and search.accuracy().accuracy.notna().all()
+
+
+def test_a_backbone_and_its_centred_form_are_twins_under_any_labels(capsys):
+    search = search_photos(backbones="a=siglip,b=centred:siglip,c=siglip2", n_boot=50)
+    assert "twins, which share their noise and confirm nothing (a and b)" in capsys.readouterr().out
+    replication = summarise(search.evidence(), search.parameters)["utility_replication"]
+    assert sorted(replication.source + replication.target) == ["ac", "bc", "ca", "cb"]
 
 
 def test_a_users_cue_is_applied_where_it_is_hidden_and_knows_its_file(photos, paper):

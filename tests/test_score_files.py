@@ -4,10 +4,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_expit, log_softmax
 
 from cvu import InputError, analyse
 from cvu.analysis import contrast, validity
+from cvu.backbones import scales
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.study import designs
@@ -105,8 +106,14 @@ def test_further_designs_run_only_where_the_file_covers_them(load, frame):
     assert run.vary(designs.photographs).not_run == ("mine has no scores for these pictures under T1.",)
 
 
-def advice_in(caution):
-    return shlex.split(caution.partition(" Use ")[2].partition(" to correct")[0].partition(" with no")[0])[0]
+def refusal(load, backbone):
+    with pytest.raises(InputError) as refused:
+        load(backbone)
+    return str(refused.value)
+
+
+def advice_in(message):
+    return shlex.split(message.partition(" Use ")[2].partition(" to correct")[0].partition(" with no")[0])[0]
 
 
 @pytest.mark.parametrize(
@@ -122,25 +129,58 @@ def advice_in(caution):
         (lambda x: np.exp(x) / 1e9, "", "like probabilities"),
         (lambda x: -x, "", "like losses"),
         (lambda x: 1 - x / 100, "", "like losses"),
-        (lambda x: x, "@scale=100", "suspiciously steep"),
+        (lambda x: x, "@scale=100", "too steep"),
     ],
 )
 @pytest.mark.parametrize("name", ["mine.csv", "it's a, b.csv"])
-def test_scores_that_are_not_logits_get_advice_that_works_when_pasted(load, frame, distort, suffix, looks, name):
+def test_scores_that_are_not_logits_are_refused_with_advice_that_works_when_pasted(
+    load, frame, distort, suffix, looks, name
+):
     frame.assign(logit=distort(frame.logit)).to_csv(name)
-    (caution,) = load([f"label={name}{suffix}"]).scores["label"].cautions
-    assert looks in caution
-    corrected = load(advice_in(caution))
-    assert corrected.scores["label"].cautions == ()
+    message = refusal(load, [f"label={name}{suffix}"])
+    assert looks in message
+    corrected = load(advice_in(message))
     expected = load("siglip").utilities()["siglip", "additive"]
     assert np.allclose(corrected.utilities()["label", "additive"], expected, atol=1e-4)
 
 
-def test_flat_scores_are_brought_to_an_encoders_spread(load, frame):
+def test_flat_scores_are_brought_to_an_encoders_spread_or_vouched_for(load, frame):
     frame.assign(logit=frame.logit / 8).to_csv("mine.csv")
-    (caution,) = load("mine.csv").scores["mine"].cautions
-    assert np.median(load(advice_in(caution)).scores["mine"].spreads("T1")) == pytest.approx(5, rel=0.05)
-    assert load("mine.csv@scale=1").scores["mine"].cautions == ()
+    message = refusal(load, "mine.csv")
+    assert np.median(load(advice_in(message)).scores["mine"].spreads("T1")) == pytest.approx(5, rel=0.05)
+    assert load(message.rpartition(": ")[2]).scores["mine"].logit.max() == frame.logit.max() / 8
+
+
+@pytest.mark.parametrize("rescale", [lambda x: x / np.log(2), lambda x: x / np.log(10), lambda x: x / 4, log_expit])
+def test_logits_in_another_base_or_at_another_temperature_run(load, frame, rescale):
+    frame.assign(logit=rescale(frame.logit)).to_csv("mine.csv")
+    assert contrast.confirmation(load("mine.csv")).valid.all()
+
+
+@pytest.mark.parametrize("backbone", ["siglip", "siglip2", "smolvlm", "centred:smolvlm", "synthetic:noisy"])
+def test_no_sound_table_would_be_refused(backbone):
+    run = Experiment.load(Parameters.of(backbones=backbone))
+    further = [run.vary(lambda _, study=study: study) for study in designs.to_score(run.study).values()]
+    for scores in (scores for each in (run, *further) for scores in each.scores.values()):
+        assert scales.as_logits(scores, "", str) is scores
+
+
+@pytest.mark.slow
+@pytest.mark.models
+@pytest.mark.parametrize("seed", range(4))
+def test_an_untrained_encoders_logits_run_as_a_function_and_are_invalid(load, seed):
+    from tiny_models import save_clip
+
+    (scores,) = load(f"hf:./{save_clip(Path('untrained'), seed)}").scores.values()
+    assert not contrast.confirmation(load(lambda *_: scores.logit)).valid.any()
+
+
+@pytest.mark.parametrize("constant", [lambda f: 0.5, lambda f: 0, lambda f: f["query"].str.len()])
+def test_constant_scores_run_and_are_invalid_even_without_probes(load, frame, constant):
+    frame.assign(logit=constant(frame))[frame["query"].str.contains(" in ")].to_csv("mine.csv")
+    run = load("mine.csv")
+    assert "the pictures made no difference" in validity.cautions(run)[0]
+    assert list(contrast.confirmation(run).valid) == [False, False]
 
 
 @pytest.mark.parametrize(
@@ -153,14 +193,13 @@ def test_flat_scores_are_brought_to_an_encoders_spread(load, frame):
         (lambda f: expit(-f.logit - 8), "Bring that of yes"),
         (lambda f: 100 * expit(-f.logit - 8), "Bring that of yes"),
         (lambda f: 1 * (f.logit > f.logit.median()), "log P(yes) − log P(no)"),
-        (lambda f: 0.5, "pictures made no difference"),
-        (lambda f: f["query"].str.len(), "pictures made no difference"),
+        (lambda f: expit(f.logit).round(4), "rounded to 0 or to certainty"),
     ],
 )
 def test_scores_that_no_suffix_can_correct_are_offered_none(load, frame, distort, message):
     frame.assign(logit=distort(frame)).to_csv("mine.csv")
-    (caution,) = load("mine.csv").scores["mine"].cautions
-    assert (message in caution, "@" in caution) == (True, False)
+    for backbone in ("mine.csv", "mine.csv@logit", "mine.csv@scale=1.3"):
+        assert (message in (found := refusal(load, backbone)), " Use " in found) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +208,7 @@ def test_scores_that_no_suffix_can_correct_are_offered_none(load, frame, distort
 )
 def test_a_softmax_over_the_texts_is_named_whatever_the_suffix(load, frame, form, suffix):
     frame.assign(logit=form(frame.groupby("crop").logit.transform(log_softmax))).to_csv("mine.csv")
-    assert "softmax over the texts" in load(f"mine.csv{suffix}").scores["mine"].cautions[-1]
+    assert "softmax over the texts" in refusal(load, f"mine.csv{suffix}")
 
 
 @pytest.mark.parametrize(("answers", "suffix"), [([0, 1], "@logit"), ([0, 1], "@log"), (["no", "Yes"], "")])
@@ -179,16 +218,10 @@ def test_yes_or_no_answers_cannot_be_converted(load, frame, answers, suffix):
         load(f"mine.csv{suffix}")
 
 
-def test_one_probability_over_one_does_not_make_percentages_of_the_rest(load, frame):
-    def with_highest(value):
-        frame.assign(logit=expit(frame.logit + 8).mask(frame.index == frame.logit.idxmax(), value)).to_csv("mine.csv")
-        return load("mine.csv@logit").scores["mine"]
-
-    wrong = ~np.isclose(with_highest(1.0000001).logit, load("siglip").scores["siglip"].logit + 8)
-    assert wrong.sum() == 1
-    assert "only 1 are over 1" in with_highest(50).cautions[0]
-    with pytest.raises(InputError, match=r"needs probabilities.* to 1\.2"):
-        with_highest(1.2)
+@pytest.mark.parametrize(("highest", "message"), [(1, "1 of them were rounded"), (1.2, "over 1"), (99, "up to 99")])
+def test_one_wrong_probability_is_neither_clipped_nor_makes_percentages_of_the_rest(load, frame, highest, message):
+    frame.assign(logit=expit(frame.logit + 8).mask(frame.index == frame.logit.idxmax(), highest)).to_csv("mine.csv")
+    assert message in refusal(load, "mine.csv@logit")
 
 
 def test_a_model_that_reads_each_cue_but_often_misses_the_target_is_cautioned(load):
@@ -221,5 +254,7 @@ def test_a_functions_mistakes_are_named(load, small):
         analyse(lambda *_: logit.T, study=small)
     with pytest.raises(InputError, match="NaN"):
         analyse(lambda *_: logit * np.nan, study=small)
-    with pytest.warns(UserWarning, match="like cosines"):
-        analyse(lambda *_: logit / 100, study=small, n_boot=50)
+    with pytest.raises(InputError, match=r"like cosines.*Use name='mine@scale=100'"):
+        analyse(lambda *_: logit / 100, study=small)
+    corrected = analyse(lambda *_: logit / 100, name="siglip@scale=100", study=small, n_boot=50)
+    pd.testing.assert_frame_equal(corrected["table1"], contrast.confirmation(load("siglip")))

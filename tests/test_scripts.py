@@ -43,11 +43,11 @@ def write(files):
 
 
 def calls():
-    """The sizes of the calls since the last look."""
+    """The sizes of the calls since the last look, other than the spot checks."""
     path = Path("calls.txt")
     made = [tuple(map(int, line.split())) for line in path.read_text().splitlines()] if path.exists() else []
     path.unlink(missing_ok=True)
-    return made
+    return [size for size in made if size != (3, 4)]
 
 
 def logits(study, backbone=MINE, **parameters):
@@ -85,7 +85,7 @@ def test_a_failure_is_named_and_the_next_run_resumes(small, monkeypatch):
     monkeypatch.delenv("STOP_AT")
     calls()
     logits(small)
-    assert len(calls()) == 35 - 10
+    assert len(calls()) == 35 - 9  # one call was the spot check
 
 
 @pytest.mark.slow
@@ -156,9 +156,12 @@ def score(p, t): return [[K + len(open("hidden.py").read())] * len(t)]
     write({"lr=0.1 é/a.py": code, "lib/hidden.py": "K = 1"})
     before = Path.cwd(), list(sys.path)
     status, printed = cvu("score", "-p", "backbones", "py:lr=0.1 é/a.py:score", "-p", "study", small.name)
-    assert (status, "does not cover (hidden.py)" in printed) == (0, True)
+    assert status == 0, printed
     assert (Path.cwd(), sys.path, "hidden" in sys.modules, Path("freed").exists()) == (*before, False, True)
     assert logits(small, "py:lr=0.1 é/a.py:score")[0, 0] == 6
+    write({"lib/hidden.py": "K = 20"})  # which no import statement leads to
+    with pytest.raises(InputError, match="@v2"):
+        logits(small, "py:lr=0.1 é/a.py:score")
 
 
 def test_an_edit_while_scoring_stops_the_run_before_a_kernel_scores_it_again(small, cvu):
@@ -175,12 +178,6 @@ def test_comments_and_line_ends_keep_the_scores_and_a_new_version_does_not(small
     assert calls() == []
     assert list(start("py:scorer.py:score@v2", small).scores) == ["scorer.score v2"]
     assert len(calls()) == 35
-
-
-def test_stored_scores_do_not_import_the_file(small):
-    Path("scorer.py").write_text(f"open('imports.txt', 'a').write('x')\n{SCORER}")
-    logits(small), logits(small)
-    assert Path("imports.txt").read_text() == "x"
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_each_match_of_a_pattern_is_a_backbone_in_natural_order(paths, pattern, 
     backbones = parse_all([pattern, "siglip"])
     assert [backbone.name for backbone in backbones] == [*names, "siglip"]
     assert all(Path(backbone.source).exists() for backbone in backbones[:-1])
-    assert backbones[0].option == pattern.partition("@")[2]
+    assert (backbones[0].option or backbones[0].suffix) == pattern.partition("@")[2]
 
 
 def test_a_pattern_is_matched_once_and_within_the_limit():

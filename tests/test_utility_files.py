@@ -1,6 +1,7 @@
 """Tables of utilities as people bring them, and notebook 19 on them."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -71,9 +72,8 @@ def test_names_keep_their_spelling():
     assert list(read_evidence(LONG.replace({"x": "5 ㎡", "y": "Χ²"})).U) == ["5 ㎡", "Χ²"]
 
 
-def test_a_label_under_nearly_its_name_is_not_lost_in_silence():
-    with pytest.warns(UserWarning, match="Not read: Cluster ID"):
-        analyse_utilities(LONG.drop(columns="group").rename(columns={"cluster": "Cluster ID"}), n_boot=10)
+def test_a_column_beside_the_label_itself_is_passed_over():
+    assert_is_the_table(read_evidence(LONG.assign(cluster_id=0, group_name="x")))
 
 
 def with_cell(table, column, value, row=3):
@@ -103,6 +103,15 @@ def with_cell(table, column, value, row=3):
         (with_cell(LONG, "state", "audio+"), r"1 states that are not none.*\(audio\+\)"),
         (with_cell(LONG, "state", None), r"1 rows with no state \(line 4\). With no cue known, the state is none"),
         (with_cell(LONG, "cluster", ""), "1 rows with no cluster"),
+        (with_cell(LONG, "cluster", "NA"), "1 rows with no cluster .* NA counts as empty"),
+        (with_cell(LONG, "group", "#N/A"), "1 rows with no group"),
+        (LONG.rename(columns={"cluster": "Cluster ID"}), "a column Cluster ID.* Rename it to cluster"),
+        (LONG.rename(columns={"group": "group_label"}), "Rename it to group"),
+        (LONG.assign(state=LONG.state.str.replace("+", ",")), r"never joined to another by \+ \(audio; audio,text"),
+        (LONG.assign(state=LONG.state.str.split("+").map(tuple)), r"never joined to another by \+ \(\('audio',"),
+        (LONG.replace({"none": "baseline"}), r"1 states that are never joined .*\(baseline\)"),
+        (LONG.assign(utility=-LONG.utility), "looks like losses.*cues_can_harm"),
+        (LONG.assign(utility=LONG.utility / 100), "less than the default margin.*-p epsilon"),
         (with_cell(LONG, "group", 7), r"1 examples in more than one group \(e000000\)"),
         (LONG.assign(group=LONG.example), "24 groups .* the limit is 20"),
         (LONG.assign(cluster="one"), "only one cluster"),
@@ -142,3 +151,19 @@ def test_a_file_gives_the_report_in_one_command_and_its_names_stay_text(cvu, no_
     wide_table(table.assign(utility=2 * table.utility)).to_csv("mine.csv")
     status, printed = cvu("run", "--repeat", "results/provenance.json")
     assert (status, "mine.csv changed since" in printed) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("factor", [-1, 1e-3, 1e4])
+def test_the_advice_for_a_table_works_when_pasted(cvu, no_kernel, factor):
+    LONG.assign(utility=factor * LONG.utility).to_csv("mine.csv")
+    command = ["run", "19", "-p", "utilities", "mine.csv", "-p", "n_boot", 50]
+    if factor > 1:
+        advice = "-p epsilon 500"
+    else:
+        with pytest.raises(InputError) as refused:
+            analyse_utilities("mine.csv")
+        advice = re.search(r"-p \w+ [^\s,]+", str(refused.value))[0]
+    assert cvu(*command, *advice.split())[0] == 0
+    expected = factor * analyse_utilities(LONG, n_boot=50)["utility_shapley"].shapley
+    assert list(pd.read_csv("results/tables/utility_shapley.csv").shapley) == pytest.approx(list(expected))

@@ -177,7 +177,14 @@ def test_the_mean_over_styles_by_hand(run):
     columns = {("sharp", "a", "direct"): built, ("blind", "a", "direct"): 0 * built, ("sharp", "b", "direct"): built}
     table = sensitivity.over_styles(run, pd.DataFrame(columns).rename_axis(columns=["style", "backbone", "mode"]))
     assert table[["resampled", "backbone", "gamma", "low", "high", "styles"]].to_numpy().tolist() == [
-        ["scenes", "a", 50, 50, 50, 2],
+        [
+            "scenes",
+            "a",
+            50,
+            pytest.approx(49.08, abs=0.01),
+            pytest.approx(50.92, abs=0.01),
+            2,
+        ],  # no scene of 400 differs
         ["styles and scenes", "a", 50, 0, 100, 2],
     ]
 

@@ -1,5 +1,7 @@
 """Seeded two-layer generative checkpoints, each with a tokenizer, a processor and a chat template of its own."""
 
+import string
+
 import torch
 import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -130,7 +132,28 @@ def paligemma():
     )
 
 
+def instructblip(language_model="llama"):
+    """Its Q-Former reads the question too, with a tokenizer that is saved in a subfolder."""
+    words = tokenizer(["<image>"])
+    letters = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *string.printable, *(f"##{each}" for each in string.ascii_letters)]
+    second = tf.BertTokenizer(vocab={token: k for k, token in enumerate(letters)})
+    processor = tf.InstructBlipProcessor(tf.BlipImageProcessor(size=SQUARE), words, second, num_query_tokens=4)
+    t5 = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 1, "num_heads": 2, "decoder_start_token_id": 0}
+    text = (TEXT if language_model == "llama" else t5) | {"model_type": language_model, "vocab_size": len(words)}
+    qformer = {name: VISION[name] for name in VISION if name not in ("image_size", "patch_size")}
+    return processor, tf.InstructBlipConfig(
+        vision_config={**VISION},
+        qformer_config=qformer | {"vocab_size": len(words), "encoder_hidden_size": 32},
+        text_config=text,
+        num_query_tokens=4,
+        image_token_index=3,
+        initializer_range=0.2,
+    )
+
+
 ARCHITECTURES = {
+    "instructblip": instructblip,
+    "instructblip-t5": lambda: instructblip("t5"),
     "idefics": idefics,
     "llava": llava,
     "qwen": qwen,
@@ -141,13 +164,17 @@ ARCHITECTURES = {
 }
 
 
-def save(folder, make, seed=0):
+def save(folder, make, seed=0, *, answers=False):
+    """With `answers`, it says yes or no to anything."""
     processor, config = make()
     torch.manual_seed(seed)
     model = tf.AutoModelForImageTextToText.from_config(config)
     for name, weight in model.named_parameters():
         if "projection_weight" in name:  # Gemma's starts at zero, which would make it blind
             torch.nn.init.normal_(weight, std=0.2)
+    if answers:  # a first coordinate that is always large, and that only those two tokens read
+        model.get_input_embeddings().weight.data[:, 0] = 20
+        model.get_output_embeddings().weight.data[processor.tokenizer.convert_tokens_to_ids(["yes", "no"]), 0] = 3
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder

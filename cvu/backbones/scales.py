@@ -13,7 +13,6 @@ from cvu.scores import STANDARD_SPREAD, Scores
 
 AS_THEY_ARE = "scale=1"  # the user's word that they are logits
 ROUNDING = 0.01  # how far outside 0 to 1 a probability can land, even in bfloat16
-SPREADS = 0.25, 50  # the within-query SD that logits can have, even in another base or at another temperature
 YES_OR_NO = "Yes-or-no answers (0 or 1) cannot give a utility. Bring the model's confidence, as log P(yes) − log P(no)."
 OVER_TEXTS = (
     "The scores come from a softmax over the texts. That shifts each picture by an amount which is lost, and distorts "
@@ -136,8 +135,8 @@ def _kind(values: np.ndarray, logit: np.ndarray, spread: float) -> tuple[str, st
             return "like probabilities", "log" if after_softmax else "logit"
     if max(high, -low) <= 1 + ROUNDING or (low >= 0 and high <= 2):  # or distances, 1 − cosine
         return "like cosines", "scale=100" if 0.01 <= spread <= 0.5 else standard
-    if not SPREADS[0] <= spread <= SPREADS[1]:
-        return "too flat" if spread < SPREADS[0] else "too steep", standard
+    if not 1 <= spread <= 50:
+        return "too flat" if spread < 1 else "too steep", standard
     return "", ""
 
 

@@ -9,6 +9,7 @@ from pandas.api.types import is_bool_dtype, is_float_dtype, is_integer_dtype, is
 
 from cvu._io.errors import InputError, unknown
 from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, is_measure, number
+from cvu.display.marks import has_mark
 
 FOLD_ABOVE = 21  # rows
 _UNIT_DECIMALS = {"count": 0, "%": 1, "pp": 1, "nats": 3, "nats × steps": 3}
@@ -31,6 +32,7 @@ def readable(
     that have an interval or that `columns` lists. No other column is ever left out.
     """
     table, across, values = flat(table), as_columns(across), as_columns(values)
+    table = table.drop(columns="valid") if has_mark(table) else table  # the cautions and the caption say it
     ends = {column: pair for column in table if (pair := interval_columns(list(table), column))}
     columns = [column for column in table if not any(column in pair for pair in ends.values())]
     require_columns(table[columns], across, values)

@@ -153,7 +153,8 @@ def _of_the_mean(evidence: Evidence, draws: Draws, least: float) -> Tables:
     choosing, by_shapley, best = (each[by_shapley != best] for each in (choosing, by_shapley, best))
     loss = U[:, choosing | 1 << best]
     loss -= U[:, choosing | 1 << by_shapley]
-    best_cue = _table({"state": states[choosing], "by_shapley": cues[by_shapley], "best": cues[best]}, n, loss=loss)
+    labels = {"state": states[choosing], "by_shapley": cues[by_shapley], "best": cues[best]}
+    best_cue = _table(labels, n, loss=loss).astype(dict.fromkeys(labels, str))  # even if it has no rows
     looks = len(evidence.U) * (len(lattice.comparisons(len(cues))) + len(_pairs(evidence.cues)))
     return {
         "deltas": pd.concat(deltas),

@@ -63,6 +63,8 @@ class Head(NamedTuple):
 class Passes:
     def __init__(self, model: Any, prompts: Prompts, answers: Sequence[Tokens], batch_size: int) -> None:
         self.model, self.prompts, self.answers, self.batch_size = model, prompts, answers, batch_size
+        # BLIP-2 and InstructBLIP wrap a whole language model, which may be a T5.
+        self.answering_part = model.language_model if hasattr(model, "qformer") else model
 
     @property
     def ways(self) -> dict[str, Way]:
@@ -99,7 +101,9 @@ class Passes:
         self, picture: Image.Image, questions: Sequence[str], read: Callable[[Head, list[Tokens]], torch.Tensor]
     ) -> torch.Tensor:
         config = self.model.config
-        if config.is_encoder_decoder or getattr(config.get_text_config(), "cross_attention_layers", None):
+        if self.answering_part.config.is_encoder_decoder or getattr(
+            config.get_text_config(), "cross_attention_layers", None
+        ):
             raise Unsuitable("does not suit its cross-attention")
         if getattr(config.get_text_config(), "use_bidirectional_attention", False) in (True, "all"):
             raise Unsuitable("does not suit a prompt that is read in both directions")
@@ -153,8 +157,8 @@ class Passes:
         model = self.model
         inputs = dict(self.prompts.inputs(picture, question).to(model.device, model.dtype))
         inputs.pop("labels", None)  # some processors prepare for training
-        if model.config.is_encoder_decoder:
-            tokens = model.generation_config
+        if self.answering_part.config.is_encoder_decoder:
+            tokens = self.answering_part.generation_config
             start = tokens.bos_token_id if tokens.decoder_start_token_id is None else tokens.decoder_start_token_id
             forced = [] if tokens.forced_bos_token_id is None else [tokens.forced_bos_token_id]
             inputs["decoder_input_ids"] = torch.tensor([[start, *forced]], device=model.device)
