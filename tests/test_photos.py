@@ -1,7 +1,9 @@
 """Folders of photographs: reading them, hiding cues, drawing scenes, and the shipped objects."""
 
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -190,6 +192,18 @@ def test_a_class_may_be_a_train_masks_or_one_number(photos):
     for old, new in zip(CLASSES, ["747", "masks", "train"]):
         (photos / old).rename(photos / new)
     assert {photo.caption for photo in read_album(photos, 32).photos} == {"747", "masks", "train"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_in_latin_1_works_or_is_named(photos):
+    name = os.fsdecode("prüne".encode("latin-1"))
+    photos = photos.rename(name)
+    assert search_photos(photos, backbones="synthetic:ideal")
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        search_photos(photos, backbones=f"hf:./{name}")
+    (photos / "plum").rename(photos / name)
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        search_photos(photos, backbones="synthetic:ideal")
 
 
 def test_a_record_in_json_lines_is_no_caption(photos):

@@ -54,11 +54,17 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint} Choices: {', '.join(choices)}.")
 
 
+def not_utf8(name: str) -> str:
+    return f"{name[:200]!a} is not valid UTF-8. Give it another name."
+
+
 def explain(error: ValidationError) -> str:
     """One line for each of pydantic's first complaints, led by the name of the setting."""
     lines = []
     for problem in error.errors()[:4]:
         where = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "string_unicode":
+            return not_utf8(problem["input"])
         if problem["type"] == "value_error":
             what = str(problem["ctx"]["error"])
         else:

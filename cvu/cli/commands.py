@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from cvu._io.errors import OUT_OF_MEMORY, InputError
+from cvu._io.errors import OUT_OF_MEMORY, InputError, not_utf8
 from cvu._io.files import COMMAND_VARIABLE, NOTEBOOKS, write_atomically
 from cvu.cli._interrupts import stopping_as_on_ctrl_c
 
@@ -180,7 +180,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2)
     except UnicodeEncodeError as error:
-        click.echo(f"Error: {error.object[:200]!a} is not valid UTF-8. Give it another name.", err=True)
+        click.echo(f"Error: {not_utf8(error.object)}", err=True)
         sys.exit(2)
     except MemoryError:
         click.echo(f"Error: {OUT_OF_MEMORY}", err=True)

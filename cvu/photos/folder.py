@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from cvu._io.errors import InputError, first_few
+from cvu._io.errors import InputError, first_few, not_utf8
 from cvu._io.files import DATA, reading, user_path
 from cvu._io.images import load_picture
 from cvu._io.spreadsheets import MISSING, normalise, read_header, read_table, tidy
@@ -71,10 +71,12 @@ def read_album(folder: str | Path | None, side: int) -> Album:
     captions, uncaptioned = _captions(path)
     if len(captions) > MAX_PHOTOS:
         raise InputError(f"{path} has over {MAX_PHOTOS:,} photographs, which is the limit. List some in metadata.csv.")
-    if len(codes := sorted(filter(_CODE.fullmatch, texts := {text for _, text in captions}))) > len(texts) / 2:
-        raise InputError(
-            f"{path} has codes for captions ({first_few(codes)}), and a model needs words. {_GIVE_CAPTIONS}"
-        )
+    if undecoded := [name for name, _ in captions if re.search("[\udc80-\udcff]", name)]:
+        raise InputError(not_utf8(undecoded[0]))
+    texts = {text for _, text in captions}
+    codes = sorted(filter(_CODE.fullmatch, texts))
+    if len(codes) > len(texts) / 2:
+        raise InputError(f"{path} has codes for captions ({first_few(codes)}), and no words. {_GIVE_CAPTIONS}")
     photos, copies = _distinct(path, _loaded(path, _one_spelling(captions), side))
     if len({photo.caption for photo in photos}) < 2:
         raise InputError(f"{path} has only one caption, '{photos[0].caption}'. A search needs two or more.")

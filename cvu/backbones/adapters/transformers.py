@@ -143,7 +143,8 @@ def _merged(backbone: Backbone, model: Any, adapter: Path) -> Any:
             if weight in seen:
                 setattr(module, name, torch.nn.Parameter(weight.detach().clone()))
             seen.add(weight)
-    return adapted.merge_and_unload(safe_merge=True)
+    with warnings.catch_warnings(action="ignore"):  # of those ties
+        return adapted.merge_and_unload(safe_merge=True)
 
 
 def _refuse_leftovers(backbone: Backbone, missing: Iterable[object], unused: Iterable[object]) -> None:
