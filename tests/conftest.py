@@ -17,6 +17,7 @@ from traitlets.config import Config
 
 from cvu import cli
 from cvu.cli import kernel, notebooks
+from cvu.display import marks
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.study import load_study, paper_study
@@ -100,6 +101,7 @@ def no_kernel(monkeypatch):
                 cell.metadata.setdefault("tags", [])
             notebook.metadata.papermill = {}
             notebook = parameterize_notebook(notebook, given, kernel_name="python3", language="python")
+        marks.VALID.clear()  # as in a new kernel
         with monkeypatch.context() as patch, ExitStack() as cleanup:
             patch.setenv("CVU_OUTPUT", str(output))
             patch.setenv("CVU_REPORT", str(report))

@@ -17,6 +17,7 @@ from cvu.analysis import contrast, paper
 from cvu.display.columns import NATS
 from cvu.display.prose import NO_VERDICT, extent, whether
 from cvu.evidence import findings
+from cvu.scores import MODES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 REVERSING, STEADY = np.array([0, 3, 2, 3, 1, 4, 3, 4.0]), np.array([0, 3, 2, 5, 1, 4, 3, 6.0])
@@ -54,6 +55,11 @@ def test_twins_are_named_and_confirm_nothing(twin):
     assert leads(tables) == ["Nothing was replicated."] and tables["utility_replication"].empty
     for name in ("replanning", "regret", "groups", "contrast"):
         assert not tables[f"utility_{name}"].independent.any()
+
+
+def test_a_centred_backbone_is_a_twin_of_both_modes_in_a_saved_table():
+    table = package.search_photos(backbones="siglip,centred:siglip", study={"scenes_per_regime": 2}).utilities(MODES)
+    assert not package.analyse_utilities(table, n_boot=10)["utility_replanning"].independent.any()
 
 
 def test_a_conditions_own_gain_is_marked_and_is_never_clear():

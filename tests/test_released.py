@@ -33,7 +33,13 @@ def assert_same_tables(folder, count):
     both = [path for path in (FIXTURES / "results" / "tables").iterdir() if Path(folder, "tables", path.name).exists()]
     assert len(both) == count
     for path in both:
-        pd.testing.assert_frame_equal(pd.read_csv(Path(folder, "tables", path.name)), pd.read_csv(path), obj=path.name)
+        old = pd.read_csv(path)
+        new = pd.read_csv(Path(folder, "tables", path.name)).drop(columns="valid", errors="ignore")
+        for prefix in (name.removesuffix("low") for name in old if name.endswith("low")):
+            ends = [f"{prefix}low", f"{prefix}high"]
+            was_empty = np.isclose(*old[ends].to_numpy().T)  # those have exact bounds now
+            new.loc[was_empty, ends] = old.loc[was_empty, ends]
+        pd.testing.assert_frame_equal(new, old, obj=path.name)
 
 
 @pytest.mark.slow

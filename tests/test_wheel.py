@@ -49,7 +49,8 @@ def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytor
     for arguments in (["run", "2", "7"], ["verify"], ["notebooks", "copies"], ["run", "copies/template.py", "20"]):
         done = run(cvu, *arguments, cwd="empty")
         assert done.returncode == 0, done.stderr
-    pd.testing.assert_frame_equal(pd.read_csv("empty/results/tables/table1.csv"), confirmation(shipped_run))
+    table1 = pd.read_csv("empty/results/tables/table1.csv", dtype={"valid": "boolean"})
+    pd.testing.assert_frame_equal(table1, confirmation(shipped_run))
     assert len(list(Path("empty/copies").glob("*.ipynb"))) == 22
 
     with ZipFile(*Path("dist").glob("*.whl")) as wheel:  # the photographs are under the GPL

@@ -55,10 +55,10 @@ class Generative(Pairwise, StoredModel):
         self.answerer.check(stimuli.picture(crop), questions)
 
     def _vet(self, stimuli: Stimuli, values: np.ndarray) -> None:
-        self._vet_once(self._store_for(stimuli.study), stimuli, lambda: self._is_outdated(stimuli, values))
+        self._vet_once(self._store_for(stimuli.study), stimuli, lambda: self._differs(stimuli, values))
         self._refuse_evasions(self._stored(stimuli))
 
-    def _is_outdated(self, stimuli: Stimuli, values: np.ndarray) -> bool:
+    def _differs(self, stimuli: Stimuli, values: np.ndarray) -> bool:
         block, texts = few_stored(values), stimuli.queries["query"][np.isfinite(values).any((0, 2))]
         self._prepare(stimuli, block.crops[0], list(texts))
         gaps = self._call(stimuli, block)[0] - values[block.crops][:, block.queries]

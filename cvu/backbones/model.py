@@ -74,36 +74,36 @@ class StoredModel(Scorer):
             raise InputError(f"{self.backbone.description} changed while it was being read. Is it still being trained?")
         return model
 
-    def _vet_once(self, store: Shards, stimuli: Stimuli, is_outdated: Callable[[], bool]) -> None:
-        """Load the model, and compare a few scores, if an earlier release stored them or `beside` has changed."""
+    def _vet_once(self, store: Shards, stimuli: Stimuli, differs: Callable[[], bool]) -> None:
+        """Discard the store if `beside` has changed. If an earlier release filled it, see whether it `differs`."""
         if self.backbone.preset or os.environ.get(UNCHECKED_VARIABLE):
             return
-        if self._vetted_designs(store) & {_EVERY_DESIGN, fingerprint(stimuli.pixel_hashes)}:
+        note = notes.recall(f"vetted-{store.folder.name}")
+        self.beside = self.checkpoint.read_beside(note["towers"] if note else {})
+        if note and note["beside"] != self.beside:
+            reason = "its text tower's config or a further tokenizer has changed"
+        elif note and {_EVERY_DESIGN, fingerprint(stimuli.pixel_hashes)} & set(note["designs"]):
             return
-        try:
-            weights.require_models_extra(self.backbone)
-            self.checkpoint.folder(whole=True)
-        except InputError:  # a store has to open without its model
-            return
-        log.info("%s: checking its stored scores against the model, once.", self.backbone.name)
-        if not is_outdated():
-            return self._note_vetted(store, stimuli)
-        log.warning(
-            "%s no longer gives the scores that are stored: an earlier cvu misread it (see CHANGELOG.md), or a "
-            "tokenizer or text tower beside it has changed. They are scored again, and the old ones are in %s.",
-            *(self.backbone.name, store.set_aside()),
-        )
+        else:
+            try:
+                weights.require_models_extra(self.backbone)
+                self.checkpoint.folder(whole=True)
+            except InputError:  # a store has to open without its model
+                return
+            log.info("%s: checking its stored scores against the model, once.", self.backbone.name)
+            if not differs():
+                return self._note_vetted(store, stimuli)
+            reason = "an earlier cvu misread it, as CHANGELOG.md explains"
+        message = "%s no longer gives the scores that are stored: %s. They are scored again; the old ones are in %s."
+        log.warning(message, self.backbone.name, reason, store.set_aside())
         self._open_stores()
-
-    def _vetted_designs(self, store: Shards) -> set[str]:
-        note = notes.recall(f"vetted-{store.folder.name}") or {"towers": {}, "beside": None}
-        self.beside = self.checkpoint.read_beside(note["towers"])
-        return set(note["designs"]) if note["beside"] == self.beside else set()
 
     def _note_vetted(self, store: Shards, stimuli: Stimuli) -> None:
         """Before anything is added, so that a store which starts now never needs vetting."""
-        designs = self._vetted_designs(store) | {_EVERY_DESIGN if store.is_empty else fingerprint(stimuli.pixel_hashes)}
+        earlier = notes.recall(f"vetted-{store.folder.name}")
         self.beside = self.checkpoint.read_beside(self.loaded.towers)
+        designs = set(earlier["designs"]) if earlier and earlier["beside"] == self.beside else set()
+        designs.add(_EVERY_DESIGN if store.is_empty else fingerprint(stimuli.pixel_hashes))
         note = {"towers": self.loaded.towers, "beside": self.beside, "designs": sorted(designs)}
         notes.remember(f"vetted-{store.folder.name}", note)
 
@@ -148,7 +148,7 @@ class StoredEncoder(StoredModel):
         texts = list(stimuli.queries["query"].iloc[asked])
         picture_keys, text_keys = stimuli.pixel_hashes, [sha256(f"text:{text}".encode()) for text in texts]
         if not self.store.is_empty:
-            self._vet_once(self.store, stimuli, lambda: self._is_outdated(stimuli, texts, text_keys))
+            self._vet_once(self.store, stimuli, lambda: self._differs(stimuli, texts, text_keys))
         if self.store.missing(picture_keys + text_keys):
             encoder = self.encoder
             encoder.check_texts(texts)
@@ -163,7 +163,7 @@ class StoredEncoder(StoredModel):
         logit = self.store.about["scale"] * pictures @ queries.T + self.store.about["bias"]
         return Scores.of_queries(stimuli, asked, logit.astype(np.float32))  # as precise as a shipped table, and no more
 
-    def _is_outdated(self, stimuli: Stimuli, texts: list[str], text_keys: list[str]) -> bool:
+    def _differs(self, stimuli: Stimuli, texts: list[str], text_keys: list[str]) -> bool:
         encoder, stored, gaps = self.encoder, self.store.vectors, []
         encoder.check_texts(texts)
         for row in spaced([row for row, key in enumerate(text_keys) if key in stored], 2):

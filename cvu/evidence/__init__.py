@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from cvu import lattice
 from cvu._io.errors import InputError, first_few
@@ -64,9 +65,11 @@ class Evidence:
             a, b = a.loc[:, cues], b.loc[:, cues]
             return cues.any() and ((a.corrwith(b) > TWIN) | (a.rank().corrwith(b.rank()) > TWIN)).all()
 
-        return [
-            (a, b) for a, b in combinations(self.U, 2) if origin[a] == origin[b] or move_together(alone[a], alone[b])
+        links = [
+            [a < b and (origin[a] == origin[b] or move_together(alone[a], alone[b])) for a in self.U] for b in self.U
         ]
+        family = dict(zip(self.U, connected_components(np.array(links))[1]))  # a twin's twin shares that noise too
+        return [(a, b) for a, b in combinations(self.U, 2) if family[a] == family[b]]
 
     def are_independent(self, a: str, b: str) -> bool:
         return a != b and (a, b) not in self.twins and (b, a) not in self.twins
