@@ -250,6 +250,9 @@ def test_small_utilities_are_shown_with_more_decimals_and_not_as_nats(capsys):
     unit = findings.unit_of(read_evidence(long_table({"x": additive(30, 3) / 1e5})))
     show(pd.DataFrame({"cue": ["a"], "gain": [1.234e-5], "rate": [12.34]}), "t", "", unit=unit)
     assert "gain (units) | reversal rate (%)\na | 0.00001234 | 12.3" in capsys.readouterr().out
+    unit = findings.unit_of(read_evidence(long_table({"x": additive(30, 3) / 1e12})))
+    show(pd.DataFrame({"gain": [1.234e-12]}), "t", "", unit=unit)
+    assert "1.23e−12" in capsys.readouterr().out
 
 
 def test_the_map_marks_the_states_in_which_shapley_order_is_wrong():

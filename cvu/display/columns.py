@@ -133,7 +133,9 @@ def number(value: float, digits: int) -> str:
     """Rounded twice, so that the last bits of a float cannot tip an exact half either way."""
     if value != value:
         return "n/a"
-    return f"{round(round(float(value), max(9, digits + 6)), digits) + 0.0:,.{digits}f}".replace("-", "−")
+    if digits > 8:  # of a very small unit
+        return f"{value:.2e}".replace("-", "−")
+    return f"{round(round(float(value), 9), digits) + 0.0:,.{digits}f}".replace("-", "−")
 
 
 def interval_columns(columns: list[str], column: str) -> tuple[str, str] | None:

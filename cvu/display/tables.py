@@ -135,7 +135,7 @@ def all_rows(text: pd.DataFrame) -> list[list[str]]:
 
 
 def numeric_columns(text: pd.DataFrame) -> list[bool]:
-    return [column.str.fullmatch(r"[−\d.,\[\] ]*|n/a|not run").all() for _, column in text.items()]
+    return [column.str.fullmatch(r"(?:[−\d.,\[\] ]|e[−+]\d)*|n/a|not run").all() for _, column in text.items()]
 
 
 def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
