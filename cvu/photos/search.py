@@ -78,7 +78,8 @@ class Search:
         clusters = self.views.caption[self.views.sought]
         boot = Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed).over(clusters)
         draws = boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels))
-        return interval(draws, "accuracy", trials=effective_number(clusters), clusters=effective_number(clusters))
+        effective = effective_number(clusters)
+        return interval(draws, "accuracy", trials=effective, clusters=effective)
 
     def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
         """For `plots.gallery`: evenly spaced photographs, with each cue alone, each one hidden, and all shown."""

@@ -18,6 +18,7 @@ TRAINING_SCENES = 4000
 TELL_TALE_OUT_OF = 8
 TELL_TALE_DIAL = range(TELL_TALE_OUT_OF // 2, TELL_TALE_OUT_OF + 1)  # from chance to always
 READINGS = ("pairs free", "pairs tied", "strictly concordant", "weaker positives")
+_TOO_FEW_CANDIDATES = "This built-in design needs more `candidates` in a scene."
 _COLORS = ("red", "green", "blue", "yellow", "purple", "orange")
 
 STYLES: dict[str, Style] = {
@@ -42,7 +43,7 @@ def _derive(study: Study, **changes: Any) -> Study:
     except ValidationError as error:
         cause = explain(error)
         if "is impossible" in cause:  # one of this design's regimes, and none that the user wrote
-            cause = "This built-in design needs more `candidates` in a scene."
+            cause = _TOO_FEW_CANDIDATES
         raise NotApplicable(cause) from None
 
 
@@ -136,7 +137,7 @@ def tell_tale(study: Study, right: int) -> Study:
     strongest, *others = study.names
     few, many = book.between(3, 3), book.between(5, 5)
     if few[0] in (1, many[0]):
-        raise NotApplicable("This built-in design needs more `candidates` in a scene.")
+        raise NotApplicable(_TOO_FEW_CANDIDATES)
     regimes = {}
     for (redundant, decisive), (telling, misleading) in zip(permutations(others), permutations([few, many])):
         for slot in range(TELL_TALE_OUT_OF):
