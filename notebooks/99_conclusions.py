@@ -171,7 +171,8 @@ show(table, "conclusion_generative", "The numbers.", fold=True)
 
 own, name = table[table.backbone.isin(twins)], listed(model.scores)
 as_scored = contrast.confirmation(run.with_scores(twins))
-follows = f"reversals {'follow' if (own.gamma_low > 0).all() else 'do not reliably follow'} the design."
+clear = (as_scored.low > 0).all() and (own.gamma_low > 0).all()
+follows = f"reversals {'follow' if clear else 'do not reliably follow'} the design."
 conclude(
     f"For {name}, {'there is ' + NO_VERDICT.lower() if marks.fails(own).any() else follows}",
     f"Raw or centred, its Γ is {extent(as_scored.gamma, 0)}. At the common scale, a check that was added later, Γ is {extent(own.gamma, 0)} and the tracking slope {extent(own.slope, 2)}. With every cue in view it finds the target in {extent(own.top1, 0, '%')} of scenes. "

@@ -156,3 +156,9 @@ def test_four_candidates_leave_a_control_undecided_and_a_design_wanting_more(rep
     regimes = {"some": {"oracle": "positive"}, "none": {"oracle": "negative"}}
     page = report("10", "11", study={"candidates": 4, "scenes_per_regime": 15, "regimes": regimes})
     assert "Undecided" in page and "Role balance. This built-in design needs more" in page
+
+
+@pytest.mark.slow
+def test_a_check_that_was_added_later_cannot_overrule_the_frozen_analysis(report):
+    """At this margin SmolVLM's Γ is clearly positive only once its logits are stretched."""
+    assert "For smolvlm, reversals do not reliably follow the design." in report("99", epsilon=0.5, n_boot=1000)

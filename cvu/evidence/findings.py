@@ -100,8 +100,8 @@ def _without_verdict(tables: Tables, what: str) -> Finding | None:
     table = across(tables["utility_replanning"])
     if table.empty:
         return "Nothing was replicated.", (
-            f"That takes two conditions that are not twins. Without them, it cannot be concluded that the best cue "
-            f"changes for any {what}, or that replanning would pay: reversals and a gain may be noise."
+            "Replication takes two conditions that are not twins. Without them, it cannot be concluded that the best "
+            f"cue changes for any {what}, or that replanning would pay: reversals and a gain may be noise."
         )
     if table["low"].isna().all():
         return "Too few to tell.", f"The sample gives means alone. {_too_few(table['clusters'])}"
