@@ -7,7 +7,6 @@ dependencies:
   - python>=3.11,<3.14
   # analysis
   - beautifulsoup4
-  - charset-normalizer
   - click>=8.2
   - filelock>=3.25
   - ipykernel

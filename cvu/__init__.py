@@ -13,12 +13,10 @@ The steps of an analysis::
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from cvu import _compat
 from cvu._io.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,8 +50,6 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name in _LAZY:
         return resolve_name(_LAZY[name])
-    if f"cvu.{name}" in _compat.MOVED:
-        return import_module(f"cvu.{name}")
     raise AttributeError(f"module 'cvu' has no attribute '{name}'")
 
 

@@ -134,12 +134,6 @@ def oracle_reversals(counts: np.ndarray) -> np.ndarray:
     return reversals(-counts, epsilon=0)
 
 
-def interactions(U: np.ndarray) -> np.ndarray:
-    """Pairwise Möbius interactions `U(ij) − U(i) − U(j) + U(∅)`, as `[..., pair]`."""
-    i, j = np.transpose(list(combinations(range(_n_checked(U)), 2)))
-    return U[..., 1 << i | 1 << j] - U[..., 1 << i] - U[..., 1 << j] + U[..., :1]
-
-
 def kendall_distance(U: np.ndarray, epsilon: float, depth: int) -> np.ndarray:
     """The share of remaining pairs that reverse, averaged over the histories of `depth` attributes."""
     return reversals(U, epsilon)[..., at_depth(n_attributes(U), depth)].mean(-1)

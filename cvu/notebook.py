@@ -19,8 +19,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from cvu import _skipping
+from cvu._io.cells import to_csv
 from cvu._io.files import OUTPUT_VARIABLE, inner_name, write_atomically
-from cvu._io.spreadsheets import to_csv
 from cvu.analysis import validity
 from cvu.backbones.names import CENTRED
 from cvu.display import marks, tables

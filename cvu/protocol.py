@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from cvu._io.cells import to_csv
 from cvu._io.files import DATA, file_sha256, fingerprint, safe_name, sha256, to_json, write_atomically
-from cvu._io.spreadsheets import to_csv
 from cvu.backbones import shipped
 from cvu.photos.folder import read_album
 from cvu.photos.views import Views

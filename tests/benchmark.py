@@ -33,8 +33,9 @@ from cvu.cli.outputs import listing
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.scores import MODES, Scores
-from cvu.study import load_study, paper_study
+from cvu.study import paper_study
 from cvu.study.scenes import generate
+from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
 
 SIGLIP = PRESETS["siglip"]  # by its hub name, so that the shipped scores are not used

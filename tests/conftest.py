@@ -20,7 +20,8 @@ from cvu.cli import kernel, notebooks
 from cvu.display import marks
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.study import load_study, paper_study
+from cvu.study import paper_study
+from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
 
 collect_ignore = ["fixtures"]  # test_released runs those notebooks, and nbval would run them again

@@ -16,11 +16,12 @@ import pytest
 
 import cvu as package
 from cvu import Bootstrap, InputError, analyse, interval, lattice, per_scene, plots, policies, start
-from cvu._io.spreadsheets import to_csv
+from cvu._io.cells import to_csv
 from cvu.analysis import contrast, decomposition, replanning, validity
 from cvu.backbones import observers
 from cvu.scores import Scores
-from cvu.study import designs, load_study
+from cvu.study import designs
+from cvu.study.settings import load_study
 
 ROOT = Path(__file__).parents[1]
 WITH_EXAMPLES = [
@@ -153,7 +154,7 @@ def test_unscored_wordings_and_probes_raise(run):
         run.utilities(template="T11")
 
 
-@pytest.mark.parametrize("use", [lambda U: lattice.reversals(U, 0.05), lattice.interactions, policies.greedy])
+@pytest.mark.parametrize("use", [lambda U: lattice.reversals(U, 0.05), lattice.shifts, policies.greedy])
 def test_a_missing_utility_is_never_counted_as_no_reversal(use):
     with pytest.raises(InputError, match="1 NaN"):
         use(np.array([[0, 1, 2, np.nan, 4, 5, 6, 7]]))

@@ -23,7 +23,8 @@ def test_deltas_along_any_order_sum_to_the_whole(U, random):
 @given(utilities)
 def test_a_lead_moves_by_the_difference_of_mobius_interactions(U):
     n = lattice.n_attributes(U)
-    m = dict(zip(map(frozenset, combinations(range(n), 2)), lattice.interactions(U).T))
+    pairs = combinations(range(n), 2)
+    m = {frozenset({i, j}): U[:, 1 << i | 1 << j] - U[:, 1 << i] - U[:, 1 << j] + U[:, 0] for i, j in pairs}
     before, after = lattice.differences(U)
     for column, (i, j, history) in enumerate(lattice.comparisons(n)):
         if history.bit_count() == 1:

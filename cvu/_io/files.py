@@ -4,7 +4,6 @@ import errno
 import hashlib
 import json
 import logging
-import math
 import os
 import re
 import uuid
@@ -12,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
 import platformdirs
 from filelock import FileLock, Timeout
 
@@ -29,14 +27,6 @@ UNCHECKED_VARIABLE = "CVU_UNCHECKED"  # the user's word that stored scores are s
 WRITE_ERRORS = {errno.EACCES, errno.EDQUOT, errno.EEXIST, errno.EISDIR, errno.ENOSPC, errno.ENOTDIR, errno.EROFS}
 MAX_BYTES = 2_000_000_000
 MAX_TEXT_BYTES = 200_000_000
-# The encodings that are read, in order of preference, and what gives away a file that is in another.
-_ENCODINGS = {
-    "utf_8": r"\0",
-    "utf_16": r"\0",
-    "cp1252": r"\0|(?<![A-Za-zÀ-ÿ])[À-ÿ]{3,}(?![A-Za-zÀ-ÿ])",  # a word of nothing but accented letters
-    "utf_16_le": r"\0|\A[^ ,;\r\n]*\Z",
-    "utf_16_be": r"\0|\A[^ ,;\r\n]*\Z",
-}
 
 
 def user_path(path: str | Path) -> Path:
@@ -98,27 +88,29 @@ def check_size(path: Path, size: int, limit: int) -> None:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """Decode a text file however an editor or a spreadsheet saved it."""
-    raw = read_bytes(path, limit)
-    return without_marks(re.sub(r"\r+\n?", "\n", raw.decode(encoding_of(raw, path))))
+    try:
+        return as_utf8(read_bytes(path, limit), path).decode()
+    except UnicodeError:
+        raise not_text(path) from None
 
 
-def encoding_of(raw: bytes, path: Path) -> str:
-    # The library's own ranking refuses some Finnish, passes a word of Russian, and reads a UTF-8 minus as "âˆ’".
-    matches = charset_normalizer.from_bytes(raw, cp_isolation=list(_ENCODINGS), threshold=math.inf)
-    for encoding, misread in _ENCODINGS.items():
-        if any(encoding in match.could_be_from_charset and not re.search(misread, str(match)) for match in matches):
-            return encoding
-    raise not_text(path)
+def as_utf8(content: bytes, path: Path) -> bytes:
+    """With plain line ends, and without the marks that joined files have in the middle too.
+
+    Only Unicode is read. Code pages cannot be told apart, and a wrong guess would change a user's words in silence.
+    """
+    encoding = json.detect_encoding(content)  # from a byte-order mark or the first zero bytes, for any text
+    if not encoding.startswith("utf-8"):
+        content = content.decode(encoding).encode()
+    if b"\0" in content:
+        raise not_text(path)
+    for line_end in (b"\r\r\n", b"\r\n", b"\r"):
+        content = content.replace(line_end, b"\n")
+    return content.replace("\ufeff".encode(), b"").replace(b"\x1a", b"")
 
 
 def not_text(path: Path) -> InputError:
-    return InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-
-
-def without_marks(text: str) -> str:
-    """Byte-order marks, which joined files have in the middle too, and DOS's end-of-file mark."""
-    return text.replace("\ufeff", "").replace("\x1a", "")
+    return InputError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8; in Excel, that is “CSV UTF-8”.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,14 +1,11 @@
 """Where an encoder's Δ comes from: the scene's counts, independent detection, or the picture as a whole."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 
 from cvu import lattice
-from cvu.analysis.contrast import by_group, signs
 from cvu.bootstrap import interval
-from cvu.experiment import Experiment, per_scene
+from cvu.experiment import Experiment
 from cvu.scores import Scores
 
 PARTS = ["the oracle", "independent detection", "left over"]
@@ -47,12 +44,3 @@ def _residual(products: np.ndarray, n: int) -> np.ndarray:
     xx, xy = products[:, :n, :n], products[:, :n, -1:]
     # For an ideal detector two predictors coincide; the pseudo-inverse allows that.
     return products[:, -1, -1] - (xy.mT @ np.linalg.pinv(xx, rtol=1e-10, hermitian=True) @ xy)[:, 0, 0]
-
-
-def mobius(run: Experiment) -> pd.DataFrame:
-    """Mean pairwise interactions of U, beside the oracle's. Negative means redundant."""
-    pairs = pd.Index([f"{a}-{b}" for a, b in combinations(run.names, 2)], name="pair")
-    sign = signs(run.scenes)
-    table = by_group(per_scene(run.utilities(), lattice.interactions, pairs), sign, run.boot, "scenes", "mobius")
-    oracle = pd.DataFrame(lattice.interactions(run.scenes.oracle), columns=pairs).groupby(sign).mean()
-    return table.join(oracle.stack().rename("oracle_mobius"), on=["scenes", "pair"])

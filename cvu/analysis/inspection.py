@@ -43,16 +43,6 @@ def isolated_views(scene: Scenes, names: tuple[str, ...]) -> dict[str, tuple[Sce
     }
 
 
-def first_choices(run: Experiment, targets: Scenes) -> pd.DataFrame:
-    """For each target and observer, Δ of each cue at the start and the cue that wins."""
-    rows = [
-        (query, observer, *lattice.deltas(U)[0], run.names[policies.first_action(U[None])[0]])
-        for row, query in enumerate(run.stimuli.query_text(targets, run.template))
-        for observer, U in utilities_of(run, targets[[row]], ["direct"]).items()
-    ]
-    return pd.DataFrame(rows, columns=["query", "observer", *(f"Δ {name}" for name in run.names), "takes"])
-
-
 def utility_table(utilities: dict[str, np.ndarray], names: tuple[str, ...]) -> pd.DataFrame:
     rows = [
         (observer, lattice.state_name(state, names), U[state])

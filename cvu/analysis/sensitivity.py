@@ -69,18 +69,6 @@ def by_style(styles: dict[str, Experiment], scenes: Scenes | None = None) -> pd.
     return stacked({name: confirmation(run, scenes) for name, run in styles.items() if run}, "style")
 
 
-def lower_than_every_other(by_style: pd.DataFrame, style: str) -> pd.Series:
-    """For each condition, whether this style's interval lies below those of all the others."""
-    table = by_style.set_index(CONDITION)
-    own, others = table[table["style"] == style], table[table["style"] != style]
-    return own["high"] < others["low"].groupby(CONDITION).min().reindex(own.index)
-
-
-def mean_ranges(specifications: pd.DataFrame, choice: str) -> pd.Series:
-    """For each condition, how far apart the options of one choice are, averaged over the other choice."""
-    return specifications.groupby([*CONDITION, choice])["gamma"].mean().groupby(CONDITION).agg(np.ptp)
-
-
 def over_styles(run: Experiment, reverses: pd.DataFrame) -> pd.DataFrame:
     """Γ averaged over the styles: resampling scenes alone, and resampling styles as well."""
     draws, tables = run.boot.contrast(reverses, run.scenes.positive), []

@@ -62,18 +62,6 @@ def selectivity(run: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=SELECTIVITY).astype({"intended": bool, "passes": bool})
 
 
-def confusion_matrices(run: Experiment) -> pd.DataFrame:
-    rows = []
-    for backbone, scores in _with_probes(run).items():
-        for k, (view, values) in enumerate(run.study.attributes.items()):
-            counts = confusion(scores, run.scenes, k, k).sum(0)
-            shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
-            rows += [
-                [backbone, view, values[true], values[read], share] for (true, read), share in np.ndenumerate(shares)
-            ]
-    return pd.DataFrame(rows, columns=["backbone", "view", "shown", "read_as", "share"])
-
-
 def probe_leads(run: Experiment) -> pd.DataFrame:
     """How far the right probe leads its closest `rival`, on each value's worst picture. Below zero, it is misread."""
     rows = []

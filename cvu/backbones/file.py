@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvu._io.cells import normalise, normalised, numbers
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import file_sha256, fingerprint, user_path
-from cvu._io.spreadsheets import LabelReader, NumberReader, normalise, normalised, read_chunks
-from cvu._io.table_formats import SUFFIX, files_of
+from cvu._io.tables import SUFFIX, files_of, load, select
 from cvu.backbones import scales
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings
@@ -24,6 +24,7 @@ from cvu.study.stimuli import PROBE, Stimuli
 
 FILE_NAME = re.compile(rf"(.+{SUFFIX})/?(?:@([^/\\]*))?", re.IGNORECASE)
 FORMATS = ".csv, .tsv, .txt or .jsonl (also as .gz), .xlsx or .parquet"
+COLUMNS = ["crop", "query", "logit"]
 MAX_SCORE = 1e39  # beyond float32, whose extremes serve as masks
 
 
@@ -115,54 +116,30 @@ def _not_among(names: pd.Series, known: Iterable[pd.Series]) -> list[str]:
 @lru_cache(maxsize=8)
 def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
     """Names are held as categories, so that a row takes about 20 bytes."""
-    parts: dict[str, list[np.ndarray]] = {"logit": [], "line": []}
-    labels = {"crop": LabelReader(), "query": LabelReader()}
-    reader, n_wrong, examples, answers = NumberReader(), 0, list[str](), False
-    for table in read_chunks(path, ["crop", "query", "logit"]):
-        logit = reader.read(table["logit"])
-        wrong = table[~(logit.abs() < MAX_SCORE)]
-        n_wrong, examples = n_wrong + len(wrong), [*examples, *_describe(wrong)][:4]
-        answers = answers or wrong["logit"].astype(str).str.lower().isin(["yes", "no", "true", "false"]).any()
-        for name, label in labels.items():
-            label.read(table[name].astype(str).fillna(""))
-        parts["logit"].append(logit.to_numpy())
-        parts["line"].append(table.index.to_numpy(np.int32))
-    if n_wrong:
-        raise InputError(
-            f"{path} has {n_wrong:,} logits that are empty, NaN, infinite or not numbers ({first_few(examples)})."
-            + (f" {scales.YES_OR_NO}" if answers else "")
-        )
-    reader.refuse_doubt(path)
-    columns = {name: _categories(*label.finish()) for name, label in labels.items()}
-    rows = pd.DataFrame(
-        columns | {"logit": np.concatenate(parts.pop("logit"))}, np.concatenate(parts.pop("line")), copy=False
-    )
+    rows = select(load(path, [COLUMNS]), path, COLUMNS)
     if rows.empty:
         raise InputError(f"{path} has a header but no scores.")
-    _refuse_conflicts(path, rows)
-    return rows
-
-
-def _categories(codes: np.ndarray, spellings: list[str]) -> pd.Categorical:
-    return pd.Categorical([*map(normalise, spellings)])[codes]
-
-
-def _describe(rows: pd.DataFrame) -> list[str]:
-    return [f"line {line}: {crop}, {query}, '{logit}'" for line, crop, query, logit in rows.iloc[:4].itertuples()]
-
-
-def _refuse_conflicts(path: Path, rows: pd.DataFrame) -> None:
-    """By sorting, which takes a fraction of the memory of `duplicated`."""
-    pair = rows["crop"].cat.codes.to_numpy(np.int64) << 32 | rows["query"].cat.codes.to_numpy()
-    order = pair.argsort(kind="stable")
-    pair.sort()
-    repeats = np.flatnonzero(pair[1:] == pair[:-1])
-    earlier, later, logit = order[repeats], order[repeats + 1], rows["logit"].to_numpy()
-    if len(wrong := np.sort(later[logit[later] != logit[earlier]])):
+    for name in ("crop", "query"):
+        codes, spellings = pd.factorize(rows[name].astype(str).fillna(""))
+        rows[name] = pd.Categorical([normalise(text) for text in spellings])[codes]
+    logit = numbers(rows["logit"], path)
+    if len(wrong := rows[~(logit.abs() < MAX_SCORE)]):
+        are_answers = wrong["logit"].astype(str).str.lower().isin(["yes", "no", "true", "false"]).any()
         raise InputError(
-            f"{path} has {len(wrong):,} duplicates that conflict with an earlier line "
-            f"({first_few(_describe(rows.iloc[wrong[:4]]))})."
+            f"{path} has {len(wrong):,} logits that are empty, NaN, infinite or not numbers ({_describe(wrong)})."
+            + (f" {scales.YES_OR_NO}" if are_answers else "")
         )
+    rows = rows.assign(logit=logit)
+    distinct = rows.drop_duplicates()
+    if len(wrong := distinct[distinct.duplicated(["crop", "query"])]):
+        raise InputError(
+            f"{path} has {len(wrong):,} duplicates that conflict with an earlier line ({_describe(wrong)})."
+        )
+    return distinct
+
+
+def _describe(rows: pd.DataFrame) -> str:
+    return first_few([f"line {line}: {crop}, {query}, '{logit}'" for line, crop, query, logit in rows[:4].itertuples()])
 
 
 def _refuse_gaps(path: Path, scores: Scores, started: set[str]) -> None:

@@ -68,9 +68,7 @@ def parse(text: Given) -> Backbone:
         return Backbone(name, "function", name, function=text.function, suffix=suffix)
     backbone = parse_description(*_split_label(text))
     name, preset = backbone.name, backbone.name.lower()
-    # The first release had no generative preset, and let an encoder take its name.
-    may_pass_for_it = preset in PRESETS and backbone.is_encoder and (backbone.kind == "vlm" or preset != "smolvlm")
-    if may_pass_for_it and backbone.source != Backbone.of_preset(preset).source:
+    if preset in PRESETS and backbone.is_encoder and backbone.source != Backbone.of_preset(preset).source:
         raise InputError(
             f"backbones: '{name}' is a preset's name, and {backbone.description} is another model. "
             f"Write {as_argument(f'mine={backbone.description}')} to label it."

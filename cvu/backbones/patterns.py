@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from cvu._io.files import user_path
-from cvu._io.table_formats import SUFFIX
+from cvu._io.tables import SUFFIX
 from cvu.backbones.names import CENTRED, WEIGHT_SUFFIXES
 
 _SUFFIX = re.compile(rf"(?:{SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from cvu._compat.source_methods import SourceMethods
 from cvu._io.errors import as_argument
 from cvu.backbones.names import Backbone
 from cvu.parameters import Parameters
@@ -19,7 +18,7 @@ from cvu.study.stimuli import PROBE, Stimuli
 Wordings = Collection[str] | None  # names such as T1, or None for all
 
 
-class Scorer(SourceMethods, ABC):  # SourceMethods serves only notebooks of the first release
+class Scorer(ABC):
     """One backbone, ready to score any number of designs. A kind has to define only `score`."""
 
     is_slow = False  # slow ones go last, so that a mistake in a quick one is reported at once
@@ -62,7 +61,7 @@ class Scorer(SourceMethods, ABC):  # SourceMethods serves only notebooks of the 
         """Whether it would now be another backbone, which a notebook's kernel would start to score anew."""
         return False
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027 (most kinds hold nothing)
         """Free what is large. It is loaded again if more scores are needed."""
 
 

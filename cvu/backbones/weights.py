@@ -11,7 +11,6 @@ from pkgutil import resolve_name
 from cvu._io.errors import InputError
 from cvu._io.files import file_sha256, fingerprint
 from cvu.backbones import folders, hub, notes
-from cvu.backbones.hub import hub_error as hub_error
 from cvu.backbones.libraries import LIBRARIES
 from cvu.backbones.names import Backbone
 

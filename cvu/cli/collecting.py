@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from cvu._io.cells import guarded
 from cvu._io.errors import InputError
 from cvu._io.files import file_sha256, read_text, write_atomically
-from cvu._io.spreadsheets import guarded
 from cvu.cli import outputs, provenance
 
 FILE_NAME = "collected.json"  # the runs, and the hash of each table that was written

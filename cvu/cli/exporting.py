@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cvu import lattice
+from cvu._io.cells import to_csv
 from cvu._io.files import file_sha256, safe_name, write_atomically
-from cvu._io.spreadsheets import to_csv
 from cvu.backbones import open_all, score_all
 from cvu.backbones.shipped import Preset
 from cvu.cli import outputs

@@ -50,8 +50,6 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "second_step": ("U after two steps (nats)", 2),
     "advantage": ("advantage (nats × steps)", 3),
     "interaction": ("interaction (nats × steps)", 3),
-    "mobius": ("Möbius interaction (nats)", 2),
-    "oracle_mobius": ("oracle (nats)", 2),
     "gain": ("gain (nats)", 3),
     "gain_min": ("lowest gain (nats)", 3),
     "gain_max": ("highest gain (nats)", 3),

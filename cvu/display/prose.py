@@ -42,17 +42,6 @@ def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", n
     return "Not run." if not flags else yes if all(flags) else partly if any(flags) else no
 
 
-def sides(table: pd.DataFrame, noun: str = "conditions", prefix: str = "") -> str:
-    """Where a table's intervals lie with respect to zero."""
-    above, below = table[f"{prefix}low"] > 0, table[f"{prefix}high"] < 0
-    if not above.any() and not below.any():
-        return f"the interval includes zero in {how_many(~above, noun)}"
-    found = [
-        f"{side} zero in {how_many(flags, noun)}" for side, flags in (("above", above), ("below", below)) if flags.any()
-    ]
-    return "the interval is " + " and ".join(found)
-
-
 def listed(items: Iterable[object]) -> str:
     names = list(dict.fromkeys(map(str, items)))
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from cvu import lattice
+from cvu._io.cells import normalise
 from cvu._io.errors import InputError, first_few
-from cvu._io.spreadsheets import normalise
 from cvu.backbones.names import CENTRED
 from cvu.bootstrap import effective_number
 from cvu.experiment import stacked

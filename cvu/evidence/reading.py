@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -13,19 +12,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from cvu import _record, lattice
+from cvu._io import tables
+from cvu._io.cells import MISSING, normalise, numbers, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu._io.spreadsheets import (
-    MISSING,
-    LabelReader,
-    NumberReader,
-    Source,
-    normalise,
-    origin,
-    read_chunks,
-    read_header,
-    tidy,
-)
 from cvu.evidence import NOTHING, Evidence, check_cues
 
 MAX_UTILITIES = 20_000_000
@@ -46,9 +36,14 @@ def read_evidence(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fal
     """From a DataFrame or a file. It raises unless every example has one number for each condition and state."""
     if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
         raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
-    source = table if isinstance(table, pd.DataFrame) else user_path(table)
-    where, header = origin(source), read_header(source, _LONG, ["example", NOTHING])
-    columns, utility, lines = _read_rows(source, header)
+    if isinstance(table, pd.DataFrame):
+        where, rows = "The table", tables.flattened(table)
+    else:
+        where, rows = str(user_path(table)), tables.load(user_path(table), [_LONG, ["example", NOTHING]])
+    header = [str(name) for name in rows.columns]
+    rows = _long(where, rows, header)
+    utility, lines = _utilities(where, rows), rows.index.to_numpy()
+    columns = _labels(where, rows.drop(columns="utility"))
     for label, name in product([each for each in _OPTIONAL if each not in columns], header):
         if re.fullmatch(rf"{label}(s|.?(ids?|name|label|index|idx|number|no))", normalise(name)):
             raise InputError(f"{where} has a column {name}, which would not be read. Rename it to {label}, or drop it.")
@@ -64,8 +59,8 @@ def read_evidence(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fal
         raise InputError(f"{where} has only one {'cluster' if 'cluster' in examples else 'example'}. Bring more.")
     if not cues_can_harm:
         _refuse_losses(where, evidence)
-    if isinstance(source, Path):
-        _record.report_input(source, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
+    if not isinstance(table, pd.DataFrame):
+        _record.report_input(table, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
     return evidence
 
 
@@ -83,73 +78,71 @@ def _refuse_losses(where: str, evidence: Evidence) -> None:
             )
 
 
-def _long_chunks(source: Source, header: list[str]) -> Iterator[pd.DataFrame]:
+def _long(where: str, rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """A row for each utility."""
     if {"state", "utility"} <= set(map(normalise, header)):
-        yield from read_chunks(source, _LONG, _OPTIONAL)
-        return
+        _check_size(where, len(rows))
+        return tables.select(rows, where, _LONG, _OPTIONAL)
     cues = {cue for name in header if "+" in normalise(name) for cue in _cue_keys(name)}
     if not cues:
         raise InputError(
-            f"{origin(source)} needs the columns example, state and utility; or example and a column for each state, "
+            f"{where} needs the columns example, state and utility; or example and a column for each state, "
             f"such as none, audio and audio+text. The closest header has: {first_few(header, 8) or 'nothing'}."
         )
     if taken := sorted(cues & {*_LONG, *_OPTIONAL}):
-        raise InputError(f"{origin(source)}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")
+        raise InputError(f"{where}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")
     states = [name for name in header if _cue_keys(name) <= cues]
-    for wide in read_chunks(source, ["example", *states], _OPTIONAL):
-        values = wide[states] if (wide[states].dtypes == "float64").all() else wide[states].astype(str).fillna("")
-        labels = wide.drop(columns=states).iloc[np.arange(len(wide)).repeat(len(states))]
-        yield labels.assign(state=states * len(wide), utility=values.to_numpy().ravel())
+    wide = tables.select(rows, where, ["example", *states], _OPTIONAL)
+    _check_size(where, len(wide) * len(states))
+    values = wide[states] if (wide[states].dtypes == "float64").all() else wide[states].astype(str).fillna("")
+    row, state = np.divmod(np.arange(values.size), len(states))
+    utility = pd.concat([values[name] for name in states]).array[state * len(wide) + row]
+    labels = wide.drop(columns=states).apply(_as_text).astype("category")
+    return labels.iloc[row].assign(state=pd.Categorical(states)[state], utility=utility)
+
+
+def _check_size(where: str, n_utilities: int) -> None:
+    if n_utilities > MAX_UTILITIES:
+        raise InputError(f"{where} is over the limit of {MAX_UTILITIES:,} utilities.")
 
 
 def _cue_keys(state: str) -> frozenset[str]:
     return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, normalise(state).split("+")))
 
 
-def _read_rows(source: Source, header: list[str]) -> tuple[dict[str, Column], np.ndarray, np.ndarray]:
-    """The labels, and each row's utility and line."""
-    labels: dict[str, LabelReader] = defaultdict(LabelReader)
-    utilities, lines = list[np.ndarray](), list[np.ndarray]()
-    reader, n_wrong, examples = NumberReader(), 0, list[str]()
-    for table in _long_chunks(source, header):
-        if table.empty:
-            continue
-        if sum(map(len, lines)) + len(table) > MAX_UTILITIES:
-            raise InputError(f"{origin(source)} is over the limit of {MAX_UTILITIES:,} utilities.")
-        utilities.append(reader.read(_with_truth_values(table["utility"])).to_numpy())
-        lines.append(table.index.to_numpy(np.int32))
-        wrong = table.loc[~(np.abs(utilities[-1]) < MAX_UTILITY), _LONG]
-        n_wrong += len(wrong)
-        examples += [f"line {line}: {a}, {b}, '{c}'" for line, a, b, c in wrong[: 4 - len(examples)].itertuples()]
-        for name in table.columns.drop("utility"):
-            labels[name].read(_as_text(table[name]))
-    if not lines:
-        raise InputError(f"{origin(source)} has a header but no utilities.")
-    if n_wrong:
+def _utilities(where: str, rows: pd.DataFrame) -> np.ndarray:
+    if rows.empty:
+        raise InputError(f"{where} has a header but no utilities.")
+    given = rows["utility"]
+    if not pd.api.types.is_float_dtype(given):  # right or wrong is a utility too
+        given = given.str.lower().replace({"true": "1", "false": "0"})
+    utility = numbers(given, where).to_numpy()
+    if len(wrong := rows.loc[~(np.abs(utility) < MAX_UTILITY), _LONG]):
+        examples = [
+            f"line {line}: {example}, {state}, '{text}'" for line, example, state, text in wrong[:4].itertuples()
+        ]
         raise InputError(
-            f"{origin(source)} has {n_wrong:,} utilities that are empty, NaN, infinite or not numbers "
+            f"{where} has {len(wrong):,} utilities that are empty, NaN, infinite or not numbers "
             f"({first_few(examples)})."
         )
-    reader.refuse_doubt(origin(source))
-    line, columns = np.concatenate(lines), {}
-    for name, label in labels.items():
+    return utility
+
+
+def _labels(where: str, rows: pd.DataFrame) -> dict[str, Column]:
+    columns = {}
+    for name, labels in rows.items():
+        codes, found = pd.factorize(labels, use_na_sentinel=False)
+        spellings = ["" if text in MISSING and name != "state" else text for text in _as_text(pd.Series(found))]
         # An id may differ from another only in its case, as those in base 64 do.
-        codes, spellings = label.finish()
-        spellings = ["" if text in MISSING and name != "state" else text for text in spellings]
         column = _column(codes, spellings, tidy if name in ("example", "cluster") else normalise)
         if column.names == [""] and name in _OPTIONAL:
             continue
         if column.names[0] == "":
-            empty = [f"line {number}" for number in np.unique(line[column.codes == 0])]
+            empty = [f"line {number}" for number in rows.index[column.codes == 0].unique()]
             hint = " With no cue known, the state is none." if name == "state" else " NA counts as empty."
-            raise InputError(f"{origin(source)} has {len(empty):,} rows with no {name} ({first_few(empty)}).{hint}")
+            raise InputError(f"{where} has {len(empty):,} rows with no {name} ({first_few(empty)}).{hint}")
         columns[name] = column
-    return columns, np.concatenate(utilities), line
-
-
-def _with_truth_values(utility: pd.Series) -> pd.Series:
-    """Right or wrong is a utility too."""
-    return utility if pd.api.types.is_float_dtype(utility) else utility.str.lower().replace({"true": "1", "false": "0"})
+    return columns
 
 
 def _as_text(labels: pd.Series) -> pd.Series:

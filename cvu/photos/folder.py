@@ -7,10 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from cvu._io import tables
+from cvu._io.cells import MISSING, normalise, tidy
 from cvu._io.errors import InputError, first_few, not_utf8
 from cvu._io.files import DATA, reading, user_path
 from cvu._io.images import load_picture
-from cvu._io.spreadsheets import MISSING, normalise, read_header, read_table, tidy
 from cvu.study.stimuli import pixel_hash
 
 MAX_PHOTOS = 2000
@@ -63,7 +64,7 @@ def load_photo(file: str | Path, side: int = 224) -> Image.Image:
 def read_album(folder: str | Path | None, side: int) -> Album:
     """None stands for the shipped objects. An installed copy has only their list."""
     if folder is None and not SHIPPED.is_dir():
-        listed = read_table(SHIPPED_LIST, ["file_name", "caption", "pixels"])
+        listed = tables.read_table(SHIPPED_LIST, ["file_name", "caption", "pixels"])
         return Album(SHIPPED, tuple(Photo(*row) for row in listed.itertuples(index=False)))
     path = SHIPPED if folder is None else user_path(str(folder))
     if folder == "" or not path.is_dir():
@@ -130,9 +131,10 @@ def _pictures(folder: Path, above: Sequence[Path] = ()) -> Iterator[str]:
 
 
 def _listed(path: Path) -> list[tuple[str, str]]:
-    header = [*map(normalise, read_header(path, *(["file_name", name] for name in _CAPTIONS)))]
+    rows = tables.load(path, [["file_name", name] for name in _CAPTIONS])
+    header = [normalise(str(name)) for name in rows.columns]
     column = next((name for name in _CAPTIONS if name in header), "caption")
-    table = read_table(path, ["file_name", column]).drop_duplicates()
+    table = tables.select(rows, path, ["file_name", column]).astype(str).fillna("").drop_duplicates()
     names = [Path(name.replace("\\", "/")).as_posix() for name in table["file_name"]]
     problems = {
         "files do not exist": [not (path.parent / name).is_file() for name in names],

@@ -3,34 +3,6 @@
 Start with `settings`, `scenes` and `stimuli`. `designs` derives the further studies.
 """
 
-from cvu.study.settings import (
-    FORMAT,
-    MAX_OBJECTS_PER_REGIME,
-    MAX_TABLE_CELLS,
-    PLACEHOLDER,
-    RESERVED,
-    Seed,
-    Study,
-    Text,
-    is_frozen,
-    load_study,
-    override,
-    paper_study,
-    spelled_out,
-)
+from cvu.study.settings import Study, is_frozen, paper_study
 
-__all__ = [
-    "FORMAT",
-    "MAX_OBJECTS_PER_REGIME",
-    "MAX_TABLE_CELLS",
-    "PLACEHOLDER",
-    "RESERVED",
-    "Seed",
-    "Study",
-    "Text",
-    "is_frozen",
-    "load_study",
-    "override",
-    "paper_study",
-    "spelled_out",
-]
+__all__ = ["Study", "is_frozen", "paper_study"]

@@ -11,10 +11,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
+from cvu._io.cells import normalise
 from cvu._io.errors import InputError, explain, unknown
 from cvu._io.files import DATA, user_path
 from cvu._io.schema import Settings
-from cvu._io.spreadsheets import normalise
 from cvu._io.yaml_text import parse_settings, read_yaml
 from cvu.study import pictures
 from cvu.study.drawing import Style

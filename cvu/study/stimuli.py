@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from cvu._io.cells import normalised
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import sha256
-from cvu._io.spreadsheets import normalised
 from cvu.study.pictures import kind_of
 from cvu.study.scenes import Scenes, value_names
 from cvu.study.settings import MAX_TABLE_CELLS, Study

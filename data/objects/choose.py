@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
-from cvu._io.spreadsheets import to_csv
+from cvu._io.cells import to_csv
 from cvu.photos.folder import SHIPPED, SHIPPED_LIST, load_photo, read_album
 
 SIDE = 224

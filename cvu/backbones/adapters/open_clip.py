@@ -17,7 +17,6 @@ from cvu._io.files import file_sha256
 from cvu.backbones import folders
 from cvu.backbones.adapters.base import Encoder, read_weights, refuse_differing_copies
 from cvu.backbones.layouts import open_clip as layout
-from cvu.backbones.layouts.open_clip import hub_repository as hub_repository
 from cvu.backbones.names import Backbone
 
 

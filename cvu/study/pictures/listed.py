@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from cvu._io.cells import normalise, normalised
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import read_bytes, sha256
 from cvu._io.images import load_picture
-from cvu._io.spreadsheets import normalise, normalised, read_table
+from cvu._io.tables import read_table
 from cvu.study.pictures.base import PictureSet
 
 if TYPE_CHECKING:

@@ -39,7 +39,7 @@ def test_no_order_of_rows_columns_or_cues_changes_anything(seed, is_wide):
 
 FORMS = {
     "t.csv": lambda table, path: table.assign(notes="x").to_csv(path),
-    "excel.csv": lambda table, path: table.to_csv(path, sep=";", decimal=",", encoding="cp1252", index=False),
+    "excel.csv": lambda table, path: table.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig", index=False),
     "t.txt": lambda table, path: table.rename(columns=str.upper).to_csv(path, sep="\t", encoding="utf-16"),
     "titled.csv": lambda table, path: Path(path).write_text("Ablation\n\n" + table.to_csv(index=False) * 2, "utf-8"),
     "t.csv.gz": lambda table, path: table.to_csv(path),

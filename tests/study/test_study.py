@@ -7,11 +7,11 @@ from cvu import InputError
 from cvu.backbones import parse, parse_all
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.study import load_study
 from cvu.study.scenes import generate
+from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format1"
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "format1"
 NEGATIVE = "  easy: {oracle: negative, counts: {color: 6, shape: 6, texture: 6}}\n"
 
 
@@ -38,7 +38,7 @@ def test_a_subset_of_the_vocabulary_runs_on_the_shipped_scores(shipped_run):
     assert np.array_equal(merged.logit_x, merged.logit_y)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
 def test_encodings_and_values_that_yaml_would_convert(encoding):
     study = study_from("seed: 3\r\nwords:\r\n  color: {red: no, green: 010, blue: é}\r\n", encoding)
     assert study.words == {"color": {"red": "no", "green": "010", "blue": "é"}}

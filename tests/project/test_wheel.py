@@ -10,7 +10,7 @@ import pytest
 from cvu import search_photos
 from cvu.analysis.contrast import confirmation
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow

@@ -13,7 +13,8 @@ from cvu.cli import provenance
 from cvu.cli.notebooks import select
 from cvu.cli.outputs import listing
 from cvu.parameters import Parameters
-from cvu.study import is_frozen, load_study
+from cvu.study import is_frozen
+from cvu.study.settings import load_study
 
 COLUMNS = {
     "table1": "backbone mode rr_positive rr_negative gamma low high balanced_accuracy",

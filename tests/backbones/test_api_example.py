@@ -12,7 +12,7 @@ from PIL import Image
 
 from cvu import InputError, start
 
-PAGE = Path(__file__).parents[1] / "docs/your-generative-model.md"
+PAGE = Path(__file__).parents[2] / "docs/your-generative-model.md"
 LIKELY = {"Yes": log(0.6), " yes": log(0.15), "No": log(0.25)}
 
 

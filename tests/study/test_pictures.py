@@ -13,8 +13,9 @@ from cvu.backbones import observers
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.scores import Scores
-from cvu.study import designs, load_study
+from cvu.study import designs
 from cvu.study.scenes import generate
+from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
 
 ATTRIBUTES = {"material": ["wood", "steel"], "object": ["cup", "key"], "size": ["small", "big"]}

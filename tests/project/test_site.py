@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 
 from cvu.cli.notebooks import select
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow

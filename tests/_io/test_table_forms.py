@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvu import InputError
-from cvu._io import table_formats
+from cvu._io import tables
+from cvu._io.cells import numbers
 from cvu._io.files import read_text
-from cvu._io.spreadsheets import numbers, read_table
+from cvu._io.tables import read_table
 from cvu.backbones import parse
 from cvu.backbones.file import ScoreFile
 from cvu.parameters import Parameters
@@ -59,7 +60,7 @@ def as_text(table, encoding, marks, minus, title, filler, trailing, **dialect):
         [*title, header, *rows[:9], *([header] if filler == "header" else filler), *rows[9:]]
     )
     try:
-        return text.getvalue().encode(encoding), encoding == "cp1251" and not text.getvalue().isascii()
+        return text.getvalue().encode(encoding), encoding.startswith("cp") and not text.getvalue().isascii()
     except UnicodeEncodeError:
         return text.getvalue().encode(), False
 
@@ -119,31 +120,53 @@ def test_any_ordinary_form_gives_the_same_table_or_a_refusal(wording, size, suff
 )
 def test_a_thousands_mark_is_read_or_refused_but_never_guessed(texts, expected):
     if expected:
-        assert numbers(pd.Series(texts)).tolist() == expected
+        assert numbers(pd.Series(texts), "The column").tolist() == expected
     else:
         with pytest.raises(InputError, match="ambiguous"):
-            numbers(pd.Series(texts))
+            numbers(pd.Series(texts), "The column")
 
 
 @pytest.mark.parametrize("word", ["grün", "coração maçã", "määrä sää öö", "l’été – «é»", "±5° × ½ €"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_a_short_text_is_decoded(word, encoding):
     Path("a").write_bytes(f"words: {{color: {{red: {word}}}}}".encode(encoding))
     assert word in read_text(Path("a"))
 
 
-@pytest.mark.parametrize("encoding", ["cp1251", "cp1253"])
-def test_one_word_in_another_alphabets_code_page_is_refused(encoding):
-    Path("a").write_bytes(("seed: 7\n" * 500 + f"red: {'шар' if encoding == 'cp1251' else 'κόκκινο'}").encode(encoding))
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("kształt", "cp1250"), ("шар", "cp1251"), ("grün", "cp1252"), ("色", "shift_jis")]
+)
+@pytest.mark.parametrize("read", [read_text, lambda path: read_table(path, ["a"])], ids=["text", "table"])
+def test_one_word_in_a_code_page_is_refused_and_never_garbled(word, encoding, read):
+    Path("a.csv").write_bytes(("a,b\n" + "x,7\n" * 5000 + f"x,{word}").encode(encoding))
     with pytest.raises(InputError, match="Save it as UTF-8"):
-        read_text(Path("a"))
+        read(Path("a.csv"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+def test_merged_cells_hold_their_value_in_every_row():
+    table = pd.DataFrame({"a": list("xxxy"), "b": list("ppqq"), "c": list("1234"), "d": ["", "u", "", ""]})
+    table.set_index(["a", "b", "c"]).to_excel("a.xlsx", startrow=1)
+    assert read_table(Path("a.xlsx"), list("abcd")).to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.txt", '"a" "b"\n"1" "x" 0.5\n', "spaces between its columns"),
+        ("a.json", '[{"a":"x","b":0.5}]', "one JSON document"),
+        ("a.csv", "a\0,b\nx,1\n", "not text"),
+    ],
+)
+def test_another_format_is_not_said_to_lack_its_columns(name, content, cause):
+    Path(name).write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read_table(Path(name), ["a", "b"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("padding", range(4))
-def test_chunks_and_blocks_may_end_anywhere(monkeypatch, encoding, padding):
-    monkeypatch.setattr(table_formats, "_CHUNK", 12)
-    monkeypatch.setattr(table_formats, "_BLOCK", 64)
+def test_chunks_may_end_anywhere(monkeypatch, encoding, padding):
+    monkeypatch.setattr(tables, "_CHUNK", 12)
     names = ["x" * (padding + 1), *["plain"] * 30, *["é € – é"] * 30]
     text = "a,b\n" + "".join(f"{name},{line}\n" for line, name in enumerate(names, start=2))
     Path("a.csv").write_bytes(text.encode(encoding))

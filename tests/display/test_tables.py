@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from cvu import InputError
+from cvu._io.cells import normalise, to_csv
 from cvu._io.files import safe_name
-from cvu._io.spreadsheets import normalise, to_csv
-from cvu.display import prose, tables
+from cvu.display import tables
 from cvu.display.columns import number
 from cvu.display.latex import to_latex
 
@@ -108,19 +108,3 @@ def test_latex_compiles_alone_and_as_input(document):
     compiled = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", document], capture_output=True)
     assert compiled.returncode == 0, compiled.stdout
     assert (b"REACHED" in compiled.stdout) == (document == "paper.tex")
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "expected"),
-    [
-        ([1, 1], [2, 2], "the interval is above zero in both conditions"),
-        ([-1, -1, -1], [1, 1, 1], "the interval includes zero in all 3 conditions"),
-        (
-            [1, -2, -1],
-            [2, -1, 1],
-            "the interval is above zero in 1 of the 3 conditions and below zero in 1 of the 3 conditions",
-        ),
-    ],
-)
-def test_a_sentence_follows_its_result(low, high, expected):
-    assert prose.sides(pd.DataFrame({"low": low, "high": high})) == expected

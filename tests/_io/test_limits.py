@@ -10,12 +10,13 @@ import pytest
 import yaml
 
 from cvu import InputError, bootstrap
-from cvu._io import table_formats
-from cvu._io.spreadsheets import read_table
+from cvu._io import tables
+from cvu._io.tables import read_table
 from cvu.analysis import replanning
-from cvu.study import designs, load_study
+from cvu.study import designs
+from cvu.study.settings import load_study
 
-RECORD = json.loads((Path(__file__).parent / "fixtures/format1/results/provenance.json").read_text())
+RECORD = json.loads((Path(__file__).parents[1] / "fixtures/format1/results/provenance.json").read_text())
 DOUBLINGS = "a0: &a0 x\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}]\n" for k in range(60))
 
 
@@ -45,7 +46,7 @@ def test_an_ordinary_alias_still_works():
 @pytest.mark.parametrize(("limit", "message"), [("MAX_BYTES", "MB"), ("MAX_ROWS", "1,000 rows")])
 def test_a_table_is_measured_unpacked_before_it_is_parsed(monkeypatch, limit, message):
     Path("a.csv.gz").write_bytes(gzip.compress(b"a,b\n" * 2000))
-    monkeypatch.setattr(table_formats, limit, 1000)
+    monkeypatch.setattr(tables, limit, 1000)
     monkeypatch.setattr(pd, "read_csv", lambda *_, **__: pytest.fail("it was parsed"))
     with pytest.raises(InputError, match=f"over the limit of .*{message}"):
         read_table(Path("a.csv.gz"), ["a", "b"])

@@ -18,7 +18,7 @@ from cvu import start
 from cvu._io.files import DATA
 from cvu.analysis.replanning import opportunity
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def follow(page):

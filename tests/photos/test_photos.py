@@ -49,7 +49,7 @@ def contents(album):
     ("column", "name", "options"),
     [
         ("caption", "metadata.csv", {}),
-        ("Text", "Metadata.CSV", {"sep": ";", "encoding": "cp1252"}),
+        ("Text", "Metadata.CSV", {"sep": ";", "encoding": "utf-8-sig"}),
         ("label", "metadata.tsv", {"sep": "\t", "encoding": "utf-16"}),
     ],
 )

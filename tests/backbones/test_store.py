@@ -15,10 +15,10 @@ from cvu.backbones import parse, store
 from cvu.backbones.model import StoredEncoder
 from cvu.backbones.store import Store
 from cvu.parameters import Parameters
-from cvu.study import load_study
+from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format1"
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "format1"
 
 
 def shards():

@@ -16,7 +16,7 @@ from cvu._io.files import NOTEBOOKS, write_atomically
 from cvu.cli import outputs
 from cvu.study import paper_study
 
-FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
+FORMAT1 = Path(__file__).parents[1] / "fixtures" / "format1"
 IMPORTS = "import pandas as pd\nfrom cvu import *\n"
 START = "run = start(**parameters_in(globals()))\n"
 SETTINGS = "backbones = None\nepsilon = 0.05\nn_boot = 10_000\n"

@@ -1,0 +1,76 @@
+"""A table's cells: names and numbers as people type them, and text that a spreadsheet opens safely."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from cvu._io.errors import InputError
+
+MISSING = {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "nan", "NaN", "NULL"}  # as R, spreadsheets and pandas write it
+_FORMULA = r"^(?=[=+\-@\t\r])"
+_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”–−", "''\"\"--")
+
+
+def tidy(text: str) -> str:
+    """As it was typed: without stray spaces, curly quotes or a guarding apostrophe."""
+    text = unicodedata.normalize("NFC", text).translate(_PLAIN_PUNCTUATION).replace("\u200b", "")
+    return " ".join(text.split()).lstrip("'")
+
+
+def normalise(text: str) -> str:
+    """The form in which names are matched: tidy, and without case."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def normalised(column: pd.Series) -> pd.Series:
+    codes, texts = pd.factorize(column)
+    return pd.Series(np.array([normalise(text) for text in texts], object)[codes], column.index, str)
+
+
+def numbers(column: pd.Series, where: object) -> pd.Series:
+    """Text as floats, with a decimal point or comma and any spelling of minus. NaN where it is no number.
+
+    >>> numbers(pd.Series(["−7,25", "1,379.5", "none"]), "The table").tolist()
+    [-7.25, 1379.5, nan]
+    """
+    if pd.api.types.is_float_dtype(column):
+        return column
+    # Not a raw string: pandas 3.0 hands the pattern to RE2, which has no \u escape.
+    text = column.str.replace("[\\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
+    for group, decimal in (",.", ".,"):
+        if (has_both := text.str.fullmatch(rf"{_thousands(group)}+[{decimal}][0-9]*")).any():
+            text = text.mask(has_both, text.str.replace(group, ""))
+    plain = text.str.replace(",", ".")
+    values = plain.where(plain.str.fullmatch(_NUMBER)).astype("float64[pyarrow]").astype("float64")
+    for mark in ",.":  # whether `1,379` is over a thousand shows only in the rest of its column
+        has_mark, is_doubtful = text.str.contains(mark, regex=False), text.str.fullmatch(_thousands(mark))
+        is_decimal = (has_mark & ~is_doubtful & values.notna()).any()
+        stand_ins = 1 if mark == "." else 0  # among numbers with a point, one without is more likely a -100
+        if is_doubtful.any() and not is_decimal and values[~has_mark & (values.abs() > 0)].nunique() > stand_ins:
+            raise InputError(
+                f"{where}, line {is_doubtful.idxmax()}: '{text[is_doubtful].iat[0]}' is ambiguous: '{mark}' could set "
+                "off thousands or decimals. Save the numbers without thousands separators, and all with the same "
+                "number of decimals."
+            )
+    return values
+
+
+def _thousands(mark: str) -> str:
+    return rf"[-+]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})"
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    return guarded(table).to_csv(index=False, lineterminator="\n").encode()
+
+
+def guarded(table: pd.DataFrame) -> pd.DataFrame:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    table = table.rename(columns=lambda name: re.sub(_FORMULA, "'", str(name)))
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        risky = [text for text in table[name].unique() if isinstance(text, str) and re.match(_FORMULA, text)]
+        if risky:
+            table[name] = table[name].astype(object).replace({text: "'" + text for text in risky})
+    return table
