@@ -36,6 +36,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 notebooks: .venv/.analysis  ## Regenerate notebooks/*.ipynb and figures/ from notebooks/*.py
 	$(BIN)/jupytext --quiet --update --to ipynb notebooks/[0-9]*.py

@@ -23,6 +23,7 @@ dependencies:
   - papermill>=2.6
   - pillow>=11
   - platformdirs
+  - psutil
   - pyarrow
   - pydantic>=2.8
   - pyyaml
@@ -53,5 +54,6 @@ dependencies:
   - sphinx-book-theme
   - pip
   - pip:
+      - import-linter
       - shapiq  # for one test
       - --editable .

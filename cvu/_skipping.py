@@ -22,22 +22,22 @@ class NotRun:
 
 
 class _Skipper(ast.NodeTransformer):
-    """Empties a cell that reads a `NotRun`, and makes one of each name that the cell would have set.
+    """Empties a cell that reads a `NotRun`, and makes one of each name that only this cell would have set."""
 
-    It keeps no state outside the notebook's variables, so running the cells again with other settings works.
-    """
-
-    def __init__(self, variables: dict[str, Any], on_skip: Callable[[], None]) -> None:
+    def __init__(self, variables: dict[str, Any], on_skip: Callable[[str], None]) -> None:
         self.variables, self.on_skip = variables, on_skip
+        self.made_by: dict[str, str] = {}  # the cell that first set each name, as a rerun must not keep its old result
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
-        names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
+        names, cell = [each for each in ast.walk(node) if isinstance(each, ast.Name)], ast.dump(node)
         own = {each.id for each in names if isinstance(each.ctx, ast.Store)}
         own |= {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)} | set(_globals_set(node))
-        if not any(isinstance(self.variables.get(each.id), NotRun) for each in names if each.id not in own):
+        self.made_by |= {name: cell for name in _globals_set(node) if name not in self.variables}
+        lacking = [each.id for each in names if each.id not in own and isinstance(self.variables.get(each.id), NotRun)]
+        if not lacking:
             return node
-        self.variables.update(dict.fromkeys(_globals_set(node), NotRun()))
-        self.on_skip()
+        self.variables.update({name: NotRun() for name, maker in self.made_by.items() if maker == cell})
+        self.on_skip(lacking[0])
         return ast.Module([], [])
 
 
@@ -54,8 +54,8 @@ def _globals_set(node: ast.AST) -> Iterator[str]:
                 yield from _globals_set(child)
 
 
-def skip_what_uses_it(on_skip: Callable[[], None]) -> NotRun:
+def watch_cells(on_skip: Callable[[str], None]) -> None:
+    """From now on. `on_skip` gets the name of a variable that a skipped cell lacks."""
     shell = get_ipython()
     if shell and not any(isinstance(each, _Skipper) for each in shell.ast_transformers):
         shell.ast_transformers.append(_Skipper(shell.user_ns, on_skip))
-    return NotRun()

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvu import _record, lattice
+from cvu import lattice
 from cvu._io.errors import InputError, unknown
-from cvu.backbones import Scorer, observers, open_all, parse_all, score_all
-from cvu.backbones.kinds import open_one
+from cvu.backbones import observers
+from cvu.backbones.opening import open_all, open_one, parse_all
+from cvu.backbones.scorer import Scorer, score_all
 from cvu.bootstrap import N_SCENES, Bootstrap
-from cvu.parameters import MayScore, Parameters
+from cvu.parameters import Parameters
+from cvu.results import journal
 from cvu.scores import MODES, Scores
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes, generate
@@ -46,28 +48,29 @@ class Experiment:
     study: Study
     scores: dict[str, Scores]
     template: str
-    sources: tuple[Scorer, ...] = ()  # where the scores came from, and where those of other pictures can
+    scorers: tuple[Scorer, ...] = ()  # where the scores came from, and where those of other pictures can
     not_run: tuple[str, ...] = ()
     _utilities: dict[str, dict[Condition, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def load(cls, parameters: Parameters, *, refresh: bool = True) -> "Experiment":
-        """Check everything that can be checked, and then score what is missing."""
+    def load(cls, parameters: Parameters) -> "Experiment":
+        """Check everything that can be checked, score what is missing, and record it."""
         if parameters.epsilon > MAX_NATS:
             raise InputError(f"epsilon: a margin in nats can be at most {MAX_NATS} (got {parameters.epsilon:g}).")
-        study, stimuli = checked_design(parameters)
-        sources = _opened(parameters, refresh)
-        found = score_all(sources, [stimuli], parameters.wordings_with(parameters.template))
+        stimuli, scorers = _opened(parameters)
+        as_before = {name: each.wordings for name, each in journal.current().repeating.items()}
+        found = score_all(scorers, [stimuli], parameters.wordings_with(parameters.template), as_before)
         scores = {name: table for name, (table,) in found.items()}
-        run = cls(parameters, study, scores, primary_template(parameters, scores), sources)
-        _record.report(run)
+        run = cls(parameters, stimuli.study, scores, primary_template(parameters, scores), scorers)
+        journal.current().ran(parameters, stimuli, scorers)
         return run
 
     @classmethod
     def unscored(cls, parameters: Parameters) -> "Experiment":
-        """The backbones, ready to score other pictures than the study's."""
-        study, _ = checked_design(parameters)
-        return cls(parameters, study, {}, parameters.template, _opened(parameters, refresh=True))
+        """For a notebook that brings evidence of its own. The run is recorded, and the study's pictures are left."""
+        stimuli, scorers = _opened(parameters)
+        journal.current().ran(parameters, stimuli, scorers)
+        return cls(parameters, stimuli.study, {}, parameters.template, scorers)
 
     def __bool__(self) -> bool:
         return bool(self.scores)
@@ -134,9 +137,9 @@ class Experiment:
         return replace(self, template="T1") if all(each.covers("T1") for each in self.scores.values()) else self
 
     def with_scores(self, scores: dict[str, Scores]) -> "Experiment":
-        """Other tables in place of the backbones'. Those that are unchanged keep their source."""
+        """Other tables in place of the backbones'. Those that are unchanged keep their scorer."""
         kept = {name for name, table in scores.items() if table is self.scores.get(name)}
-        return replace(self, scores=scores, sources=tuple(each for each in self.sources if each.backbone.name in kept))
+        return replace(self, scores=scores, scorers=tuple(each for each in self.scorers if each.backbone.name in kept))
 
     def vary(self, design: Callable[..., Study], *arguments: Any) -> "Experiment":
         """The same backbones on the study `design(study, *arguments)`. New pictures or texts are scored, under T1.
@@ -154,7 +157,7 @@ class Experiment:
             return replace(self, scores={}, not_run=(str(reason),))
         if study.model_dump_json(exclude=_SCENE_SETTINGS) == self.study.model_dump_json(exclude=_SCENE_SETTINGS):
             return replace(self, study=study)
-        found = score_all(self.sources, [Stimuli(study)], self.parameters.wordings_with("T1"))
+        found = score_all(self.scorers, [Stimuli(study)], self.parameters.wordings_with("T1"))
         scores = {name: table for name, (table,) in found.items() if table.covers("T1")}
         not_run = [
             table.why_unscored or f"{name} has no scores for these pictures under T1."
@@ -171,25 +174,28 @@ class Experiment:
     def of_backbone(self, backbone: Any, *, on_request: bool = False) -> "Experiment":
         """The same study with one backbone, which may be among this run's. If it has no scores, `not_run` says why.
 
-        A preset may be a notebook's default, so a slow one scores nothing, unless that is `on_request`.
+        A preset may be a notebook's default, so a slow one scores nothing, unless it was given as a parameter or is
+        scored `on_request`.
         """
         given = Parameters.of(backbones=backbone or ()).backbones
         if len(named := parse_all(given)) != 1:
             raise InputError(f"Name one backbone (got {backbone!r:.80}).")
-        for source in self.sources:
-            if replace(source.backbone, name="") == replace(named[0], name=""):
-                return self.with_scores({source.backbone.name: self.scores[source.backbone.name]})
+        for scorer in self.scorers:
+            if replace(scorer.backbone, name="") == replace(named[0], name=""):
+                return self.with_scores({scorer.backbone.name: self.scores[scorer.backbone.name]})
         parse_all([*self.parameters.backbones, *given])  # refuses a name that is taken
-        may_score: MayScore = "nothing" if named[0].preset and not on_request else "the study"
-        source = open_one(named[0], self.parameters.allowing(may_score), refresh=True)
+        record = journal.current()
+        is_asked_for = on_request or not named[0].preset or backbone in record.given.values()
+        scorer = open_one(named[0], self.parameters.allowing("the study" if is_asked_for else "nothing"))
+        record.check([scorer])
         wordings = self.parameters.wordings_with(self.template) if self.parameters.wordings else {self.template}
-        ((name, (table,)),) = score_all([source], [self.stimuli], wordings).items()
+        ((name, (table,)),) = score_all([scorer], [self.stimuli], wordings).items()
         if not table.covers(self.template):
             reason = table.why_unscored or f"{name} has no scores under {self.template}."
-            return replace(self, scores={}, sources=(), not_run=(reason,))
-        _record.report(replace(self, sources=(*self.sources, source)))
+            return replace(self, scores={}, scorers=(), not_run=(reason,))
+        record.ran(self.parameters, self.stimuli, [*self.scorers, scorer])
         not_run = (table.why_unscored,) if table.why_unscored else ()
-        return replace(self, scores={name: table}, sources=(source,), not_run=not_run)
+        return replace(self, scores={name: table}, scorers=(scorer,), not_run=not_run)
 
     def observed_by(
         self, design: Callable[[Study], Study], makers: dict[str, Callable[[Stimuli], Scores]]
@@ -202,10 +208,13 @@ class Experiment:
         return bare.with_scores(observers.labelled({name: make(stimuli) for name, make in makers.items()}))
 
 
-def _opened(parameters: Parameters, refresh: bool) -> tuple[Scorer, ...]:
-    if not (sources := open_all(parameters, refresh=refresh)):
+def _opened(parameters: Parameters) -> tuple[Stimuli, tuple[Scorer, ...]]:
+    record = journal.current()
+    stimuli, scorers = checked_design(parameters)[1], open_all(parameters)
+    if not scorers:
         raise InputError("backbones: give at least one.")
-    return sources
+    record.check(scorers)
+    return stimuli, scorers
 
 
 def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:

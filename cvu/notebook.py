@@ -1,14 +1,13 @@
 """What a notebook calls: start a run, and show tables, figures and computed sentences.
 
-Every output carries complete plain text for nbval. Under `cvu run`, tables and figures are saved as well.
+Every output carries complete plain text for nbval. Under `cvu run`, or with `CVU_OUTPUT` set, tables and figures are
+saved as well.
 """
 
 import base64
 import html
 import io
-import os
 from collections.abc import Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -20,7 +19,6 @@ from matplotlib.figure import Figure
 
 from cvu import _skipping
 from cvu._io.cells import to_csv
-from cvu._io.files import OUTPUT_VARIABLE, inner_name, write_atomically
 from cvu.analysis import validity
 from cvu.backbones.names import CENTRED
 from cvu.display import marks, tables
@@ -29,10 +27,10 @@ from cvu.display.latex import to_latex
 from cvu.display.prose import listed
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
+from cvu.results import journal
 from cvu.study import Study
 
 DPI = 150
-SKIPPED = "Skipped, since it needs what was not run."
 T = TypeVar("T")
 
 
@@ -64,10 +62,8 @@ def start(
     for text in validity.cautions(run):
         caution(text, role="run-caution")
     if run.template != parameters.template:
-        caution(
-            f"Not every backbone covers {parameters.template}, so {run.template} is the primary wording.",
-            role="run-caution",
-        )
+        text = f"Not every backbone covers {parameters.template}, so {run.template} is the primary wording."
+        caution(text, role="run-caution")
     seeded = "" if parameters.seed is None else f", from seed {parameters.seed}"
     say(
         f"{listed(run.scores)}; wording {run.template}; margin ε = {run.epsilon:g}. "
@@ -117,7 +113,8 @@ def needs(wanted: T, what: str = "") -> T:
         announce(wanted, what)
     elif what and not is_there:
         not_run(what)
-    return wanted if is_there else cast(T, _skipping.skip_what_uses_it(lambda: say(SKIPPED, style="color:#777")))
+    _skipping.watch_cells(lambda name: say(f"Skipped, since it needs {name}, which was not run.", style="color:#777"))
+    return wanted if is_there else cast(T, _skipping.NotRun())
 
 
 def include(run: Experiment, backbone: Any) -> Experiment:
@@ -201,8 +198,8 @@ def show(
         caption += " Some rows are of a backbone that fails the validity check."
     text = tables.readable(table, across, values, unit) if text is None else text
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
-    if folder := os.environ.get(OUTPUT_VARIABLE):
-        _save(Path(folder, "tables"), name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})
+    if journal.current().output:
+        journal.current().save("tables", name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})
 
 
 def show_figure(figure: Figure, name: str, caption: str) -> None:
@@ -216,20 +213,9 @@ def show_figure(figure: Figure, name: str, caption: str) -> None:
     size = {"width": round(figure.get_figwidth() * 96)}
     _display({"image/png": base64.b64encode(png).decode(), "text/plain": caption}, {"image/png": size})
     say(caption, style="font-style:italic")
-    if folder := os.environ.get(OUTPUT_VARIABLE):
+    if journal.current().output:
         figure.set_layout_engine("none")  # already laid out
-        _save(Path(folder, "figures"), name, {".png": png, ".pdf": _render(figure, "pdf", {"CreationDate": None})})
-
-
-def _save(folder: Path, name: str, forms: dict[str, bytes]) -> None:
-    """A name that was already used for something else gets a number."""
-    for number in count(1):
-        stem = inner_name(str(name)) + (f"-{number}" if number > 1 else "")
-        files = {folder / f"{stem}{suffix}": content for suffix, content in forms.items()}
-        if all(not path.exists() or path.read_bytes() == content for path, content in files.items()):
-            break
-    for path, content in files.items():
-        write_atomically(path, content)
+        journal.current().save("figures", name, {".png": png, ".pdf": _render(figure, "pdf", {"CreationDate": None})})
 
 
 def _display(forms: dict[str, str], metadata: dict[str, Any]) -> None:

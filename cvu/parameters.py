@@ -46,6 +46,11 @@ class Parameters(Settings):
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """As `of`, where a notebook's own parameters may be given too."""
+        return cls.of(**{name: value for name, value in given.items() if name in cls.model_fields})
+
     @property
     def may_score(self) -> MayScore:
         """How much a backbone that pays for each pair may start on. The command sets it, not the user."""
@@ -121,6 +126,9 @@ class Parameters(Settings):
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", given):
             raise ValueError(f"should be auto, cpu, mps, cuda or cuda:N (got '{given}')")
         return given
+
+
+SHARED = frozenset(Parameters.model_fields)  # by all notebooks
 
 
 def _labelled(backbone: Any, label: str = "") -> str | NamedFunction:

@@ -9,7 +9,7 @@ import yaml
 
 from cvu._io.cells import to_csv
 from cvu._io.files import DATA, file_sha256, fingerprint, safe_name, sha256, to_json, write_atomically
-from cvu.backbones import shipped
+from cvu.backbones.kinds import shipped
 from cvu.photos.folder import read_album
 from cvu.photos.views import Views
 from cvu.study import designs

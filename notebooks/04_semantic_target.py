@@ -17,17 +17,17 @@
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
-backbones = None
-base = None
-study = None
-seed = None
-epsilon = 0.05
-template = "T1"
-wordings = None
-n_boot = 10_000
-device = "auto"
-precision = "float32"
-batch_size = None
+backbones: str = None  # such as siglip or hf:./my-model, with commas between several
+base: str = None  # the model that supplies what a checkpoint lacks
+study: str = None  # a study file, or a mapping of its keys
+seed: int = None  # of the scenes
+epsilon: float = 0.05  # the margin of a reversal, in nats
+template: str = "T1"  # the primary wording
+wordings: str = None  # the wordings to score, such as T1,T4 or all
+n_boot: int = 10_000  # bootstrap resamples
+device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
+precision: str = "float32"  # float32, bfloat16, float16 or tf32
+batch_size: int = None  # pictures or texts in one forward pass
 
 # %%
 import numpy as np

@@ -22,19 +22,19 @@
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. Only epsilon, n_boot and the seeds matter here: no backbone is run.
-backbones = None
-base = None
-study = None
-seed = None
-epsilon = None  # in the utility's unit; by default 0.05
-template = "T1"
-wordings = None
-n_boot = 10_000
-device = "auto"
-precision = "float32"
-batch_size = None
-utilities = None  # a file; by default, the handwritten digits below
-cues_can_harm = False  # true if your cues really lower the utility, so that the table is not taken for losses
+backbones: str = None  # such as siglip or hf:./my-model, with commas between several
+base: str = None  # the model that supplies what a checkpoint lacks
+study: str = None  # a study file, or a mapping of its keys
+seed: int = None  # of the scenes
+epsilon: float = None  # the margin of a reversal, in the utility's unit; by default 0.05
+template: str = "T1"  # the primary wording
+wordings: str = None  # the wordings to score, such as T1,T4 or all
+n_boot: int = 10_000  # bootstrap resamples
+device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
+precision: str = "float32"  # float32, bfloat16, float16 or tf32
+batch_size: int = None  # pictures or texts in one forward pass
+utilities: str = None  # a file; by default, the handwritten digits below
+cues_can_harm: bool = False  # true if your cues really lower the utility, so that the table is not taken for losses
 
 # %%
 from functools import partial
@@ -48,14 +48,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 import cvu
-from cvu import conclude, lattice, parameters_in, plots, say, show_figure
+from cvu import Experiment, conclude, lattice, parameters_in, plots, say, show_figure
 from cvu.evidence import findings
 from cvu.evidence.reading import read_evidence
 from cvu.evidence.summary import require_margin, summarise
 from cvu.notebook import caution
 from cvu.parameters import Parameters
 
-settings = Parameters.of(**parameters_in(globals()))
+settings = Experiment.unscored(Parameters.of(**parameters_in(globals()))).parameters
 
 # %% [markdown]
 # ## A table, from scratch

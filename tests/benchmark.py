@@ -9,6 +9,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -23,15 +24,16 @@ from scipy import stats
 
 from cvu import bootstrap, lattice
 from cvu.analysis import contrast, replanning
-from cvu.backbones import PRESETS, parse
-from cvu.backbones.generative import Generative
-from cvu.backbones.model import StoredEncoder
+from cvu.backbones.kinds.generative import Generative
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.names import PRESETS
+from cvu.backbones.opening import parse
 from cvu.bootstrap import interval
 from cvu.cli import kernel
 from cvu.cli.notebooks import select
-from cvu.cli.outputs import listing
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
+from cvu.results.folder import listing
 from cvu.scores import MODES, Scores
 from cvu.study import paper_study
 from cvu.study.scenes import generate
@@ -108,7 +110,7 @@ def scoring():
     )
 
     Path("other.yaml").write_text("seed: 1\nscenes_per_regime: 50")
-    load = f"Experiment.load(Parameters.of(backbones='{SIGLIP}', study='other.yaml', epsilon=0.1), refresh=True)"
+    load = f"Experiment.load(Parameters.of(backbones='{SIGLIP}', study='other.yaml', epsilon=0.1))"
     probe = f"import sys; from cvu.experiment import *; {load}; sys.exit('torch' in sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe]).returncode
     report(
@@ -242,14 +244,14 @@ def notebooks():
     count = len(select([]))
     with clock() as plain:
         for _ in range(count):
-            kernel.execute(Path("plain.ipynb"), {}, Path())
+            kernel.execute(*select(["plain.ipynb"]), {}, {}, Path.cwd(), threading.Event())
     seconds, memory, figures = cvu_run(200)
     report(
         f"`cvu run`: {seconds:.0f} s, {memory:.2f} GB, {figures} figures",
         f"{count} notebooks that draw one plot: {plain.seconds:.0f} s",
         f"{seconds / plain.seconds:.1f}×",
-        "2.5×",
-        seconds <= 2.5 * plain.seconds,
+        "2×",
+        seconds <= 2 * plain.seconds,
     )
 
 

@@ -16,15 +16,16 @@ from papermill.parameterize import parameterize_notebook
 from traitlets.config import Config
 
 from cvu import cli
-from cvu.cli import kernel, notebooks
+from cvu.cli import kernel
 from cvu.display import marks
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
+from cvu.results import journal
 from cvu.study import paper_study
 from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
 
-collect_ignore = ["fixtures"]  # test_released runs those notebooks, and nbval would run them again
+collect_ignore = ["fixtures"]  # nbval would run the notebooks there
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
@@ -47,6 +48,7 @@ def pytest_itemcollected(item):
 def empty_store_and_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CVU_CACHE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
+    journal._journal.cache_clear()
 
 
 @pytest.fixture(scope="session")
@@ -95,25 +97,26 @@ def cvu(capsys):
 def no_kernel(monkeypatch):
     """Run notebooks in an IPython shell of this process, which saves each the seconds that a kernel needs to import."""
 
-    def execute(path, parameters, output, *, report, **_):
-        notebook = notebooks.read(path)
-        if given := notebooks.parameters_for(path, parameters):
+    def execute(source, parameters, variables, cwd, stop):
+        notebook = kernel.ready_for(source, parameters)
+        if parameters:
             for cell in notebook.cells:
                 cell.metadata.setdefault("tags", [])
             notebook.metadata.papermill = {}
-            notebook = parameterize_notebook(notebook, given, kernel_name="python3", language="python")
+            notebook = parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
         marks.VALID.clear()  # as in a new kernel
         with monkeypatch.context() as patch, ExitStack() as cleanup:
-            patch.setenv("CVU_OUTPUT", str(output))
-            patch.setenv("CVU_REPORT", str(report))
+            patch.chdir(cwd)
+            for name, value in variables.items():
+                patch.setenv(name, value)
             patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell takes its place
             shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
             cleanup.callback(InteractiveShell.clear_instance)
             for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-                with capture_output() as captured:
+                with capture_output(stderr=False) as captured:
                     shell.run_cell(cell.source).raise_error()
                 cell.outputs = [new_output("display_data", o.data, metadata=o.metadata) for o in captured.outputs]
-        return kernel.tidy(notebook)
+        return kernel.tidy(notebook, cwd)
 
     monkeypatch.setattr(kernel, "execute", execute)
 

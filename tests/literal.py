@@ -3,14 +3,15 @@
 import torch
 import transformers
 
-from cvu.backbones import parse
-from cvu.backbones.weights import download, identify
+from cvu.backbones.checkpoints.checkpoint import Checkpoint
+from cvu.backbones.checkpoints.resolving import identify
+from cvu.backbones.opening import parse
 from cvu.study.stimuli import grid_shape
 
 
 def folder_of(preset):
     backbone = parse(preset)
-    return download(backbone, identify(backbone))
+    return Checkpoint(backbone, identify(backbone)).folder
 
 
 class Literal:

@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import json
-import logging
 import os
 import re
 import uuid
@@ -15,6 +14,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from cvu._io.errors import InputError
+from cvu._io.progress import tell
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries data/ and notebooks/ inside the package; a checkout has them beside it.
@@ -134,7 +134,7 @@ def locked(path: Path, message: str) -> FileLock:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        logging.getLogger("cvu").info("%s", message)
+        tell(message)
         lock.acquire()
     return lock
 

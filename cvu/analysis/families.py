@@ -14,7 +14,7 @@ from cvu.scores import Scores
 
 def how_asked(run: Experiment) -> list[str]:
     """A sentence for each backbone that answers questions, from the record of its scoring."""
-    models = {source.backbone.name: source.record().get("model", {}) for source in run.sources}
+    models = {scorer.backbone.name: scorer.record().get("model", {}) for scorer in run.scorers}
     example = run.study.ask(run.stimuli.query_text(run.scenes[:1], run.template)[0]) if run else ""
     return [
         f"{name} is asked, for example: “{example}” On average, yes and no take {about['yes_or_no']:.2%} of the "

@@ -9,7 +9,7 @@ import yaml
 
 from cvu._io.files import DATA
 from cvu.analysis import contrast, replanning, semantic, validity
-from cvu.backbones import parse
+from cvu.backbones.opening import parse
 from cvu.display import marks
 from cvu.display.columns import interval_columns
 from cvu.experiment import Experiment
@@ -71,7 +71,7 @@ def design(run: Experiment) -> pd.DataFrame:
 
 def paper_backbones(run: Experiment) -> dict[str, str | None]:
     """What this run calls each of the paper's two models. They are known by their weights, never by a label."""
-    names = {each.backbone.source: each.backbone.name for each in reversed(run.sources) if each.backbone.is_encoder}
+    names = {each.backbone.source: each.backbone.name for each in reversed(run.scorers) if each.backbone.library}
     return {preset: names.get(parse(preset).source) for preset in PAPER_BACKBONES}
 
 
@@ -91,9 +91,9 @@ def claims() -> pd.DataFrame:
 
 
 def valid_rows(run: Experiment, results: Tables) -> Tables:
-    """Without the rows of a backbone that fails the validity check. A yardstick has no source, and keeps its own."""
+    """Without the rows of a backbone that fails the validity check. A yardstick has no scorer, and keeps its own."""
     valid = validity.valid(run)
-    named = {source.backbone.name: valid.get(source.backbone.name) for source in run.sources}
+    named = {scorer.backbone.name: valid.get(scorer.backbone.name) for scorer in run.scorers}
     unmarked = {name: table.drop(columns="valid", errors="ignore") for name, table in results.items()}
     return {name: table[~marks.fails(table, named)] for name, table in unmarked.items()}
 

@@ -18,7 +18,7 @@ SUMMARIES = ("top probability", "entropy", "effective candidates")  # the featur
 MIN_TRAINING_SCENES = 50
 
 
-class Evidence(NamedTuple):
+class Seen(NamedTuple):
     """All that a selector may see. It has no field for the target or the regime."""
 
     query: np.ndarray  # [scene, feature]: the values asked for, one-hot
@@ -32,16 +32,16 @@ class Evidence(NamedTuple):
         """`[scene, state]`: how sure the model is of its best guess, right or wrong."""
         return self.scores[..., -len(SUMMARIES)]
 
-    def of(self, scenes: slice) -> "Evidence":
-        return Evidence(self.query[scenes], self.scores[scenes])
+    def of(self, scenes: slice) -> "Seen":
+        return Seen(self.query[scenes], self.scores[scenes])
 
-    def blinded(self) -> "Evidence":
-        return Evidence(self.query, self.scores[..., :0])
+    def blinded(self) -> "Seen":
+        return Seen(self.query, self.scores[..., :0])
 
 
-def gather(scores: Scores, scenes: Scenes, mode: str, template: str) -> Evidence:
+def gather(scores: Scores, scenes: Scenes, mode: str, template: str) -> Seen:
     query = np.hstack([np.eye(n)[asked] for n, asked in zip(scores.stimuli.study.n_values, scenes.query.T)])
-    return Evidence(query, np.concatenate([describe(scores.logits(part, mode, template)) for part in chunks(scenes)]))
+    return Seen(query, np.concatenate([describe(scores.logits(part, mode, template)) for part in chunks(scenes)]))
 
 
 def describe(logits: np.ndarray) -> np.ndarray:
@@ -63,12 +63,7 @@ class Selector:
     """One regression for each state, from what is seen there to the Δ of each remaining attribute."""
 
     def __init__(
-        self,
-        kind: str,
-        evidence: Evidence,
-        U: np.ndarray,
-        first: np.ndarray | None = None,
-        after: list[int] | None = None,
+        self, kind: str, evidence: Seen, U: np.ndarray, first: np.ndarray | None = None, after: list[int] | None = None
     ) -> None:
         """With `first`, fit only the second step, each state on the scenes whose first action leads there.
 
@@ -82,7 +77,7 @@ class Selector:
             seen = evidence.seen_in(state)[rows]
             self.models[state] = _regression(kind, seen.shape[1]).fit(seen, deltas[rows, state])
 
-    def predict(self, evidence: Evidence) -> np.ndarray:
+    def predict(self, evidence: Seen) -> np.ndarray:
         """Predicted `Δ[scene, state, k]`."""
         predicted = np.zeros((len(evidence.query), 1 << self.n, self.n))
         for state, model in self.models.items():

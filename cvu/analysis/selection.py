@@ -7,7 +7,7 @@ import pandas as pd
 
 from cvu import lattice, policies
 from cvu.analysis.contrast import by_group
-from cvu.analysis.predictors import Evidence, Selector, gather, training_rows
+from cvu.analysis.predictors import Seen, Selector, gather, training_rows
 from cvu.analysis.replanning import TRANSFER, Transfer, transfer_pairs
 from cvu.bootstrap import interval
 from cvu.experiment import Condition, Experiment, per_scene
@@ -26,11 +26,11 @@ BASELINES = (
     "peeking",
 )
 
-Rule = Callable[[Evidence, np.ndarray], np.ndarray]  # makes a policy; a fair rule takes only its shape from U
+Rule = Callable[[Seen, np.ndarray], np.ndarray]  # makes a policy; a fair rule takes only its shape from U
 Rules = dict[str, Rule]
 
 
-def evidence_of(run: Experiment, condition: Condition, template: str | None = None) -> Evidence:
+def evidence_of(run: Experiment, condition: Condition, template: str | None = None) -> Seen:
     backbone, mode = condition
     return gather(run.scores[backbone], run.scenes, mode, template or run.template)
 
@@ -44,7 +44,7 @@ def train(run: Experiment, *, first_peeks: bool = True) -> dict[Condition, Rules
     }
 
 
-def fit_rules(evidence: Evidence, U: np.ndarray, *, first_peeks: bool = True) -> Rules:
+def fit_rules(evidence: Seen, U: np.ndarray, *, first_peeks: bool = True) -> Rules:
     """The first cue is each scene's best, in hindsight; or else always the one that is best on average here."""
     always = None if first_peeks else int(policies.best(lattice.deltas(U)[:, 0].mean(0)))
     score_free = _score_free_rules(evidence, U, always)
@@ -61,23 +61,19 @@ def _first(U: np.ndarray, always: int | None) -> np.ndarray:
     return policies.first_action(U) if always is None else np.full(len(U), always)
 
 
-def _score_free_rules(evidence: Evidence, U: np.ndarray, always: int | None) -> Rules:
+def _score_free_rules(evidence: Seen, U: np.ndarray, always: int | None) -> Rules:
     first, deltas = _first(U, always), lattice.deltas(U)
     order = max(policies.all_orders(U), key=lambda order: _earned(policies.fixed(order, U), U, always))
     mean_deltas = np.array([deltas[training_rows(first, state), state].mean(0) for state in range(U.shape[1])])
     return {
         "best fixed order": lambda _, u: policies.fixed(order, u),
         "best lookup": lambda _, u: policies.by_priority(mean_deltas[None]).repeat(len(u), axis=0),
-        **{f"query only, {kind}": _learned(kind, evidence, U, always, Evidence.blinded) for kind in LEARNED},
+        **{f"query only, {kind}": _learned(kind, evidence, U, always, Seen.blinded) for kind in LEARNED},
     }
 
 
 def _learned(
-    kind: str,
-    evidence: Evidence,
-    U: np.ndarray,
-    always: int | None,
-    see: Callable[[Evidence], Evidence] = lambda seen: seen,
+    kind: str, evidence: Seen, U: np.ndarray, always: int | None, see: Callable[[Seen], Seen] = lambda seen: seen
 ) -> Rule:
     selector = Selector(kind, see(evidence), U, _first(U, always), after=None if always is None else [always])
     return lambda seen, _: policies.by_priority(selector.predict(see(seen)))
@@ -87,7 +83,7 @@ def _earned(policy: np.ndarray, U: np.ndarray, always: int | None) -> float:
     return round(float(policies.second_step(_first(U, always), policy, U).mean()), 9)
 
 
-def second_steps(rules: Rules, evidence: Evidence, U: np.ndarray) -> dict[str, np.ndarray]:
+def second_steps(rules: Rules, evidence: Seen, U: np.ndarray) -> dict[str, np.ndarray]:
     """Each policy's utility after the shared first action and its own second."""
     chosen = {name: rule(evidence, U) for name, rule in rules.items()}
     first = chosen.pop(OPENING)[:, 0] if OPENING in chosen else policies.first_action(U)

@@ -7,9 +7,8 @@ from typing import Any
 
 from cvu._io.errors import InputError, as_argument
 from cvu._io.files import user_path
-from cvu.backbones.libraries import LIBRARIES
 
-Kind = str  # a key of `kinds.KINDS`. A model's is part of the store's key, and must never be renamed.
+LIBRARIES = {"hf": "transformers", "vlm": "transformers", "open_clip": "open_clip"}  # that load each kind of model
 SYNTHETIC = " (synthetic)"
 CENTRED = "centred "  # in front, so that an observer's name still ends in its mark
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth", ".pt", ".ckpt")
@@ -24,7 +23,7 @@ PRESETS = {
 @dataclass(frozen=True)
 class Backbone:
     name: str  # in tables
-    kind: Kind
+    kind: str  # its prefix. A model's is part of the store's key, and must never be renamed.
     source: str  # a hub name, a path or an observer
     option: str = ""  # what follows the @: a revision, a version, an activation or the observer's setting
     preset: str = ""
@@ -51,21 +50,22 @@ class Backbone:
             raise InputError(f"backbones: {text} is a file. Write {folder} for its folder.")
         if source.startswith((".", "/", "~")) or source.endswith(WEIGHT_SUFFIXES):
             raise InputError(f"backbones: there is no model folder or file '{source}'.")
-        return cls(label or (source if LIBRARIES[kind].catalogue else Path(source).name), kind, source, revision)
+        return cls(label or (source if kind == "open_clip" else Path(source).name), kind, source, revision)
 
     @property
-    def is_encoder(self) -> bool:
-        return self.kind in LIBRARIES
+    def library(self) -> str:
+        """Empty unless it is a model."""
+        return LIBRARIES.get(self.kind, "")
 
     @property
     def folder(self) -> Path | None:
         path = user_path(self.source)
-        return path if self.is_encoder and not self.preset and path.is_dir() else None
+        return path if self.library and not self.preset and path.is_dir() else None
 
     @property
     def file(self) -> Path | None:
         """One file of weights, as in `./run/epoch_1.pt` or `ViT-B-32/./run/epoch_1.pt`."""
-        if self.is_encoder and LIBRARIES[self.kind].catalogue and self.source.endswith(WEIGHT_SUFFIXES):
+        if self.kind == "open_clip" and self.source.endswith(WEIGHT_SUFFIXES):
             path = user_path(self.source.removeprefix(f"{self.architecture}/" if self.architecture else ""))
             return path if path.is_file() else None
         return None

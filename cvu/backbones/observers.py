@@ -3,45 +3,16 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from cvu._io.errors import InputError, unknown
-from cvu.backbones.names import SYNTHETIC, Backbone
-from cvu.backbones.scorer import Scorer, Wordings, score_all
+from cvu.backbones.names import SYNTHETIC
 from cvu.scores import Scores
-from cvu.study.stimuli import PROBE, Stimuli
+from cvu.study.stimuli import Stimuli
 
 BETA = 5.0  # logit for each visible attribute that matches the query
 NOISE = 3.0
-
-
-class Observer(Scorer):
-    """`synthetic:NAME@SETTING`. Whatever its label, it cannot pass for an encoder."""
-
-    @classmethod
-    def parse(cls, kind: str, text: str, label: str) -> Backbone:
-        backbone = super().parse(kind, text, label)
-        return replace(backbone, name=_marked(backbone.name))
-
-    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
-        name, setting = self.backbone.source, self.backbone.option
-        return self._confused_like(setting, stimuli) if name == "confused" else observe(name, setting, stimuli)
-
-    def _confused_like(self, description: str, stimuli: Stimuli) -> Scores:
-        from cvu.backbones.kinds import open_one, parse  # which imports this module
-
-        if not description:
-            raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
-        if not len(stimuli.queries_of([PROBE])):
-            why = f"{self.backbone.name} is made from probes, and these pictures have none."
-            return Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan), why_unscored=why)
-        copied = open_one(parse(description), self.parameters, refresh=self.refresh)
-        ((model,),) = score_all([copied], [stimuli], ["T1"]).values()
-        if model.templates and not model.has_probes:
-            raise InputError(f"backbones: {description} has no scores for the probes, so its confusion is unknown.")
-        return confused(model) if model.templates else model
 
 
 def detector(stimuli: Stimuli, confusions: Sequence[np.ndarray], beta: float = BETA) -> Scores:
@@ -93,10 +64,10 @@ def blind(stimuli: Stimuli, sd: float = NOISE) -> Scores:
 
 
 def labelled(tables: dict[str, Scores]) -> dict[str, Scores]:
-    return {_marked(name): scores for name, scores in tables.items()}
+    return {marked(name): scores for name, scores in tables.items()}
 
 
-def _marked(name: str) -> str:
+def marked(name: str) -> str:
     return name.removesuffix(SYNTHETIC) + SYNTHETIC
 
 

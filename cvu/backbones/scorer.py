@@ -1,7 +1,7 @@
 """The backbone protocol, and the one loop that scores through it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cvu._io.errors import as_argument
+from cvu._io.progress import in_view
 from cvu.backbones.names import Backbone
 from cvu.parameters import Parameters
 from cvu.scores import Scores
@@ -24,9 +25,8 @@ class Scorer(ABC):
     is_slow = False  # slow ones go last, so that a mistake in a quick one is reported at once
     files: Sequence[Path] = ()  # what it reads, and so must not be overwritten
 
-    def __init__(self, backbone: Backbone, parameters: Parameters, *, refresh: bool = False) -> None:
-        """`refresh` asks what a name such as a hub branch stands for now, and not when it was last scored."""
-        self.backbone, self.parameters, self.refresh = backbone, parameters, refresh
+    def __init__(self, backbone: Backbone, parameters: Parameters) -> None:
+        self.backbone, self.parameters = backbone, parameters
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
@@ -54,24 +54,25 @@ class Scorer(ABC):
         return as_argument(f"{name}={text}" if is_labelled else text)
 
     def record(self) -> dict[str, Any]:
-        """For provenance.json, after scoring. If it has an `identity`, that changes whenever the scores would."""
+        """For provenance.json. If it has an `identity`, that changes whenever the scores would."""
         return {"name": self.backbone.name, "description": self.backbone.description}
-
-    def has_changed(self) -> bool:
-        """Whether it would now be another backbone, which a notebook's kernel would start to score anew."""
-        return False
 
     def close(self) -> None:  # noqa: B027 (most kinds hold nothing)
         """Free what is large. It is loaded again if more scores are needed."""
 
 
-def score_all(scorers: Sequence[Scorer], designs: Sequence[Stimuli], wordings: Wordings) -> dict[str, list[Scores]]:
-    """For each backbone by name, a table for each design, with the probes. One model is in memory at a time."""
-    asked = None if wordings is None else {*wordings, PROBE}
+def score_all(
+    scorers: Sequence[Scorer], designs: Sequence[Stimuli], wordings: Wordings, by_name: Mapping[str, Wordings] = {}
+) -> dict[str, list[Scores]]:
+    """For each backbone by name, a table for each design, with the probes. One model is in memory at a time.
+
+    `by_name` gives some backbones other wordings.
+    """
     found = {}
     for scorer in sorted(scorers, key=lambda scorer: scorer.is_slow):
-        with closing(scorer):
-            found[scorer] = [scorer.score(stimuli, asked) for stimuli in designs]
+        own = by_name.get(scorer.backbone.name) or wordings
+        with closing(scorer), in_view():
+            found[scorer] = [scorer.score(stimuli, None if own is None else {*own, PROBE}) for stimuli in designs]
     return {scorer.backbone.name: found[scorer] for scorer in scorers}
 
 

@@ -6,7 +6,6 @@ SHA-256 of its bytes. So a reader needs no lock, and can tell a damaged shard fr
 
 import io
 import json
-import logging
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,9 +18,9 @@ import pandas as pd
 
 from cvu._io.errors import InputError
 from cvu._io.files import cache_folder, cannot_write, locked, read_bytes, sha256, write_atomically
+from cvu._io.progress import tell
 
 FORMAT = 1
-log = logging.getLogger("cvu")
 
 
 class Shards(ABC):
@@ -43,7 +42,7 @@ class Shards(ABC):
                 continue  # another process found it damaged first
             self._seen.add(path.name)
             if sha256(content) != path.stem:
-                log.warning("%s is damaged. It is not used, and its contents will be computed again.", path)
+                tell(f"{path} is damaged. It is not used, and its contents will be computed again.")
                 with suppress(OSError):
                     path.unlink()
                 continue

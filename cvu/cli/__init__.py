@@ -1,4 +1,4 @@
-"""The `cvu` command: `commands` reads the command line, and `pipeline` runs the notebooks through `kernel`."""
+"""The `cvu` command: `commands` reads the command line, and `running` runs the notebooks through `kernel`."""
 
 from cvu.cli.commands import main
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import os
 import shlex
 from collections.abc import Sequence
@@ -14,73 +13,63 @@ import pandas as pd
 from cvu._io.cells import guarded
 from cvu._io.errors import InputError
 from cvu._io.files import file_sha256, read_text, write_atomically
-from cvu.cli import outputs, provenance
-
-FILE_NAME = "collected.json"  # the runs, and the hash of each table that was written
-log = logging.getLogger("cvu")
+from cvu._io.progress import tell
+from cvu.results import private, provenance
+from cvu.results.adding import COLLECTED
+from cvu.results.folder import settle, writing, written_to
+from cvu.results.provenance import Entry
 
 
 def collect(out: Path, folders: Sequence[Path]) -> None:
     if (out / provenance.FILE_NAME).exists():
         raise InputError(f"{out} holds a run. Name a new folder first, as in `cvu collect all sweep/*`.")
-    records = _records(folders, out)
+    runs = _runs(folders, out)
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     settings, makers = {}, {}
-    for run, (folder, record) in records.items():
-        for file in record["files"]:
+    for run, folder in runs.items():
+        entries, hashes = provenance.read(folder / provenance.FILE_NAME), written_to(folder, provenance.FILE_NAME)
+        made_by = {file: name for name, entry in reversed(entries.items()) for file in entry.files if file in hashes}
+        for file, name in sorted(made_by.items()):
             if Path(file).parent == Path("tables") and file.endswith(".csv"):
-                parts.setdefault(file, {})[run] = _read(folder / file, record.get("sha256", {}).get(file))
-                makers[run, file], as_it_ran = _maker(record, file)
-                settings[run, file] = _parameters(as_it_ran)
+                parts.setdefault(file, {})[run] = _read(folder / file, hashes[file])
+                settings[run, file] = _parameters(entries[name])
+                makers[run, file] = name if entries[name].sha256 and entries[name].source else ""
     if not parts:
         raise InputError("These runs saved no tables, so there is nothing to collect.")
     parameters = _differing(settings)
-    with outputs.writing(out, FILE_NAME) as destination:
-        destination.check(parts)
+    with writing(out, COLLECTED) as destination:
         for file, tables in parts.items():
             labels, notebooks = parameters.xs(file, level=1), [makers[run, file] for run in tables]
             if len(set(notebooks) - {""}) > 1:  # these tables may have nothing in common but their name
                 labels = pd.concat([labels, guarded(pd.DataFrame({"notebook": notebooks}, list(tables)))], axis=1)
             write_atomically(destination.stage / file, _stack(tables, labels))
-        destination.seal({"runs": list(records)})
-        destination.commit()
-    log.info("Stacked %d tables in %s, by %s.", len(parts), out / "tables", ", ".join(parameters))
+        destination.commit({"runs": list(runs)})
+    tell(f"Stacked {len(parts)} tables in {out / 'tables'}, by {', '.join(parameters)}.")
 
 
-def _maker(record: dict[str, Any], file: str) -> tuple[str, dict[str, Any]]:
-    """The notebook that saved this file, if that is known, and the record with any settings of that notebook."""
-    for name, entry in record.get("executed", {}).items():
-        if file in (entry["files"] or ()):
-            return name, provenance.as_it_ran(record, entry)
-    return "", record
-
-
-def _records(folders: Sequence[Path], out: Path) -> dict[str, tuple[Path, dict[str, Any]]]:
-    """Each run's folder and provenance, by the part of its path that tells it from the others."""
+def _runs(folders: Sequence[Path], out: Path) -> dict[str, Path]:
+    """Each run's folder, by the part of its path that tells it from the others."""
     runs = {Path(os.path.abspath(folder)): folder for folder in folders}  # noqa: PTH100 (a link keeps its own name)
     runs.pop(Path(os.path.abspath(out)), None)  # noqa: PTH100 (`sweep/*` matches an earlier `sweep/all`)
     if not runs:
         raise InputError(f"There is no run to collect: {out} is where the tables go.")
     for folder in runs.values():
-        outputs.settle(folder)
+        settle(folder)
         if not (folder / provenance.FILE_NAME).is_file():
-            runs_inside = f"{shlex.quote(str(folder))}/*"
-            inside = (
-                f" Write {runs_inside} for the runs inside it." if any(folder.glob(f"*/{provenance.FILE_NAME}")) else ""
-            )
-            raise InputError(f"{folder} has no {provenance.FILE_NAME}, so it is not a finished `cvu run`.{inside}")
-    parent = os.path.commonpath([path.parent for path in runs])
-    return {
-        path.relative_to(parent).as_posix(): (folder, provenance.read(folder / provenance.FILE_NAME))
-        for path, folder in runs.items()
-    }
+            has_runs = any(folder.glob(f"*/{provenance.FILE_NAME}"))
+            hint = f" Write {shlex.quote(str(folder))}/* for the runs inside it." if has_runs else ""
+            raise InputError(f"{folder} has no {provenance.FILE_NAME}, so it holds no run.{hint}")
+    parent = Path(os.path.commonpath([path.parent for path in runs]))
+    return {Path(private.relative(path.parent, parent), path.name).as_posix(): folder for path, folder in runs.items()}
 
 
-def _parameters(record: dict[str, Any]) -> dict[str, Any]:
-    named = [(each["name"], each["description"]) for each in record["backbones"]]
-    backbones = ",".join(name if name == text else f"{name}={text}" for name, text in named)
-    study = {key if key == "seed" else f"study.{key}": value for key, value in record["study"].items()}
-    return {"backbones": backbones, **study, **record["parameters"], **record["notebook_parameters"]}
+def _parameters(entry: Entry) -> dict[str, Any]:
+    if not entry.runs:
+        return entry.parameters
+    run = entry.runs[0]
+    backbones = ",".join(provenance.pinned(run.backbones, with_base=False)["backbones"])
+    study = {key if key == "seed" else f"study.{key}": value for key, value in run.study.items()}
+    return {"backbones": private.short_paths(backbones), **study, **run.parameters, **entry.own_parameters}
 
 
 def _differing(parameters: dict[tuple[str, str], dict[str, Any]]) -> pd.DataFrame:
@@ -91,7 +80,8 @@ def _differing(parameters: dict[tuple[str, str], dict[str, Any]]) -> pd.DataFram
 
     rows = [{name: cell(value) for name, value in given.items()} for given in parameters.values()]
     table = pd.DataFrame(rows, index=pd.MultiIndex.from_tuples(parameters), dtype=object).fillna("")
-    table = table.loc[:, table.astype(str).nunique() > 1]
+    by_table = table.astype(str).groupby(level=1)  # a parameter that only some notebooks have does not differ
+    table = table.loc[:, (by_table.nunique() > 1).any() | (table.astype(str).mask(table == "").nunique() > 1)]
     table.insert(0, "run", table.index.get_level_values(0), allow_duplicates=True)
     return guarded(table)
 
@@ -100,11 +90,11 @@ def _read(path: Path, written: str | None) -> pd.DataFrame:
     """As text, so that every digit and every name is copied as it stands."""
     text = read_text(path)
     if written not in (None, file_sha256(path)):
-        raise InputError(f"{path} is no longer the table that `cvu run` wrote. Move it away, and repeat that run.")
+        raise InputError(f"{path} is no longer the table that its run wrote. Move it away, and repeat that run.")
     try:
         return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
     except ValueError as error:
-        raise InputError(f"{path} is no longer the table that `cvu run` wrote: {error}".strip()) from None
+        raise InputError(f"{path} is no longer the table that its run wrote: {error}".strip()) from None
 
 
 def _stack(tables: dict[str, pd.DataFrame], parameters: pd.DataFrame) -> bytes:

@@ -1,6 +1,5 @@
 """The `cvu` command. Heavy modules are imported inside the commands, so that --help is instant."""
 
-import logging
 import os
 import shlex
 import sys
@@ -15,6 +14,7 @@ from cvu._io.files import COMMAND_VARIABLE, NOTEBOOKS, write_atomically
 from cvu.cli._interrupts import stopping_as_on_ctrl_c
 
 Pairs = Sequence[tuple[str, str]]
+Files = Sequence[Path]
 
 notebooks_argument = click.argument("notebooks", nargs=-1, metavar="[NOTEBOOK]...")
 parameter_option = click.option(
@@ -53,23 +53,19 @@ def cvu() -> None:
 def run(
     notebooks: Sequence[str],
     pairs: Pairs,
+    files: Files,
     out: Path,
     repeat: Path | None,
-    files: Sequence[Path] = (),
-    jobs: int = 1,
-    figure_width: str | None = None,
+    jobs: int,
+    figure_width: str | None,
 ) -> None:
-    """Score what is missing, then execute the notebooks, in order by default."""
-    from cvu.cli import arguments, kernel, pipeline, provenance, repeating
+    """Execute the notebooks, in order by default. They score what is missing."""
+    from cvu.cli import arguments, repeating, running
     from cvu.cli.notebooks import select
 
-    given, record = arguments.gather(files, pairs), provenance.read(repeat) if repeat else None
-    paths = select(notebooks or (record["notebooks"] if record else ()))
-    recorded = repeating.recorded_parameters(record, repeat, paths) if record and repeat else {}
-    try:
-        pipeline.run(recorded | given, paths, out, record, overriding=given, jobs=jobs, figure_width=figure_width)
-    except kernel.NotebookFailed as error:
-        raise click.ClickException(str(error)) from None
+    given = arguments.gather(files, pairs)
+    tasks = repeating.tasks(repeat, notebooks) if repeat else [repeating.Task(each) for each in select(notebooks)]
+    running.run(tasks, arguments.checked(given, [task.notebook for task in tasks]), out, jobs, figure_width)
 
 
 @cvu.command()
@@ -80,28 +76,14 @@ def run(
 @click.option("--ship", is_flag=True, help="Also write a preset's tables to the project's data/scores.")
 @click.option("--design", "designs", multiple=True, metavar="NAME", help="One further design, such as photographs.")
 def score(
-    notebooks: Sequence[str],
-    pairs: Pairs,
-    fresh: bool,
-    ship: bool,
-    files: Sequence[Path] = (),
-    designs: Sequence[str] = (),
+    notebooks: Sequence[str], pairs: Pairs, files: Files, fresh: bool, ship: bool, designs: Sequence[str]
 ) -> None:
     """Only fill the score store, for the notebooks given."""
-    from cvu.cli import arguments, pipeline
-    from cvu.cli.notebooks import declared_backbones, declared_photos, select
+    from cvu.cli import arguments, scoring
+    from cvu.cli.notebooks import select
 
-    paths, given = select(notebooks), arguments.gather(files, pairs)
-    parameters, included = arguments.common_parameters(given, paths), declared_backbones(paths, given)
-    pipeline.score(
-        parameters,
-        paths,
-        fresh=fresh,
-        ship=ship,
-        named_designs=designs,
-        included=included,
-        photos=declared_photos(paths, given),
-    )
+    chosen = select(notebooks)
+    scoring.score(arguments.checked(arguments.gather(files, pairs), chosen), chosen, designs, fresh=fresh, ship=ship)
 
 
 @cvu.command()
@@ -109,15 +91,15 @@ def score(
 @notebooks_argument
 @parameter_option
 @file_option
-def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Sequence[Path] = ()) -> None:
+def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Files) -> None:
     """Write the pictures, queries, scenes, scores and raw rows to DIR."""
     from cvu.cli import arguments, exporting
     from cvu.cli.notebooks import select
 
     if str(folder).isdecimal() or str(folder) == "all":
         click.echo(f"The first argument is the folder, so this exports to {folder}/.", err=True)
-    paths = select(notebooks)
-    exporting.export(arguments.common_parameters(arguments.gather(files, pairs), paths), paths, folder)
+    chosen = select(notebooks)
+    exporting.export(arguments.checked(arguments.gather(files, pairs), chosen), chosen, folder)
 
 
 @cvu.command()
@@ -149,13 +131,11 @@ def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks and a template to DIR, to edit them."""
     import nbformat
 
-    from cvu.cli.notebooks import read, shipped
+    from cvu.cli.notebooks import shipped
 
-    files = {
-        path.name: path.read_bytes()
-        for path in [*NOTEBOOKS.glob("[0-9]*"), NOTEBOOKS / "template.py", NOTEBOOKS / "jupytext.toml"]
-    }
-    files |= {f"{path.stem}.ipynb": nbformat.writes(read(path)).encode() for path in shipped() if path.suffix == ".py"}
+    files = {f"{each.name}.ipynb": nbformat.writes(each.read()).encode() for each in shipped()}  # a wheel lacks one
+    paths = [*NOTEBOOKS.glob("[0-9]*"), NOTEBOOKS / "template.py", NOTEBOOKS / "jupytext.toml"]
+    files |= {path.name: path.read_bytes() for path in paths}
     if taken := sorted(name for name in files if (folder / name).exists()):
         raise InputError(f"{folder / taken[0]} exists, and would be overwritten. Choose an empty folder.")
     for name, content in files.items():
@@ -169,9 +149,6 @@ def copy_notebooks(folder: Path) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    log = logging.getLogger("cvu")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
     os.environ[COMMAND_VARIABLE] = uuid.uuid4().hex
     try:
         with stopping_as_on_ctrl_c():

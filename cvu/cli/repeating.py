@@ -1,68 +1,112 @@
-"""`cvu run --repeat`: give each notebook what it ran with, except what it set for itself, which is checked."""
+"""`cvu run --repeat`: give each notebook what it was given before, and refuse if it does not run as it did."""
 
-import logging
-from collections.abc import Collection, Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cvu.cli import provenance
-from cvu.cli.notebooks import own_parameters_of_any
-from cvu.cli.provenance import Record
-from cvu.display.prose import listed
-from cvu.experiment import Experiment
-from cvu.study import paper_study
-
-log = logging.getLogger("cvu")
-
-
-def recorded_parameters(record: Record, path: Path, notebooks: Sequence[Path]) -> dict[str, Any]:
-    """Without those that belong to other notebooks, or that each of these sets for itself."""
-    owned = own_parameters_of_any(notebooks)
-    own = {name: value for name, value in record["notebook_parameters"].items() if name in owned}
-    recorded = provenance.parameters_of(record | {"notebook_parameters": {}}, path)
-    left = owned | set.intersection(*(set_by(record, notebook) for notebook in notebooks))
-    if "study" in left and record["study"]["seed"] != paper_study().seed:  # given beside a notebook's own study
-        recorded["seed"] = record["study"]["seed"]
-    return {name: value for name, value in recorded.items() if name not in left} | own
+from cvu._io.errors import InputError
+from cvu._io.files import user_path
+from cvu._io.progress import tell
+from cvu.cli.notebooks import Notebook, select
+from cvu.parameters import SHARED
+from cvu.results import provenance
+from cvu.results.journal import cannot_repeat
+from cvu.results.provenance import Entry, Scored
 
 
-def set_by(record: Record | None, notebook: Path) -> set[str]:
-    return set(provenance.entry_of(record, notebook).get("set_by_notebook", ()))
+@dataclass(frozen=True)
+class Task:
+    """A notebook to run in a folder and, if this is a repeat, its entry from `before`."""
+
+    notebook: Notebook
+    folder: Path = field(default_factory=Path.cwd)
+    before: Entry | None = None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        recorded = self.before.parameters if self.before else {}
+        return {
+            name: str(user_path(value)) if str(value).startswith("~/") else value for name, value in recorded.items()
+        }
+
+    def backbones(self, given: dict[str, Any]) -> dict[str, Scored]:
+        """As they have to be. A slow one brings whichever wordings are stored, so it is held to those that it had."""
+        free = {"wordings": None} if given.keys() & {"wordings", "template", "study"} else {}
+        return (
+            {name: each.model_copy(update=free) for name, each in self.before.backbones.items()} if self.before else {}
+        )
+
+    def check(self, now: Entry, given: dict[str, Any]) -> None:
+        """Its kernel has checked the backbones. What is `given` is meant to differ."""
+        if not (before := self.before):
+            return
+        inputs = {Path(path).name: digest for path, digest in before.inputs.items()}
+        changed = [path for path, digest in now.inputs.items() if inputs.get(Path(path).name, digest) != digest]
+        if before.runs and now.runs:
+            free = {"backbones", *given, *(["seed"] if "study" in given else [])}
+            differing = min((before.runs[0].differs_from(run) - free for run in now.runs), key=len)
+            if "backbones" not in given and {each.name for each in before.runs[0].backbones} - now.backbones.keys():
+                differing.add("backbones")
+            what = {"study": "study or its pictures"}
+            changed += [f"the {what.get(name, name)} of {self.notebook.name}" for name in sorted(differing)]
+        if changed:
+            raise cannot_repeat(changed)
+        if not self.notebook.is_shipped and before.source == now.source and before.sha256 not in (None, now.sha256):
+            tell(f"{self.notebook.path} was edited since that run.")
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if self.before and not str(error).startswith("Cannot repeat"):
+                raise InputError(f"{error}\n{_ADVICE}") from None
+            raise
 
 
-def settings_for(record: Record | None, notebook: Path, command: Experiment) -> dict[str, Any]:
-    """Every shared parameter, defaults too, since the notebook's own defaults may be others.
-
-    Empty if the record does not say what this notebook ran with, as those of the first release do not.
-    """
-    entry = provenance.entry_of(record, notebook)
-    if not (entry.get("sha256") and entry["runs"]):
-        return {}
-    seed = {"seed": command.study.seed} if "study" in set_by(record, notebook) else {}  # otherwise the study has it
-    return command.parameters.model_dump(mode="json") | seed
+_ADVICE = (
+    "With --repeat, -p changes one setting, and a file has to be as it was; after changing one, leave out --repeat. "
+    "If an earlier cvu made that run, CHANGELOG.md has the upgrade step."
+)
 
 
-def check(record: Record, notebook: Path, runs: Sequence[Record], withheld: Collection[str]) -> None:
-    """Refuse if a backbone, or a setting that was left to the notebook, is not what it was. The main run is first."""
-    entry = provenance.entry_of(record, notebook)
-    before = provenance.as_it_ran(record, entry)
-    own = sorted(provenance.differences(before, runs[0]) & set(withheld))
-    earlier = [before, *(record | run for run in entry.get("runs", ()))]
-    changed = {name for then in earlier for now in runs for name in provenance.changed_backbones(then, now)}
-    provenance.refuse_to_repeat(sorted(changed) or [f"the {name} in {notebook}" for name in own])
+def tasks(record: Path, wanted: Sequence[str]) -> list[Task]:
+    """For the notebooks of a record, or the `wanted` ones. One that it lacks gets the settings of its first run."""
+    entries = {name: _where_it_is_now(entry) for name, entry in provenance.read(record).items()}
+    if not entries:
+        raise InputError(f"{record} has no notebook to repeat.")
+    notebooks = select(wanted) if wanted else [_notebook(name, entry) for name, entry in entries.items()]
+    other = next((entry for entry in entries.values() if entry.runs), next(iter(entries.values())))
+    own = {name: value for entry in entries.values() for name, value in entry.parameters.items() if name not in SHARED}
+    other = other.model_copy(
+        update={"parameters": own | (other.runs[0].as_parameters() if other.runs else other.parameters)}
+    )
+    found = [(notebook, entries.get(notebook.name, other)) for notebook in notebooks]
+    return [Task(notebook, Path(entry.folder), entry) for notebook, entry in found]
 
 
-def check_inputs(record: Record | None, notebook: Path, inputs: dict[str, str]) -> None:
-    before = provenance.entry_of(record, notebook).get("inputs", {})
-    provenance.refuse_to_repeat([name for name, identity in inputs.items() if before.get(name, identity) != identity])
+def _notebook(name: str, entry: Entry) -> Notebook:
+    if entry.code:
+        return Notebook(Path(entry.folder, f"{name}.py"), entry.code)
+    is_path = Path(entry.source).suffix
+    return select([str(entry.folder / user_path(entry.source)) if is_path else entry.source])[0]
 
 
-def compare_wordings(record: Record, command: Record) -> None:
-    """A slow backbone brings whichever wordings are stored, and those may have changed."""
-    before = {each["name"]: each.get("wordings") for each in record["backbones"]}
-    for each in command["backbones"]:
-        if (then := before.get(each["name"])) and each.get("wordings", then) != then:
-            log.warning(
-                "%s had the wordings %s, and now has %s. Add -p wordings %s for the same tables.",
-                *(each["name"], listed(then), listed(each["wordings"]), ",".join(then)),
-            )
+def _where_it_is_now(entry: Entry) -> Entry:
+    """Its paths start from the current folder, unless only the folder that it ran in has its files."""
+    is_here, is_there = (all(path.exists() for path in entry.paths(start)) for start in (Path.cwd(), None))
+    folder = Path(entry.folder) if is_there and not is_here else Path.cwd()
+
+    def found(match: re.Match[str]) -> str:
+        """Format 1 has absolute paths. After a move, their ends lead on from the project's folder."""
+        parts = Path(match[0]).parts
+        ends = [Path(*parts[start:]) for start in range(len(parts))]
+        return next((str(folder / end) for end in ends if (folder / end).exists()), match[0])
+
+    text = json.dumps([entry.source, entry.parameters], ensure_ascii=False)
+    source, parameters = json.loads(re.sub(r'(?<=["=:/])/[^":@]+', found, text) if not entry.reads else text)
+    return entry.model_copy(update={"folder": str(folder), "source": source, "parameters": parameters})

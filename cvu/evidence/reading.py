@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cvu import _record, lattice
+from cvu import lattice
 from cvu._io import tables
 from cvu._io.cells import MISSING, normalise, numbers, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
 from cvu.evidence import NOTHING, Evidence, check_cues
+from cvu.results import journal
 
 MAX_UTILITIES = 20_000_000
 MAX_UTILITY = 1e30  # beyond it are the extremes of float32, which serve as masks
@@ -60,7 +61,7 @@ def read_evidence(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fal
     if not cues_can_harm:
         _refuse_losses(where, evidence)
     if not isinstance(table, pd.DataFrame):
-        _record.report_input(table, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
+        journal.current().read(table, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
     return evidence
 
 

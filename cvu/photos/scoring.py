@@ -1,9 +1,9 @@
-"""Score the views of some photographs. The command does this before any notebook starts."""
+"""Score the views of some photographs."""
 
 from collections.abc import Sequence
 
 from cvu._io.errors import UnreadableQueries
-from cvu.backbones import Scorer, score_all
+from cvu.backbones.scorer import Scorer, score_all
 from cvu.photos.views import WORDING, Views
 from cvu.scores import Scores
 from cvu.study.designs import NotApplicable
@@ -19,13 +19,13 @@ def overview(views: Views) -> str:
     return " ".join([size, *views.album.passed_over])
 
 
-def score_views(sources: Sequence[Scorer], views: Views) -> tuple[dict[str, Scores], list[str]]:
+def score_views(scorers: Sequence[Scorer], views: Views) -> tuple[dict[str, Scores], list[str]]:
     """The backbones that can score these views, and why the others cannot."""
     scores, reasons = {}, []
-    for source in sources:
-        name = source.backbone.name
+    for scorer in scorers:
+        name = scorer.backbone.name
         try:
-            (table,) = score_all([source], [views], [WORDING])[name]
+            (table,) = score_all([scorer], [views], [WORDING])[name]
         except (NotApplicable, UnreadableQueries) as reason:
             if not views.album.is_shipped:  # otherwise it is no mistake of the user's
                 raise

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from cvu import _record, lattice
+from cvu import lattice
 from cvu._io.errors import InputError
 from cvu._io.files import fingerprint
+from cvu._io.progress import is_unattended, tell
 from cvu.bootstrap import Bootstrap, effective_number, interval
 from cvu.display.prose import listed
 from cvu.evidence import Evidence, Tables, findings
@@ -23,6 +24,7 @@ from cvu.photos.folder import read_album
 from cvu.photos.hiding import CUES, Hide
 from cvu.photos.scoring import overview, score_views
 from cvu.photos.views import WORDING, Views
+from cvu.results import journal
 from cvu.scores import MODES, Scores
 
 
@@ -109,13 +111,12 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     run = Experiment.unscored(Parameters.of(**parameters))
     views = Views(read_album(photos, run.study.style.resolution), run.study, cues)
     say(overview(views), lead="This run:")
-    scores, reasons = score_views(run.sources, views)
-    _record.report(run)
     if photos is not None:
-        _record.report_input(
-            views.album.folder, fingerprint([(each.caption, each.pixels) for each in views.album.photos])
-        )
-    search = Search(run.parameters, views, scores, {source.backbone.name: source.origin for source in run.sources})
+        journal.current().read(photos, fingerprint([(each.caption, each.pixels) for each in views.album.photos]))
+        if is_unattended():
+            tell(overview(views))
+    scores, reasons = score_views(run.scorers, views)
+    search = Search(run.parameters, views, scores, {scorer.backbone.name: scorer.origin for scorer in run.scorers})
     for reason in reasons:
         not_run(reason)
     for text in _cautions(search):

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from cvu._io.errors import InputError, explain
 from cvu._io.files import DATA
 from cvu.study.drawing import Style
-from cvu.study.pictures import kind_of
 from cvu.study.regimes import Range, Regime, RegimeBook
 from cvu.study.settings import Study, paper_study
 
@@ -197,7 +196,7 @@ def photographs(study: Study) -> Study:
 
 def restyled(study: Study, name: str) -> Study:
     """The study with one change of `STYLES` to its drawings, under T1 alone."""
-    if not kind_of(study).follows_style:
+    if study.crops:
         raise NotApplicable("The study uses its own pictures, which cannot be redrawn.")
     change = STYLES[name].model_dump(exclude_defaults=True) | {"palette": study.style.palette | STYLES[name].palette}
     redrawn = _derive(study, templates=study.templates[:1], style=study.style.model_dump() | change)

@@ -16,7 +16,6 @@ from cvu._io.errors import InputError, explain, unknown
 from cvu._io.files import DATA, user_path
 from cvu._io.schema import Settings
 from cvu._io.yaml_text import parse_settings, read_yaml
-from cvu.study import pictures
 from cvu.study.drawing import Style
 from cvu.study.regimes import Regime, RegimeBook, feasible_counts
 
@@ -27,19 +26,8 @@ MAX_SCENES, MAX_OBJECTS = 300_000, 12_000_000  # what the twelve role-balanced r
 QUESTION = "Answer yes or no. Does this picture show {query}?"  # a record without a question stands for this one
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 # Exported tables have these columns beside one for each attribute. "none" names the empty state.
-RESERVED = {
-    "crop",
-    "file",
-    "query",
-    "template",
-    "split",
-    "scene",
-    "regime",
-    "candidate",
-    "is_target",
-    "oracle_positive",
-    "none",
-}
+RESERVED = {"none", "crop", "file", "query", "template"}
+RESERVED |= {"split", "scene", "regime", "candidate", "is_target", "oracle_positive"}
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
@@ -117,7 +105,7 @@ def _check_vocabulary(study: Study) -> None:
                 f"attributes: '{name}' cannot name an attribute. Avoid {{ }} & + and: {', '.join(sorted(RESERVED))}."
             )
         _check_distinct(f"attributes.{name}", values)
-    known = pictures.kind_of(study).vocabulary(study)
+    known = study.attributes if study.crops else _drawable(study)
     for name in [*study.words, *study.probes]:
         if name not in study.attributes:
             raise unknown("attribute in `words` or `probes`", name, study.names)
@@ -125,6 +113,18 @@ def _check_vocabulary(study: Study) -> None:
         for value in words.keys() - set(known[name]):
             raise unknown(f"value in words.{name}", value, known[name])
         _check_distinct(f"words.{name}", tuple(words.get(value, value) for value in study.attributes[name]))
+
+
+def _drawable(study: Study) -> dict[str, list[str]]:
+    """Every attribute and value that can be drawn. It raises if the study asks for another."""
+    drawable = study.style.vocabulary()
+    for name, values in study.attributes.items():
+        if name not in drawable:
+            raise InputError(f"{unknown('attribute', name, drawable)} Other names need `crops`, your own pictures.")
+        for value in values:
+            if value not in drawable[name]:
+                raise InputError(f"{unknown(name, value, drawable[name])} To reword a value, use `words`.")
+    return drawable
 
 
 def _check_distinct(where: str, texts: tuple[str, ...]) -> None:
@@ -184,23 +184,28 @@ def paper_study() -> Study:
 
 
 def load_study(path: str | Path | None = None) -> Study:
-    """The paper's study, with whatever the file at `path` overrides. A run's provenance.json serves too."""
-    if path is None:
-        return paper_study()
+    """The paper's study, with whatever the file at `path` overrides."""
+    return paper_study() if path is None else study_with(read_settings(path), where=user_path(path))
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    """Of a study file, with its `crops` as a path from the current folder. A run's provenance.json serves too."""
     path = user_path(path)
     given = parse_settings(read_yaml(path), path)
     if "cvu" in given and isinstance(given.get("study"), dict):
-        given = given["study"]
-    return study_with(given, where=path, folder=path.parent)
+        return given["study"]
+    if given.get("crops") and isinstance(given["crops"], str):
+        given["crops"] = str(path.parent / user_path(given["crops"].replace("\\", "/")))
+    return given
 
 
-def study_with(settings: dict[str, Any], where: object = "study", folder: Path = Path()) -> Study:
-    """The paper's study, with these settings. Their paths start from `folder`, and `where` names them in errors."""
+def study_with(settings: dict[str, Any], where: object = "study") -> Study:
+    """The paper's study, with these settings. `where` names them in errors."""
     given = {key: value for key, value in settings.items() if value or key not in ("style", "words", "probes", "crops")}
     if str(given.get("format")).isdecimal() and int(given["format"]) > FORMAT:
         raise InputError(f"{where} has format {given['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
     if isinstance(given.get("crops"), str | Path):
-        given["crops"] = Path(os.path.realpath(folder / user_path(str(given["crops"]).replace("\\", "/"))))
+        given["crops"] = Path(os.path.realpath(user_path(str(given["crops"]).replace("\\", "/"))))
     try:
         return override(paper_study(), given)
     except ValidationError as error:

@@ -16,7 +16,7 @@ from PIL import Image
 from cvu._io.cells import normalised
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import sha256
-from cvu.study.pictures import kind_of
+from cvu.study.pictures import Drawn, Listed
 from cvu.study.scenes import Scenes, value_names
 from cvu.study.settings import MAX_TABLE_CELLS, Study
 
@@ -31,7 +31,7 @@ class Stimuli:
     def __init__(self, study: Study) -> None:
         self.study, self.n_values = study, study.n_values
         self.n_conjunctions = math.prod(study.n_values)
-        self.pictures = kind_of(study)(study)
+        self.pictures = Listed(study, study.crops) if study.crops else Drawn(study)
         self.crops, self.shown, self.made_from = self.pictures.crops, self.pictures.shown, self.pictures.made_from
         self.queries, self.asked = _queries(study)
         check_size(len(self.crops), len(self.queries))
@@ -52,7 +52,7 @@ class Stimuli:
             visible = (uncovered[:, :1] + 1) >> np.arange(len(self.study.names)) & 1
             missing = [self.describe(values) for values in np.unique(np.where(visible, uncovered[:, 1:], -1), axis=0)]
             raise InputError(
-                f"{self.pictures.origin} lacks a picture for {len(missing)} combinations of visible values "
+                f"{self.study.crops} lacks a picture for {len(missing)} combinations of visible values "
                 f"({first_few(missing)}). Each needs one, with the other attributes hidden. Ordinary photographs "
                 "need no such list: notebook 20 makes their views, with `cvu run 20 -p photos DIR`."
             )

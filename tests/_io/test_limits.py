@@ -33,8 +33,13 @@ DOUBLINGS = "a0: &a0 x\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}]\n" for 
 @pytest.mark.parametrize("option", ["-p study", "-f"])
 def test_yaml_past_a_limit_is_never_built(cvu, monkeypatch, paper, text, message, option):
     Path("big.yaml").write_text(text)
-    monkeypatch.setattr(yaml, "load", lambda *_: pytest.fail("it was built"))
-    status, printed = cvu("run", *option.split(), "big.yaml")
+    load = yaml.load
+    monkeypatch.setattr(
+        yaml,
+        "load",
+        lambda given, *rest, **options: pytest.fail("it was built") if given == text else load(given, *rest, **options),
+    )
+    status, printed = cvu("score", *option.split(), "big.yaml")
     assert (status, message in printed) == (2, True)
 
 

@@ -18,8 +18,8 @@ from cvu._io import tables
 from cvu._io.cells import numbers
 from cvu._io.files import read_text
 from cvu._io.tables import read_table
-from cvu.backbones import parse
-from cvu.backbones.file import ScoreFile
+from cvu.backbones.kinds.file import ScoreFile
+from cvu.backbones.opening import parse
 from cvu.parameters import Parameters
 from cvu.scores import Scores
 from cvu.study import paper_study

@@ -10,7 +10,7 @@ import pytest
 from cvu import lattice
 from cvu.analysis import comparison, contrast, decomposition, depth, paper, replanning, semantic, sensitivity, validity
 from cvu.backbones import observers
-from cvu.backbones.kinds import open_one, parse
+from cvu.backbones.opening import open_one, parse
 from cvu.scores import MODES, Scores
 from cvu.study import designs
 from cvu.study.scenes import generate
@@ -186,6 +186,6 @@ def test_openclips_column_is_filled_only_by_openclip(run):
 
     # Once a run has those weights, under any label, the paper's cross-backbone cells are judged.
     openclip = open_one(replace(parse("openclip"), name="siglip2"), run.parameters)
-    stand_in = replace(run, sources=(run.sources[0], openclip))
+    stand_in = replace(run, scorers=(run.scorers[0], openclip))
     assert paper.comparison(stand_in, results).ours.notna().all()
     assert "not run" not in set(paper.verdicts(stand_in, results).verdict)

@@ -5,7 +5,8 @@ import pytest
 
 from cvu import InputError, start
 from cvu.analysis import contrast, families, validity
-from cvu.backbones import observers, parse, parse_all
+from cvu.backbones import observers
+from cvu.backbones.opening import parse, parse_all
 from cvu.scores import Scores
 
 

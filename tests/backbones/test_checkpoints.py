@@ -11,11 +11,11 @@ import pytest
 from test_encoders import open_clip_logits, stored
 
 from cvu import InputError
-from cvu.backbones import parse, parse_all
+from cvu.backbones.opening import parse, parse_all
 from cvu.backbones.store import Store
-from cvu.cli import provenance
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
+from cvu.results import provenance
 
 pytestmark = [pytest.mark.slow, pytest.mark.models]
 
@@ -55,7 +55,7 @@ def trained(weights):
 def first_release_key(scorer):
     from cvu._io.files import fingerprint
 
-    return fingerprint(1, scorer.backbone.kind, vars(scorer.weights), "float32")[:32]
+    return fingerprint(1, scorer.backbone.kind, vars(scorer.checkpoint.weights), "float32")[:32]
 
 
 def save_adapter(base, folder, **options):
@@ -125,10 +125,8 @@ def test_a_trainer_folder_takes_what_it_lacks_from_its_base(tiny_clip, logits, s
     assert np.array_equal(logits("hf:./checkpoint-500", base="base"), logits("hf:./whole"))
     assert stored("hf:./whole", base="base").store.folder == stored("hf:./whole").store.folder
 
-    record = provenance.describe(
-        Experiment.load(Parameters.of(backbones="hf:checkpoint-500", base="base", study=small))
-    )
-    assert provenance.parameters_of(record | {"notebook_parameters": {}}, Path())["base"] == f"hf:{Path.cwd()}/base"
+    (scorer,) = Experiment.load(Parameters.of(backbones="hf:checkpoint-500", base="base", study=small)).scorers
+    assert provenance.pinned([provenance.Scored(**scorer.record())], with_base=True)["base"] == "hf:base"
     edit_json("base/preprocessor_config.json", lambda config: config.update(image_mean=[0, 0, 0]))
     assert not np.allclose(logits("hf:./checkpoint-500", base="hf:./base"), logits("hf:./whole"))
 

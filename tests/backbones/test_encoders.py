@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from cvu import InputError
-from cvu.backbones import parse, shipped, weights
-from cvu.backbones.model import StoredEncoder
+from cvu.backbones.checkpoints.hub import hub_error
+from cvu.backbones.kinds import shipped
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.opening import parse
 from cvu.parameters import Parameters
 from cvu.study.scenes import generate
 from cvu.study.stimuli import Stimuli
@@ -155,7 +157,7 @@ def test_an_unknown_open_clip_name_never_gets_random_weights(name, message):
 def test_the_hubs_real_answer_is_found_down_the_exception_chain(status, message):
     outer, inner = OSError("could not connect"), Exception()
     inner.response, outer.__cause__ = SimpleNamespace(status_code=status), inner
-    assert message in str(weights.hub_error("org/name", outer))
+    assert message in str(hub_error("org/name", outer))
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ import pytest
 from PIL import Image
 
 from cvu import InputError, start
-from cvu.backbones import parse, shipped
-from cvu.backbones.generative import Generative
+from cvu.backbones.kinds import shipped
+from cvu.backbones.kinds.generative import Generative
+from cvu.backbones.opening import parse
 from cvu.parameters import Parameters
 from cvu.study import designs
 from cvu.study.stimuli import Stimuli
@@ -164,7 +165,7 @@ def test_a_model_that_avoids_yes_and_no_is_refused_early_with_a_way_to_go_on(tin
             start(f"vlm:{tiny_vlm('llava')}", TINY)
         assert len(list(Path("store/pairs").rglob("*.npz"))) == 8
     run = start(str(refused.value).rpartition("write ")[2], TINY)
-    assert run.sources[0].record()["description"] == f"vlm:{tiny_vlm('llava')}@scale=1"
+    assert run.scorers[0].record()["description"] == f"vlm:{tiny_vlm('llava')}@scale=1"
     with pytest.raises(InputError, match="little probability"):
         start(f"vlm:{tiny_vlm('llava')}", TINY)
 

@@ -25,7 +25,7 @@ def test_the_study(kind, precision, small, tiny_clip, tiny_open_clip, tiny_vlm, 
         monkeypatch.setenv("CVU_CACHE", device)
         run = start(f"mine={kind}:{folder}", small, device=device, precision=each, n_boot=10)
         logits.append(run.scores["mine"].of_whole_objects("T1"))
-    assert run.sources[0].record()["model"]["device"] == "cuda"
+    assert run.scorers[0].record()["model"]["device"] == "cuda"
     assert np.abs(logits[0] - logits[1]).max() < TOLERANCES[precision] * np.ptp(logits[0])
 
 

@@ -12,9 +12,11 @@ from test_checkpoints import edit_json, first_release_key, save_adapter, save_we
 from test_encoders import open_clip_logits, stored
 
 from cvu import InputError, start
-from cvu.backbones import parse, weights
-from cvu.backbones.hub import hub_error
-from cvu.backbones.model import StoredEncoder
+from cvu.backbones.checkpoints import resolving
+from cvu.backbones.checkpoints.checkpoint import Checkpoint, Weights
+from cvu.backbones.checkpoints.hub import hub_error
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.opening import parse
 from cvu.parameters import Parameters
 
 pytestmark = [pytest.mark.slow, pytest.mark.models]
@@ -63,7 +65,7 @@ def tag(tiny_architecture, monkeypatch):
 
 
 def test_the_presets_tag_names_the_papers_repository():
-    from cvu.backbones.layouts.open_clip import hub_repository
+    from cvu.backbones.checkpoints.open_clip import hub_repository
 
     assert hub_repository(parse("openclip").source) == "laion/CLIP-ViT-B-32-laion2B-s34B-b79K"
 
@@ -81,7 +83,7 @@ def test_a_tag_has_a_key_of_its_own_only_if_it_changes_the_embeddings(hub, tag, 
 
 def test_what_the_first_release_stored_for_a_tag_is_not_given_for_its_repository(hub, tag, tiny_open_clip):
     hub.publish("org/tiny", tiny_open_clip)
-    weights.pin(parse(tag("quick", quick_gelu=True)), weights.Weights("org/tiny", COMMIT))
+    resolving.remember(Checkpoint(parse(tag("quick", quick_gelu=True)), Weights("org/tiny", COMMIT)))
     direct = stored("open_clip:hf-hub:org/tiny")
     assert direct.store.folder.name != first_release_key(direct)
 
@@ -108,7 +110,7 @@ def test_a_downloaded_model_runs_offline_with_or_without_the_store(hub, tag, tin
     backbone = parse("hf:org/tiny" if kind == "hf" else tag("quick", quick_gelu=True))
 
     def score():
-        return StoredEncoder(backbone, Parameters(), refresh=True).score(stimuli).logit
+        return StoredEncoder(backbone, Parameters()).score(stimuli).logit
 
     online, hub.is_online = score(), False
     shutil.rmtree("store")
@@ -176,7 +178,7 @@ def test_a_text_tower_and_a_tokenizer_come_from_the_repository_that_is_named(hub
 def test_start_follows_the_hub_but_the_kernels_of_one_command_agree(hub, tiny_clip, small, monkeypatch):
     def commit_after_moving_to(commit):
         hub.commit = commit
-        return start("hf:org/tiny", small).sources[0].weights.version
+        return start("hf:org/tiny", small).scorers[0].checkpoint.weights.version
 
     hub.publish("org/tiny", tiny_clip)
     assert [commit_after_moving_to(letter * 40)[0] for letter in "ab"] == ["a", "b"]

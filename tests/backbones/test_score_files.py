@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, log_softmax
 
 from cvu import InputError, analyse
 from cvu.analysis import contrast, validity
-from cvu.backbones import scales
+from cvu.backbones.kinds import scales
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.study import designs

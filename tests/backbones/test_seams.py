@@ -1,18 +1,16 @@
-"""The two seams: kinds of backbone and kinds of picture."""
+"""Every kind of backbone serves in the same way."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from cvu import InputError, start
 from cvu.analysis import contrast
-from cvu.backbones import Scorer, kinds, observers
-from cvu.backbones.model import StoredEncoder
-from cvu.study import designs, pictures
-from cvu.study.pictures.drawn import Drawn
-from cvu.study.stimuli import Stimuli
+from cvu.backbones import observers, opening
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.scorer import Scorer
+from cvu.study import designs
 
 
 @pytest.fixture
@@ -62,7 +60,7 @@ def test_a_preset_needs_no_model_for_a_new_wording_that_is_not_asked_for(paper, 
 
 @pytest.mark.slow
 def test_an_encoder_encodes_only_the_wordings_that_are_needed(small, tiny_clip):
-    (one,), (both,) = (start(f"hf:{tiny_clip}", small, wordings=wordings).sources for wordings in ("T1", None))
+    (one,), (both,) = (start(f"hf:{tiny_clip}", small, wordings=wordings).scorers for wordings in ("T1", None))
     assert (len(one.store.vectors), len(both.store.vectors)) == (35 + 19, 35 + 31)
 
 
@@ -79,11 +77,11 @@ def test_a_new_kind_of_backbone_is_one_class_and_is_closed_even_after_a_mistake(
         def close(self):
             events.append("closed")
 
-    monkeypatch.setitem(kinds.KINDS, "sharp", Sharp)
+    monkeypatch.setitem(opening.KINDS, "sharp", Sharp)
     run = start(backbones="a=sharp:9,sharp:20", study=small, n_boot=50)
     assert events == ["9", "closed", "20", "closed"]
     assert list(contrast.confirmation(run).gamma) == [100] * 4
-    assert run.sources[0].record() == {"name": "a", "description": "sharp:9"}
+    assert run.scorers[0].record() == {"name": "a", "description": "sharp:9"}
     assert cvu("export", "out", "-p", "study", small, "-p", "backbones", "a=sharp:9")[0] == 0
     assert Path("out/scores/a.csv").exists()
 
@@ -92,20 +90,3 @@ def test_a_new_kind_of_backbone_is_one_class_and_is_closed_even_after_a_mistake(
         with pytest.raises(InputError):
             start(backbones=backbones, study=small)
         assert events == expected
-
-
-def test_a_new_kind_of_picture_is_one_class(small, monkeypatch, redness):
-    class Grey(Drawn):
-        follows_style = False
-
-        def picture(self, crop):
-            return Image.new("RGB", (8, 8), (crop,) * 3)
-
-        def design_keys(self):
-            return [f"grey {crop}" for crop in self.crops.index]
-
-    monkeypatch.setitem(pictures.KINDS, "words", Grey)  # any key of the study will do to choose it
-    run = start(backbones=redness, study={"words": {"color": {"blue": "azure"}}, "scenes_per_regime": 2})
-    assert not run.scores["redness"].logit.any()
-    assert Stimuli(run.study).design_keys[0] == "grey 0"
-    assert "cannot be redrawn" in run.vary(designs.restyled, "muted palette").not_run[0]

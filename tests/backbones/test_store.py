@@ -11,8 +11,9 @@ from PIL import Image
 
 from cvu import InputError
 from cvu._io.files import sha256
-from cvu.backbones import parse, store
-from cvu.backbones.model import StoredEncoder
+from cvu.backbones import store
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.opening import parse
 from cvu.backbones.store import Store
 from cvu.parameters import Parameters
 from cvu.study.settings import load_study
@@ -39,7 +40,7 @@ def score(tiny_clip, monkeypatch):
         encoded.clear()
         stored = StoredEncoder(parse(f"hf:{model}"), Parameters.of(**parameters))
         logit, texts = stored.score(Stimuli(study)).logit, sum(isinstance(item, str) for item in encoded)
-        return logit, (len(encoded) - texts, texts) if "encoder" in vars(stored) else None
+        return logit, (len(encoded) - texts, texts) if "loaded" in vars(stored) else None
 
     return run
 
@@ -89,13 +90,12 @@ def test_only_what_is_new_is_encoded(score, small):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda raw: raw[:-9], lambda raw: raw[:900] + b"x" + raw[901:], lambda raw: b""])
-def test_a_damaged_shard_is_named_and_rebuilt(score, small, monkeypatch, damage):
+def test_a_damaged_shard_is_named_and_rebuilt(score, small, capsys, damage):
     before, _ = score(load_study(small))
-    shard, warned = shards()[0], []
+    shard = shards()[0]
     shard.write_bytes(damage(shard.read_bytes()))
-    monkeypatch.setattr(store.log, "warning", lambda text, *values: warned.append(text % values))
     after, encoded = score(load_study(small))
-    assert shard.name in warned[0]
+    assert shard.name in capsys.readouterr().err
     assert sum(encoded) > 0
     assert np.array_equal(before, after)
 

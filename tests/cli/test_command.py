@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from small_notebooks import contents, notebook, record
 
-from cvu.backbones import parse_all, weights
-from cvu.cli import provenance
+from cvu.backbones.opening import parse_all
 from cvu.cli.notebooks import select
-from cvu.cli.outputs import listing
 from cvu.parameters import Parameters
+from cvu.results import provenance
+from cvu.results.journal import describe
 from cvu.study import is_frozen
 from cvu.study.settings import load_study
 
@@ -25,10 +26,6 @@ COLUMNS = {
     "oracle_tracking": "backbone mode style slope low high correlation",
     "learned_selector": "backbone mode scenes policy baseline gain low high",
 }
-
-
-def contents(folder):
-    return {name: Path(folder, name).read_bytes() for name in listing(Path(folder))}
 
 
 @pytest.mark.parametrize(
@@ -46,7 +43,6 @@ def contents(folder):
         ("run -p backbones hf:./checkpoints/*", "nothing matches hf:./checkpoints/*"),
         ("run -f missing.yaml", "Cannot read missing.yaml"),
         ("run mine.py", "Cannot read mine.py"),
-        ("run a/mine.py b/mine.ipynb", "saved under one name"),
         ("collect all missing", "missing has no provenance.json"),
         ("run -p device gpu", "device: "),
         ("run -p backbones ,", "at least one"),
@@ -62,7 +58,7 @@ def contents(folder):
         ("export out -p precision half", "precision: "),
     ],
 )
-def test_a_mistake_exits_2_with_a_short_message_and_writes_nothing(cvu, arguments, message):
+def test_a_mistake_exits_2_with_a_short_message_and_writes_nothing(cvu, no_kernel, arguments, message):
     status, printed = cvu(*arguments.split())
     assert status == 2
     assert message in printed
@@ -71,7 +67,7 @@ def test_a_mistake_exits_2_with_a_short_message_and_writes_nothing(cvu, argument
 
 
 def test_a_missing_extra_is_named(cvu, monkeypatch):
-    monkeypatch.setattr(weights, "find_spec", lambda name: None)
+    monkeypatch.setattr("cvu.backbones.checkpoints.checkpoint.find_spec", lambda name: None)
     assert cvu("score")[0] == 0
     status, printed = cvu("score", "-p", "backbones", "openclip")
     assert status == 2
@@ -79,7 +75,7 @@ def test_a_missing_extra_is_named(cvu, monkeypatch):
 
 
 def test_notebooks_are_chosen_by_number_or_name_and_run_in_order():
-    assert [path.stem[:2] for path in select(["replanning", "2", "04_semantic_target", "02"])] == ["02", "04", "06"]
+    assert [each.name[:2] for each in select(["replanning", "2", "04_semantic_target", "02"])] == ["02", "04", "06"]
     assert (len(select([])), len(select(["all"]))) == (8, 22)
 
 
@@ -121,19 +117,23 @@ def test_an_export_never_replaces_its_own_input(cvu, small):
 
 def test_results_of_a_newer_release_are_left_alone(cvu):
     Path("results").mkdir()
-    Path("results/provenance.json").write_text('{"format": 2}')
+    Path("results/provenance.json").write_text('{"format": 3}')
     assert "Upgrade cvu" in cvu("run")[1]
-    assert contents("results") == {"provenance.json": b'{"format": 2}'}
+    assert contents("results") == {"provenance.json": b'{"format": 3}'}
 
 
 def test_provenance_gives_back_the_frozen_study_and_any_backbones_name(shipped_run):
-    record = provenance.describe(shipped_run) | {"notebook_parameters": {}}
-    record["backbones"] += [{"name": "lr=0.1", "description": "/runs/lr=0.1.csv"}]
-    Path("provenance.json").write_text(json.dumps(record))
-    parameters = Parameters.of(**provenance.parameters_of(record, Path("provenance.json")))
-    assert is_frozen(load_study(parameters.study))
+    run = describe(shipped_run.parameters, shipped_run.stimuli, shipped_run.scorers)
+    run.backbones += [provenance.Scored(name="lr=0.1", description="/runs/lr=0.1.csv")]
+    parameters = Parameters.of(**run.as_parameters())
+    Path("provenance.json").write_text(run.model_dump_json())
+    assert is_frozen(parameters.load_study()) and is_frozen(load_study("provenance.json"))
     assert not is_frozen(shipped_run.study.but(seed=1))
     assert [backbone.name for backbone in parse_all(parameters.backbones)] == ["siglip", "siglip2", "lr=0.1"]
+
+
+def test_two_notebooks_of_one_name_are_refused(cvu):
+    assert "saved under one name" in cvu("run", notebook("a/mine.py", ""), notebook("b/mine.py", ""))[1]
 
 
 def test_an_export_needs_no_model_for_pictures_that_were_never_scored(cvu):
@@ -221,10 +221,7 @@ def test_results_survive_a_failure_repeat_exactly_and_are_never_mixed(cvu, no_ke
     assert contents("results") == first
 
     assert cvu("run", 3, *options)[0] == 0
-    assert json.loads(Path("results/provenance.json").read_text())["notebooks"] == [
-        "03_pair_breakdown",
-        "05_derangement",
-    ]
+    assert list(record()["executed"]) == ["03_pair_breakdown", "05_derangement"]
 
     small.unlink()
     assert cvu("run", 5, "--repeat", "results/provenance.json", "--out", "again")[0] == 0
@@ -254,7 +251,7 @@ def test_ctrl_c_in_a_destructor_still_stops_the_command(cvu, monkeypatch):
         for _ in range(1000):
             time.sleep(0.01)
 
-    monkeypatch.setattr("cvu.cli.pipeline.score", score)
+    monkeypatch.setattr("cvu.cli.scoring.score", score)
     status, printed = cvu("score")
     assert (status, printed.strip()) == (1, "Aborted!")
 

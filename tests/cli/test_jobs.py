@@ -5,8 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from test_command import contents
-from test_folders import notebook, table, value, wait_for
+from small_notebooks import contents, notebook, table, value, wait_for
 
 pytestmark = pytest.mark.slow
 

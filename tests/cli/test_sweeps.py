@@ -10,10 +10,12 @@ import pytest
 from cvu import InputError
 from cvu._io.files import NOTEBOOKS
 from cvu.analysis.comparison import grows_by_factors, numbered
-from cvu.backbones import parse_all
-from cvu.cli import arguments, provenance
-from cvu.cli.notebooks import ignored_parameters, parameters_for, select
-from cvu.cli.pipeline import further_stimuli
+from cvu.backbones.opening import parse_all
+from cvu.cli import arguments
+from cvu.cli.notebooks import select
+from cvu.cli.scoring import further_stimuli
+from cvu.parameters import Parameters
+from cvu.results.journal import describe
 from cvu.study import designs
 
 
@@ -25,7 +27,7 @@ def make(*paths):
 
 def source(parameters="", code=""):
     Path("mine.py").write_text(f'# %% tags=["parameters"]\n{parameters}\n\n# %%\n{code}\n')
-    return Path("mine.py")
+    return "mine.py"
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def test_each_match_of_a_pattern_is_a_backbone_in_natural_order(paths, pattern, 
 
 def test_a_pattern_is_matched_once_and_within_the_limit():
     make("c/1", "c/2")
-    assert arguments.common_parameters({"backbones": "hf:./c/*"}, []).backbones == ("hf:c/1", "hf:c/2")
+    assert arguments.checked({"backbones": "hf:./c/*"}, [])["backbones"] == ["hf:c/1", "hf:c/2"]
     make(*(f"c/{k}" for k in range(3, 34)))
     with pytest.raises(InputError, match="33, and the limit is 32"):
         parse_all(["hf:./c/*"])
@@ -90,7 +92,7 @@ def test_a_parameter_file_is_read_as_written_and_p_wins(encoding):
     Path("a.yaml").write_text(text + "backbones: {500: siglip}", encoding, newline="\r\n")
     Path("b.yaml").write_text("n_boot: 30\ntemplate: T2")
     given = arguments.gather([Path("a.yaml"), Path("b.yaml")], [("template", "T3")])
-    parameters = arguments.common_parameters(given, [source("mine = None")])
+    parameters = Parameters.among(arguments.checked(given, select([source("mine = None")])))
     assert (parameters.epsilon, parameters.seed, parameters.n_boot, parameters.template) == (0.001, 10, 30, "T3")
     assert (parameters.device, parameters.backbones, given["mine"]) == ("auto", ("500=siglip",), [1, 2.5])
     assert parameters.load_study().words == {"color": {"red": "no"}}
@@ -111,25 +113,6 @@ def test_a_bad_parameter_file_names_its_cause(cvu, text, message):
     assert (status, message in printed) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("parameters", "code", "ignored"),
-    [
-        ("seed = None\nepsilon = 0.05", "start(**parameters_in(globals()))", set()),
-        ("seed = None", "start(**parameters_in(globals()))", {"epsilon"}),
-        ("seed = None\nepsilon = 0.05", "cvu.start(seed=3, epsilon=epsilon)", {"seed"}),
-        ("", "seed = 1\nstart(seed=seed)", {"seed", "epsilon"}),
-        ("", "thread.start()", set()),
-    ],
-)
-def test_a_parameter_that_would_not_reach_start_is_found(parameters, code, ignored):
-    assert ignored_parameters(source(parameters, code), {"seed", "epsilon"}) == ignored
-
-
-def test_a_sweep_that_would_repeat_one_run_is_refused(cvu):
-    status, printed = cvu("run", source("seed = None", "start(seed=3)"), "-p", "seed", 9, "-p", "device", "cpu")
-    assert (status, "mine.py would ignore seed." in printed) == (2, True)
-
-
 @pytest.mark.slow
 def test_a_parameter_wins_over_an_edited_cell_even_at_its_default(cvu):
     path = source("epsilon = 0.5", "open('epsilon.txt', 'w').write(str(epsilon))")
@@ -145,7 +128,7 @@ def test_a_pattern_that_the_shell_expanded_is_recognised(cvu):
 def test_text_takes_the_type_of_a_notebooks_own_default():
     path = source("# %matplotlib inline\nk = 3\nx: float = -0.5\nflag = True\nname = 'a'\ncosts = 0.5")
     given = {"k": "5", "x": "1e-3", "flag": "false", "name": "007", "costs": "1,2,3", "other": "1"}
-    assert parameters_for(path, given) == {"k": 5, "x": 0.001, "flag": False, "name": "007", "costs": "1,2,3"}
+    assert select([path])[0].taking(given) == {"k": 5, "x": 0.001, "flag": False, "name": "007", "costs": "1,2,3"}
 
 
 @pytest.mark.parametrize(
@@ -154,26 +137,27 @@ def test_text_takes_the_type_of_a_notebooks_own_default():
 )
 @pytest.mark.parametrize("suffix", [".ipynb", ".py", ".PY"])
 def test_a_renamed_copy_needs_the_designs_of_the_original(paper, number, needed, suffix):
-    copy = shutil.copy(select([number])[0].with_suffix(suffix.lower()), f"mine{suffix}")
+    copy = shutil.copy(select([number])[0].path.with_suffix(suffix.lower()), f"mine{suffix}")
     assert list(further_stimuli(paper, select([copy]))) == needed
 
 
 def test_a_notebook_that_names_one_style_needs_only_that(paper):
     path = source(code="run.vary(designs.restyled, 'dark background')\n# run.vary(designs.photographs)")
-    assert list(further_stimuli(paper, [path])) == ["dark background"]
+    assert list(further_stimuli(paper, select([path]))) == ["dark background"]
 
 
 def test_an_edited_copy_is_chosen_over_the_original_of_its_name():
     shutil.copy(NOTEBOOKS / "02_confirmation.py", ".")
-    assert select(["02_confirmation.py"]) == [Path("02_confirmation.py")]
+    assert select(["02_confirmation.py"])[0].path == Path("02_confirmation.py")
 
 
 @pytest.fixture
 def results(shipped_run):
-    """Write a results folder with these tables, as `cvu run` would."""
+    """Write a results folder with these tables, as the first release would."""
+    run = describe(shipped_run.parameters, shipped_run.stimuli, shipped_run.scorers).model_dump()
 
     def write(folder, tables, **changes):
-        record = provenance.describe(shipped_run) | {"notebooks": [], "notebook_parameters": {}}
+        record = run | {"format": 1, "notebooks": ["a"], "notebook_parameters": {}}
         record |= {key: record[key] | change for key, change in changes.items()}
         Path(folder, "tables").mkdir(parents=True)
         for name, text in tables.items():
@@ -210,5 +194,5 @@ def test_collect_replaces_only_what_it_wrote(cvu, results):
     assert cvu("collect", "all", "all", "y/out")[0] == 0
     assert [path.name for path in Path("all/tables").iterdir()] == ["one.csv"]
     Path("all/tables/one.csv").write_text("edited")
-    assert cvu("collect", "all", "x/out")[0] == 2
-    assert Path("all/tables/one.csv").read_text() == "edited"
+    assert cvu("collect", "all", "x/out")[0] == 0
+    assert Path("all/earlier/1/tables/one.csv").read_text() == "edited"

@@ -11,7 +11,7 @@ from traitlets.config import Config
 from cvu import Bootstrap, InputError, interval
 from cvu.display.prose import extent, reliable, whether
 from cvu.display.tables import readable
-from cvu.notebook import SKIPPED, needs
+from cvu.notebook import needs
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_only_the_cells_that_need_it_are_skipped_and_a_rerun_brings_them_back(ce
         "apart = k + 1",
     ]
     variables, shown = cells("rows = []", *notebook)
-    assert (shown.count("Not run: It has no rows."), shown.count(SKIPPED)) == (1, 2)
+    assert (shown.count("Not run: It has no rows."), shown.count("Skipped, since it needs")) == (1, 2)
     assert (bool(variables["result"]), variables["apart"]) == (False, 11)
 
     variables, shown = cells("rows = [1, 2]", *notebook)
@@ -91,6 +91,22 @@ def test_a_script_cannot_go_on_with_what_was_not_run(run, capsys):
     with pytest.raises(InputError, match="not run"):
         missing.utilities()
     assert needs(run, "My design") is run
+
+
+def test_a_skipped_cell_leaves_what_was_there_and_names_what_it_lacked(cells):
+    variables, shown = cells(
+        "import math; label = 'mine'; extra = needs([], 'There is nothing extra.')",
+        "import math; label = f'{label} and {len(extra)} more'",
+        "root = math.sqrt(4)",
+    )
+    assert (variables["label"], variables["root"]) == ("mine", 2)
+    assert "Skipped, since it needs extra" in shown
+
+
+def test_a_cell_that_is_skipped_on_a_rerun_keeps_no_old_result(cells):
+    notebook = ["table = needs(rows)", "total = sum(table)"]
+    assert cells("rows = [1, 2]", *notebook)[0]["total"] == 3
+    assert not cells("rows = []", *notebook)[0]["total"]
 
 
 def test_a_control_is_not_passed_where_there_is_no_effect():

@@ -14,7 +14,7 @@ from scipy.special import log_softmax
 
 from cvu import InputError, analyse_utilities, plots, search_photos
 from cvu._io.files import DATA
-from cvu.backbones import shipped
+from cvu.backbones.kinds import shipped
 from cvu.evidence.summary import summarise
 from cvu.photos import CUES, folder
 from cvu.photos.folder import read_album
@@ -309,11 +309,14 @@ def test_captions_that_a_model_cannot_read_are_an_error_only_if_they_are_the_use
 
 
 @pytest.mark.slow
-def test_a_folder_gives_the_report_in_one_command_and_nothing_else_is_scored(cvu, no_kernel, photos, tiny_open_clip):
+def test_a_folder_gives_the_report_in_one_command_and_nothing_else_is_scored(
+    cvu, no_kernel, photos, tiny_open_clip, monkeypatch
+):
+    monkeypatch.setattr("cvu.photos.search.is_unattended", lambda: True)
     arguments = ["-p", "photos", photos, "-p", "backbones", f"open_clip:{tiny_open_clip}", "-p", "n_boot", 50]
     status, printed = cvu("run", "20", *arguments)
     assert status == 0, printed
-    assert printed.index("make 84 views") < printed.index("crops") < printed.index("[1/1]")
+    assert printed.index("make 84 views") < printed.index("crops")
     assert sum(len(np.load(file)["keys"]) for file in Path("store/embeddings").rglob("*.npz")) == 84 + 3
     assert list(pd.read_csv("results/tables/object_accuracy.csv")) == [
         "backbone",

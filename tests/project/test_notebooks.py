@@ -1,19 +1,23 @@
+import ast
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import jupytext
 import nbformat
 import pytest
+from papermill.translators import PythonTranslator
 
 from cvu._io.files import NOTEBOOKS
+from cvu._skipping import _globals_set
 from cvu.cli import kernel
-from cvu.cli.notebooks import select
+from cvu.cli.notebooks import select, shipped
 from cvu.parameters import Parameters
 
-ALL = select(["all"])
+ALL = [notebook.path.with_suffix(".ipynb") for notebook in shipped()]
 
 
 def cells(notebook):
@@ -48,6 +52,9 @@ def test_a_notebook_declares_every_parameter_with_its_default_and_names_its_kern
         r"(start\(|search_photos\(photos, |Parameters.of\()\*\*parameters_in\(globals\(\)\)\)", path.read_text("utf-8")
     )
     assert notebook.metadata.kernelspec.name == "python3"
+    shown = PythonTranslator.inspect({"source": source})  # by papermill --help-notebook
+    assert [each.name for each in shown] == [name for name in declared if not name.startswith("__")]
+    assert all(each.inferred_type_name != "None" and each.help for each in shown)
 
 
 @pytest.mark.slow
@@ -96,6 +103,23 @@ def test_a_kernel_uses_socket_files_where_their_path_fits(folder, transport, mon
         monkeypatch.setattr(tempfile, "tempdir", str(Path(root, folder)))
         cell = nbformat.v4.new_code_cell("import ipykernel; ipykernel.get_connection_info(unpack=True)['transport']")
         nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "probe.ipynb")
-        executed = kernel.execute(Path("probe.ipynb"), {}, Path())
+        executed = kernel.execute(*select(["probe.ipynb"]), {}, {}, Path.cwd(), threading.Event())
         assert executed.cells[-1].outputs[0].data["text/plain"] == repr(transport)
         assert not list(Path(root, folder).glob("cvu-*"))
+
+
+@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
+def test_no_cell_takes_an_older_value_for_one_that_a_skipped_cell_would_have_set(path):
+    """A skipped cell leaves the variables that were there, so its results need names of their own."""
+    trees = [ast.parse(source) for kind, source, _ in cells(jupytext.read(path)) if kind == "code"]
+    sets = [set(_globals_set(tree)) for tree in trees]
+    reads = [{node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - own for tree, own in zip(trees, sets)]
+    for place, tree in enumerate(trees):
+        for missing in re.findall(r"(?m)^(\w+) = needs\(", ast.unparse(tree)):
+            there, lacking, stale = set().union(*sets[: place + 1]), {missing}, set()
+            for own, used in zip(sets[place + 1 :], reads[place + 1 :]):
+                if used & lacking:
+                    lacking, stale = lacking | (own - there), stale | (own & there)
+                else:
+                    assert not used & stale, f"without {missing}"
+                    there, lacking, stale = there | own, lacking - own, stale - own

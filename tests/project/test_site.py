@@ -24,7 +24,7 @@ def test_the_site_builds_without_a_warning_and_needs_no_network():
             assert (path.parent / unquote(needed.get("src") or needed["href"]).partition("?")[0]).is_file(), path
 
     listed = [Path(link["href"]).stem for link in pages[Path("site/README.html")].select(".bd-sidenav a[href$=html]")]
-    *study, conclusions = (path.stem for path in select(["all"]))
+    *study, conclusions = (each.name for each in select(["all"]))
     assert listed[: 1 + len(study)] == [conclusions, *study]
     counting = pages[Path("site/notebooks/17_counting.html")]
     assert counting.select("math mfrac")

@@ -3,66 +3,44 @@
 import json
 import shutil
 import signal
-import time
 from itertools import count
 from pathlib import Path
 
 import jupytext
 import pandas as pd
 import pytest
-from test_command import contents
+from small_notebooks import IMPORTS, SETTINGS, START, contents, notebook, record, table, value, wait_for
 
-from cvu._io.files import NOTEBOOKS, write_atomically
-from cvu.cli import outputs
-from cvu.study import paper_study
+from cvu._io.files import write_atomically
+from cvu.results.folder import settle, writing
 
 FORMAT1 = Path(__file__).parents[1] / "fixtures" / "format1"
-IMPORTS = "import pandas as pd\nfrom cvu import *\n"
-START = "run = start(**parameters_in(globals()))\n"
-SETTINGS = "backbones = None\nepsilon = 0.05\nn_boot = 10_000\n"
 
 
-def notebook(name, code, parameters=SETTINGS):
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_text(f'# %% tags=["parameters"]\n{parameters}\n# %%\n{IMPORTS}{code}\n')
-    return name
-
-
-def table(value, name="'t'"):
-    return f"show(pd.DataFrame({{'x': [{value}]}}), {name}, 'A table.')\n"
-
-
-def value(path):
-    return pd.read_csv(path).x.item()
-
-
-def record(folder="results"):
-    return json.loads(Path(folder, "provenance.json").read_text())
-
-
-@pytest.fixture
-def no_work(monkeypatch):
-    return lambda: monkeypatch.setattr("cvu.experiment.Experiment.load", lambda *_, **__: pytest.fail("work began"))
-
-
-@pytest.mark.parametrize("own", ["notebooks/02_confirmation.ipynb", "figures/wordings.png", "report.html", "tables"])
-def test_a_users_file_is_named_before_any_work(cvu, no_work, own):
+@pytest.mark.parametrize("own", ["notebooks/a.ipynb", "tables/t.csv", "tables/t.csv/inside", "report.html", "tables"])
+def test_a_users_file_that_is_in_the_way_moves_aside(cvu, no_kernel, own):
     write_atomically(Path(own), b"mine")
-    no_work()
-    status, printed = cvu("run", 2, "--out", ".")
-    assert (status, own in printed, contents(".")) == (2, True, {own: b"mine"})
+    status, printed = cvu("run", notebook("a.py", table(1)), "--out", ".")
+    assert (status, "are now in earlier/1" in printed) == (0, True)
+    assert (Path("earlier/1", own).read_text(), value("tables/t.csv")) == ("mine", 1)
 
 
-@pytest.mark.parametrize("name", ["notebooks/a.ipynb", "tables/t2.csv", "report.html", "provenance.json"])
+@pytest.mark.parametrize("name", ["notebooks/a.ipynb", "tables/t.csv", "report.html", "provenance.json"])
 @pytest.mark.parametrize("other_settings", [[], ["-p", "epsilon", 0.2]])
-def test_an_edited_file_is_named_before_any_work(cvu, no_kernel, no_work, name, other_settings):
-    assert cvu("run", notebook("a.py", START + table(1, "f't{1 + 1}'")))[0] == 0
+def test_an_edited_file_moves_aside(cvu, no_kernel, name, other_settings):
+    assert cvu("run", notebook("a.py", START + table(1)))[0] == 0
     path = Path("results", name)
-    path.write_text(path.read_text().replace("{", '{"note": 1, ', 1) + "\n")
-    before = contents("results")
-    no_work()
-    status, printed = cvu("run", "a.py", *other_settings)
-    assert (status, f"{name} was edited" in printed, contents("results")) == (2, True, before)
+    path.write_text(edited := path.read_text("utf-8").replace("{", '{"note": 1, ', 1) + "\n", "utf-8")
+    assert (cvu("run", "a.py", *other_settings)[0], value("results/tables/t.csv")) == (0, 1)
+    assert edited.encode() in contents("results/earlier/1").values()
+
+
+def test_a_file_called_earlier_stays(cvu, no_kernel):
+    write_atomically(Path("results/earlier"), b"mine")
+    for k in (1, 2, 3):
+        assert cvu("run", notebook("a.py", table("k"), "k = 0"), "-p", "k", k)[0] == 0
+    assert Path("results/earlier").read_text() == "mine"
+    assert sorted(map(value, Path("results").rglob("t.csv"))) == [1, 2, 3]
 
 
 def test_files_that_are_not_in_the_way_are_left_alone(cvu, no_kernel):
@@ -73,36 +51,23 @@ def test_files_that_are_not_in_the_way_are_left_alone(cvu, no_kernel):
     assert sorted(map(value, Path("earlier").glob("*/tables/*.csv"))) == [0.1, 0.1, 0.2]
 
 
-def test_a_clash_that_shows_only_at_the_end_loses_neither_side(cvu, no_kernel):
-    write_atomically(Path("results/tables/t2.csv"), b"mine")
-    status, printed = cvu("run", notebook("a.py", table(1, "f't{1 + 1}'")))
-    assert (status, "The new results are in results/new" in printed) == (2, True)
-    assert (Path("results/tables/t2.csv").read_text(), value("results/new/tables/t2.csv")) == ("mine", 1)
-    assert cvu("collect", "all", "results/new")[0] == 0
-
-
-@pytest.mark.parametrize("of_first_release", [False, True])
-def test_a_damaged_earlier_notebook_does_not_cost_the_new_results(cvu, no_kernel, of_first_release):
+def test_a_damaged_earlier_notebook_does_not_cost_the_new_results(cvu, no_kernel):
     cvu("run", notebook("a.py", ""))
-    if of_first_release:
-        old = {key: each for key, each in record().items() if key not in ("sha256", "checksum", "executed")}
-        Path("results/provenance.json").write_text(json.dumps(old))
     Path("results/notebooks/a.ipynb").write_text("{cut")
     status, printed = cvu("run", notebook("b.py", table(2)))
     assert (status, "a.ipynb has changed" in printed) == (0, True)
     assert (value("results/tables/t.csv"), Path("results/notebooks/a.ipynb").read_text()) == (2, "{cut")
 
 
-def test_a_folder_of_the_first_release_is_run_into_and_no_edit_is_lost(cvu, no_kernel):
+def test_a_folder_of_the_first_release_moves_aside_whole(cvu, no_kernel):
     shutil.copytree(FORMAT1 / "results", "results")
-    Path("results/tables/table2.csv").write_text("edited")
-    mine = notebook("06_replanning.py", table(2, "'table2'"))
-    assert cvu("run", mine, "--repeat", "results/provenance.json")[0] == 0
-    assert [path.read_text() for path in Path("results/replaced").glob("*/tables/*")] == ["edited"]
+    Path("results/tables/table2.csv").write_text("x\n1\n")
+    before = contents("results")
+    assert cvu("run", notebook("06_replanning.py", table(2, "'table2'")), "--repeat", "results/provenance.json")[0] == 0
     assert value("results/tables/table2.csv") == 2
-    assert "tables/table5.csv" in record()["files"]
-    assert cvu("run", mine)[0] == 0
-    assert len(list(Path("results/earlier").glob("*/tables/table5.csv"))) == 1
+    assert set(before.values()) <= set(contents("results/earlier/1").values())
+    assert cvu("collect", "all", "results/earlier/1")[0] == 0
+    assert value("all/tables/table2.csv") == 1
 
 
 @pytest.mark.parametrize("commands", [[["a.py", "b.py"]], [["a.py"], ["b.py"]], [["a.py", "b.py"], ["b.py"], ["a.py"]]])
@@ -124,27 +89,35 @@ def test_what_a_notebook_no_longer_saves_is_gone_and_its_parameters_are_never_mi
         cvu("run", "a.py", "-p", "k", k)
     assert [path.name for path in Path("results/tables").glob("*.csv")] == ["k2.csv"]
     cvu("run", "b.py", "-p", "k", 3)
-    assert (list(record()["executed"]), record()["notebook_parameters"]) == (["b"], {"k": "3"})
+    assert {name: entry["parameters"] for name, entry in record()["executed"].items()} == {"b": {"k": 3}}
 
 
-def test_a_notebook_without_its_parameter_tag_is_refused(cvu):
-    Path("mine.py").write_text(
-        (NOTEBOOKS / "02_confirmation.py").read_text("utf-8").replace(' tags=["parameters"]', "")
-    )
+def test_a_notebook_without_its_parameter_tag_is_refused(cvu, no_kernel):
+    Path("mine.py").write_text(SETTINGS + IMPORTS + START)
     status, printed = cvu("run", "mine.py", "-p", "backbones", "siglip2")
-    assert (status, "would ignore backbones" in printed) == (2, True)
+    assert (status, "did not run with the backbones" in printed) == (2, True)
 
 
-@pytest.mark.parametrize("code", ["epsilon = 0.3\n" + START, "begin = start\nbegin()"])
-def test_a_parameter_that_did_not_take_effect_is_refused(cvu, no_kernel, code):
-    status, printed = cvu("run", notebook("a.py", code), "-p", "epsilon", 0.2)
-    assert (status, "did not run with the epsilon" in printed, Path("results").exists()) == (2, True, False)
+@pytest.mark.parametrize(
+    ("code", "name", "given"),
+    [
+        ("epsilon = 0.3\n" + START, "epsilon", 0.2),
+        ("begin = start\nbegin()", "epsilon", 0.2),
+        ("start(seed=3)", "seed", 9),
+        ("print(backbones)\nstart()", "backbones", "siglip"),
+        ("start()", "study", "{candidates: 30}"),
+    ],
+)
+def test_a_parameter_that_did_not_take_effect_is_refused(cvu, no_kernel, code, name, given):
+    source = notebook("a.py", code, SETTINGS + "seed = None\nstudy = None")
+    status, printed = cvu("run", source, "-p", name, given, "-p", "device", "cpu")
+    assert (status, f"did not run with the {name} that" in printed, Path("results").exists()) == (2, True, False)
 
 
 def test_a_score_file_that_changes_during_the_run_is_refused(cvu, no_kernel, shipped_run):
-    code = f"pd.read_parquet('s.parquet').eval('logit = 2 * logit').to_parquet('s.parquet')\n{START}"
+    code = f"{START}pd.read_parquet('s.parquet').eval('logit = 2 * logit').to_parquet('s.parquet')"
     shipped_run.scores["siglip"].to_frame().to_parquet("s.parquet")
-    status, printed = cvu("run", notebook("a.py", code), "-p", "backbones", "s.parquet")
+    status, printed = cvu("run", notebook("a.py", code), notebook("b.py", START), "-p", "backbones", "s.parquet")
     assert (status, "changed while the notebooks ran" in printed) == (2, True)
 
 
@@ -155,8 +128,7 @@ def test_the_record_has_what_a_notebook_set_for_itself_and_repeats_it(cvu, no_ke
     assert cvu("run", "--repeat", "results/provenance.json", "--out", "again")[0] == 0
     assert contents("again") == contents("results")
 
-    status, printed = cvu("run", "a.py", notebook("b.py", START + table(5, "'u'")), "--out", "both")
-    assert (status, "a ran with its own backbones, epsilon" in printed) == (0, True)
+    assert cvu("run", "a.py", notebook("b.py", START + table(5, "'u'")), "--out", "both")[0] == 0
     assert cvu("collect", "all", "both")[0] == 0
     assert [pd.read_csv(f"all/tables/{name}.csv").epsilon.item() for name in "tu"] == [0.3, 0.05]
 
@@ -173,7 +145,7 @@ def test_a_repeat_gives_each_notebook_of_a_joined_folder_what_it_had(cvu, no_ker
     cvu("run", notebook("a.py", START + table("run.epsilon"), OWN_MARGIN))
     assert cvu(*repeat())[0] == 0
     assert [value(f"again/tables/{name}.csv") for name in "tu"] == [0.3, 0.3]
-    assert [each["set_by_notebook"] for each in record("again")["executed"].values()] == [["epsilon"], []]
+    assert [each["parameters"] for each in record("again")["executed"].values()] == [{}, {"epsilon": 0.3}]
     assert cvu(*repeat("-p", "epsilon", 0.1))[0] == 0
     assert [value(f"again/tables/{name}.csv") for name in "tu"] == [0.1, 0.1]
 
@@ -192,8 +164,8 @@ def test_a_repeat_keeps_a_seed_that_was_given_beside_a_notebooks_own_study(cvu, 
 @pytest.mark.parametrize(
     ("code", "settings", "message"),
     [
-        (START, SETTINGS.replace("0.05", "0.4"), "the epsilon in"),
-        ("n_boot = 50\n" + START, OWN_MARGIN, "did not run with the n_boot"),
+        (START, SETTINGS.replace("0.05", "0.4"), "the epsilon of a changed"),
+        ("n_boot = 50\n" + START, OWN_MARGIN, "the n_boot of a changed"),
     ],
 )
 def test_a_notebook_whose_own_settings_changed_is_not_repeated(cvu, no_kernel, code, settings, message):
@@ -206,19 +178,8 @@ def test_a_notebook_whose_own_settings_changed_is_not_repeated(cvu, no_kernel, c
 def test_a_notebook_may_load_its_backbones_one_at_a_time(cvu, no_kernel):
     notebook("a.py", "for each in backbones: start(each)\n" + table("len(backbones)"))
     assert cvu("run", "a.py", "-p", "backbones", "siglip2,synthetic:noise")[0] == 0
-    assert [each["description"] for each in record()["backbones"]] == ["siglip2", "synthetic:noise"]
+    assert record()["executed"]["a"]["runs"][1]["backbones"][0]["description"] == "synthetic:noise"
     assert (cvu(*repeat())[0], value("again/tables/t.csv")) == (0, 2)
-
-
-@pytest.mark.parametrize("name", ["seed", "base", "wordings"])
-def test_a_name_that_became_shared_can_still_be_a_notebooks_own(cvu, no_kernel, name):
-    notebook("a.py", "start(backbones)\n" + table(name), f"backbones = None\n{name} = 1")
-    notebook("b.py", START + table("run.study.seed", "'u'"), f"{name} = None")
-    assert cvu("run", "a.py", "b.py", "-p", name, 5)[0] == 0
-    assert (record()["notebook_parameters"], cvu(*repeat())[0]) == ({name: "5"}, 0)
-    for folder in ("results", "again"):
-        assert [value(f"{folder}/tables/{each}.csv") for each in "tu"] == [5, paper_study().seed]
-    assert (cvu(*repeat("b.py"))[0], value("again/tables/u.csv")) == (0, paper_study().seed)
 
 
 def test_a_score_file_that_is_a_link_into_a_cache_can_be_repeated(cvu, no_kernel, shipped_run):
@@ -243,11 +204,10 @@ def test_collect_refuses_a_table_that_was_edited(cvu, no_kernel):
 
 
 def write(files):
-    with outputs.writing(Path("out"), "record.json") as destination:
+    with writing(Path("out"), "record.json") as destination:
         for name, content in files.items():
             write_atomically(destination.stage / name, content)
-        destination.seal({})
-        destination.commit()
+        destination.commit({})
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
@@ -275,7 +235,7 @@ def test_a_move_that_is_stopped_at_any_step_ends_as_one_whole_run(monkeypatch, i
             except KeyboardInterrupt:
                 pass
         if is_killed:
-            outputs.settle(Path("out"))
+            settle(Path("out"))
         found = {name: content for name, content in contents("out").items() if not name.startswith(".unfinished")}
         assert set(json.loads(found.pop("record.json"))["sha256"]) == set(found)
         assert found in (old, new)
@@ -295,13 +255,11 @@ def test_a_second_export_leaves_nothing_of_another_study(cvu, small):
     for folder in ("out", "old", "fresh"):
         assert cvu("export", folder, "-p", "study", "other.yaml", "-p", "backbones", "c=siglip")[0] == 0
     assert contents("out") == contents("fresh") | {"notes.txt": b"mine"}
-    assert {name: each for name, each in contents("old").items() if not name.startswith("replaced")} == contents(
-        "fresh"
-    )
+    assert {name: each for name, each in contents("old").items() if not name.startswith("earlier")} == contents("fresh")
 
     Path("out/scores/c.csv").write_text("edited")
-    status, printed = cvu("export", "out", "-p", "study", "other.yaml", "-p", "backbones", "c=siglip")
-    assert (status, "scores/c.csv was edited" in printed) == (2, True)
+    assert cvu("export", "out", "-p", "study", "other.yaml", "-p", "backbones", "c=siglip")[0] == 0
+    assert contents("out/earlier") == {"1/scores/c.csv": b"edited"}
 
 
 @pytest.mark.parametrize("moved", ["crops", "queries.csv"])
@@ -338,13 +296,6 @@ def test_a_magic_among_the_parameters_and_braces_in_paths_do_no_harm(cvu):
     jupytext.write(jupytext.read(source), "{a/b}.ipynb")
     assert cvu("run", "{a/b}.ipynb", "-p", "k", 2, "--out", "{out}")[0] == 0
     assert value("{out}/tables/t.csv") == 2
-
-
-def wait_for(path):
-    deadline = time.monotonic() + 120
-    while not Path(path).exists():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 WAITS = "import os, time\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.05)\n"

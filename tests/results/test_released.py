@@ -1,20 +1,24 @@
-"""What the first release gave its users still works. Everything in fixtures/format1 was written by that release."""
+"""What users stored still opens. fixtures/format1 was written by commit 36bc8fa, and second_release by 25f19a2."""
 
+import io
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from small_notebooks import contents, record
 
-from cvu.backbones import parse
-from cvu.backbones.model import StoredEncoder
+from cvu._io.files import file_sha256, fingerprint
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.kinds.script import Script
+from cvu.backbones.opening import parse
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format1"
-RECORD = FIXTURES / "results" / "provenance.json"
 
 
 def assert_same_tables(folder, count):
@@ -56,16 +60,60 @@ def test_every_kind_of_model_keeps_its_folder_in_the_store(backbone, precision, 
 
 
 @pytest.mark.slow
-def test_an_old_run_repeats_and_its_folder_is_added_to(cvu, no_kernel):
+def test_an_old_run_repeats_into_its_own_folder(cvu, no_kernel):
     shutil.copytree(FIXTURES / "results", "results")
     for path in Path("results/tables").iterdir():
         path.write_text("to be made again")
     status, printed = cvu("run", "--repeat", "results/provenance.json")
     assert status == 0, printed
     assert_same_tables("results", count=len(list((FIXTURES / "results" / "tables").iterdir())))
-    assert not Path("results/earlier").exists()
+    assert Path("results/earlier/1/tables/table5.csv").read_text() == "to be made again"
 
 
 def test_an_old_run_can_be_collected(cvu):
     assert cvu("collect", "all", FIXTURES / "results")[0] == 0
     assert set(pd.read_csv("all/tables/table5.csv").run) == {"results"}
+
+
+@pytest.fixture
+def second_release():
+    """A project that was run in /tmp/project, and is now here. Its scorer's store is moved as if it had run here."""
+    shutil.copytree(FIXTURES.with_name("second_release"), ".", dirs_exist_ok=True)
+    identity = Script(parse("py:scorer.py:score"), Parameters()).identity
+    old, new = (fingerprint(identity, f"{folder}/scorer.py")[:32] for folder in ("/tmp/project", Path.cwd()))
+    Path("store/pairs", old).rename(Path("store/pairs", new))
+
+
+def test_a_run_of_the_second_release_repeats_from_its_store_with_its_template(cvu, no_kernel, second_release):
+    before = contents("results")
+    status, printed = cvu("run", "--repeat", "results/provenance.json")
+    assert status == 0, printed
+    for name in (name for name in before if name.endswith(".csv")):
+        now = pd.read_csv(f"results/{name}").drop(columns="valid")
+        old = pd.read_csv(io.BytesIO(before[name]))
+        pd.testing.assert_frame_equal(now.drop(columns=["low", "high"]), old.drop(columns=["low", "high"]))
+    assert not Path("results/earlier").exists()
+    assert sum(map(int, Path("calls.txt").read_text().split())) <= 12  # the spot check
+
+
+def test_a_folder_of_the_second_release_is_collected_and_added_to(cvu, no_kernel, second_release):
+    assert cvu("collect", "all", "results")[0] == 0
+    assert len(pd.read_csv("all/tables/my_policy.csv")) == 8
+    given = ["-p", "backbones", "scores.csv,py:scorer.py:score", "-p", "n_boot", 50, "-p", "epsilon", 0.1]
+    assert cvu("run", 5, "-p", "study", "study.yaml", *given)[0] == 0
+    assert list(record()["executed"]) == ["03_pair_breakdown", "05_derangement", "mine"]
+    assert cvu("run", "--repeat", "results/provenance.json", "--out", "again")[0] == 0
+
+    assert cvu("export", "export", "-p", "study", "study.yaml", "-p", "backbones", "siglip2")[0] == 0
+    assert sorted(path.stem for path in Path("export/scores").iterdir()) == ["siglip", "siglip2"]
+
+
+def test_an_old_run_whose_input_is_now_refused_gives_its_upgrade_step(cvu, no_kernel, second_release):
+    pd.read_csv("scores.csv").eval("logit = logit / 100").to_csv("scores.csv")
+    old = record()
+    old["backbones"][0]["identity"] = file_sha256(Path("scores.csv"))
+    Path("results/provenance.json").write_text(json.dumps(old))
+    repeat = ["run", 3, "--repeat", "results/provenance.json", "--out", "again"]
+    status, printed = cvu(*repeat)
+    assert (status, "scores.csv@scale=100" in printed, "CHANGELOG.md" in printed) == (2, True, True)
+    assert cvu(*repeat, "-p", "backbones", "scores.csv@scale=100")[0] == 0

@@ -11,7 +11,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from PIL import Image
 
 from cvu._io.files import NOTEBOOKS
-from cvu.cli import report
+from cvu.results import report
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg"><text>é</text></svg>'
 

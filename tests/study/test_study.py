@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cvu import InputError
-from cvu.backbones import parse, parse_all
+from cvu.backbones.opening import parse, parse_all
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
 from cvu.study.scenes import generate

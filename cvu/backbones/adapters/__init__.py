@@ -1,23 +1,28 @@
-"""An adapter for each library of frozen models. Only this subpackage imports PyTorch."""
+"""An adapter for each kind of frozen model. Only this subpackage imports PyTorch."""
 
 import textwrap
-from collections.abc import Callable
-from pathlib import Path
-from pkgutil import resolve_name
+from importlib import import_module
 
 from cvu._io.errors import InputError
 from cvu.backbones.adapters.base import Frozen
-from cvu.backbones.libraries import LIBRARIES
-from cvu.backbones.names import Backbone
+from cvu.backbones.checkpoints.checkpoint import Checkpoint
 from cvu.parameters import Parameters
 
+# Each is imported when it is needed, since a library takes seconds, and the other may not be installed.
+_ADAPTERS = {
+    "hf": ("transformers", "TransformersEncoder"),
+    "vlm": ("generative", "Answerer"),
+    "open_clip": ("open_clip", "OpenClipEncoder"),
+}
 
-def load(backbone: Backbone, folder: Path, parameters: Parameters) -> Frozen:
-    adapter: Callable[..., Frozen] = resolve_name(LIBRARIES[backbone.kind].adapter)
+
+def load(checkpoint: Checkpoint, parameters: Parameters) -> Frozen:
+    module, name = _ADAPTERS[checkpoint.backbone.kind]
+    adapter = getattr(import_module(f"{__name__}.{module}"), name)
     try:
-        return adapter(backbone, folder, parameters)
+        return adapter(checkpoint, parameters)
     except InputError:
         raise
     except Exception as error:  # both libraries raise many kinds of error for a broken checkpoint
         reason = textwrap.shorten(str(error), 400, placeholder=" …")
-        raise InputError(f"Cannot load {backbone.description}: {type(error).__name__}: {reason}") from error
+        raise InputError(f"Cannot load {checkpoint.backbone.description}: {type(error).__name__}: {reason}") from error

@@ -1,6 +1,5 @@
 """What every model does: stay frozen, and read each query whole. An encoder also returns unit vectors."""
 
-import logging
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +14,11 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from cvu._io.errors import InputError, UnreadableQueries, first_few
-from cvu.backbones import folders
+from cvu._io.progress import tell
+from cvu.backbones.checkpoints import folders
+from cvu.backbones.checkpoints.checkpoint import Checkpoint
 from cvu.backbones.names import Backbone
 from cvu.parameters import Parameters
-
-log = logging.getLogger("cvu")
 
 
 class Frozen(ABC):
@@ -31,8 +30,8 @@ class Frozen(ABC):
     n_token_rows: int | None = None
     towers: dict[str, str] = {}  # the other models whose config it read, each with the hash of that
 
-    def __init__(self, backbone: Backbone, parameters: Parameters) -> None:
-        self.name, self.precision, self.base_name = backbone.name, parameters.precision, parameters.base
+    def __init__(self, checkpoint: Checkpoint, parameters: Parameters) -> None:
+        self.name, self.precision = checkpoint.backbone.name, parameters.precision
         self.device = choose_device(parameters.device)
         set_precision(self.device, self.precision)
 
@@ -105,18 +104,18 @@ class Encoder(Frozen):
     scale: float
     bias: float
 
-    def __init__(self, backbone: Backbone, folder: Path, parameters: Parameters) -> None:
-        super().__init__(backbone, parameters)
+    def __init__(self, checkpoint: Checkpoint, parameters: Parameters) -> None:
+        super().__init__(checkpoint, parameters)
         self.batch_size = parameters.batch_size or (8 if self.device.type == "cpu" else 128)
         device, self.device = self.device, torch.device("cpu")  # checked there, so that rounding plays no part
-        self._load(backbone, folder)
+        self._load(checkpoint)
         self.model.eval().requires_grad_(False)
         self._check_batches()
         self.model.to(device)
         self.device = device
 
     @abstractmethod
-    def _load(self, backbone: Backbone, folder: Path) -> None:
+    def _load(self, checkpoint: Checkpoint) -> None:
         """Set `model`, `scale` and `bias`, refusing a checkpoint with weights that are missing or unused."""
 
     @abstractmethod
@@ -198,6 +197,6 @@ def set_precision(device: torch.device, precision: str) -> None:
     if precision == "bfloat16" and device.type == "cuda" and not torch.cuda.is_bf16_supported():
         raise InputError("precision: this GPU has no bfloat16. Use float16 or float32.")
     if precision.endswith("16") and device.type == "cpu":
-        log.warning("On a CPU without %s instructions, this precision is several times slower than float32.", precision)
+        tell(f"On a CPU without {precision} instructions, this precision is several times slower than float32.")
     # cuDNN allows TF32 by default, and a patch embedding is a convolution.
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"

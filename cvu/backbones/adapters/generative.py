@@ -1,9 +1,7 @@
 """An image-text-to-text model, asked yes-or-no questions in the fastest way that agrees with plain passes."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,33 +10,33 @@ import transformers
 from PIL import Image, ImageOps
 
 from cvu._io.errors import InputError, first_few
+from cvu._io.progress import tell
 from cvu.backbones.adapters.base import Frozen
 from cvu.backbones.adapters.passes import Passes, Unsuitable, Way
 from cvu.backbones.adapters.prompts import Prompts
-from cvu.backbones.adapters.transformers import checkpoint_files, load_whole
-from cvu.backbones.names import Backbone
+from cvu.backbones.adapters.transformers import load_whole, whole_model
+from cvu.backbones.checkpoints.checkpoint import Checkpoint
 from cvu.parameters import Parameters
 
 # How far a logit may be from a plain pass's. In float32 the promise is 1e-3; in the others, rounding alone is more.
 TOLERANCE = {"float32": 2.5e-4, "tf32": 0.02, "float16": 0.05, "bfloat16": 0.3}
-log = logging.getLogger("cvu")
 
 
 class Answerer(Frozen):
     library = "transformers"
 
-    def __init__(self, backbone: Backbone, folder: Path, parameters: Parameters) -> None:
-        super().__init__(backbone, parameters)
+    def __init__(self, checkpoint: Checkpoint, parameters: Parameters) -> None:
+        super().__init__(checkpoint, parameters)
         self.batch_size = parameters.batch_size or (64 if self.device.type == "cpu" else 128)
-        with checkpoint_files(backbone, folder, self.base_name) as (whole, adapter):
+        with whole_model(checkpoint) as whole:
             config = transformers.AutoConfig.from_pretrained(whole, trust_remote_code=False)
             if type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
                 raise InputError(
-                    f"{backbone.description} is a {config.model_type} model, which does not answer questions about "
-                    "pictures. For a CLIP-like model, write hf: for vlm:."
+                    f"{checkpoint.backbone.description} is a {config.model_type} model, which does not answer "
+                    "questions about pictures. For a CLIP-like model, write hf: for vlm:."
                 )
             dtype = getattr(torch, self.precision) if self.precision.endswith("16") else torch.float32
-            self.model = load_whole(transformers.AutoModelForImageTextToText, backbone, whole, adapter, dtype)
+            self.model = load_whole(transformers.AutoModelForImageTextToText, checkpoint, whole, dtype)
             self.prompts = Prompts(whole)
         _untie_in_float32(self.model.get_output_embeddings())
         self.model.eval().requires_grad_(False).to(self.device)
@@ -106,7 +104,7 @@ class Answerer(Frozen):
             objections.append(f"{self.way} {found}")
             del self.ways[self.way]
         if objections:
-            log.warning("%s: %s. Using %s, which takes longer.", self.name, "; ".join(objections), self.way)
+            tell(f"{self.name}: {'; '.join(objections)}. Using {self.way}, which takes longer.")
 
     def answer(self, picture: Image.Image, questions: Sequence[str]) -> np.ndarray:
         """`[question, 2]`: log P(yes) and log P(no), for the first token of the answer."""

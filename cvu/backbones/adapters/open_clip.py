@@ -6,7 +6,6 @@ no chance to fall back on random weights, another file or the default tokenizer.
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 import open_clip
 import torch
@@ -14,18 +13,20 @@ from PIL import Image
 
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import file_sha256
-from cvu.backbones import folders
 from cvu.backbones.adapters.base import Encoder, read_weights, refuse_differing_copies
-from cvu.backbones.layouts import open_clip as layout
+from cvu.backbones.checkpoints import folders
+from cvu.backbones.checkpoints import open_clip as layout
+from cvu.backbones.checkpoints.checkpoint import Checkpoint
 from cvu.backbones.names import Backbone
 
 
 class OpenClipEncoder(Encoder):
     library = "open_clip_torch"
 
-    def _load(self, backbone: Backbone, folder: Path) -> None:
-        settings, tokenizer = layout.settings_and_tokenizer(backbone, folder, self.base_name)
-        if not (copies := folders.copies(backbone, folder)):
+    def _load(self, checkpoint: Checkpoint) -> None:
+        backbone = checkpoint.backbone
+        settings, tokenizer = layout.settings_and_tokenizer(checkpoint)
+        if not (copies := folders.copies(backbone, checkpoint.folder)):
             raise InputError(f"{backbone.description} has no weights: no .safetensors, .bin, .pt or .pth file.")
         if backbone.local:
             refuse_differing_copies(backbone, copies)

@@ -100,12 +100,10 @@ class Passes:
     def _after_head(
         self, picture: Image.Image, questions: Sequence[str], read: Callable[[Head, list[Tokens]], torch.Tensor]
     ) -> torch.Tensor:
-        config = self.model.config
-        if self.answering_part.config.is_encoder_decoder or getattr(
-            config.get_text_config(), "cross_attention_layers", None
-        ):
+        config = self.model.config.get_text_config()
+        if self.answering_part.config.is_encoder_decoder or getattr(config, "cross_attention_layers", None):
             raise Unsuitable("does not suit its cross-attention")
-        if getattr(config.get_text_config(), "use_bidirectional_attention", False) in (True, "all"):
+        if getattr(config, "use_bidirectional_attention", False) in (True, "all"):
             raise Unsuitable("does not suit a prompt that is read in both directions")
         tokens = self.prompts.tokens(questions)
         most = min(map(len, tokens)) - 1  # every tail keeps a token, at which its answer is read

@@ -1,8 +1,8 @@
 """Load a checkpoint with transformers, and use a CLIP-like one as an encoder."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,23 @@ import transformers
 from PIL import Image
 
 from cvu._io.errors import InputError, as_argument, first_few
-from cvu.backbones import folders
 from cvu.backbones.adapters.base import Encoder, refuse_differing_copies
-from cvu.backbones.layouts import transformers as layout
+from cvu.backbones.checkpoints import folders
+from cvu.backbones.checkpoints import transformers as layout
+from cvu.backbones.checkpoints.checkpoint import Checkpoint
 from cvu.backbones.names import Backbone
 
 
 class TransformersEncoder(Encoder):
     library = "transformers"
 
-    def _load(self, backbone: Backbone, folder: Path) -> None:
-        with checkpoint_files(backbone, folder, self.base_name) as (whole, adapter):
-            self._load_from(backbone, whole, adapter)
-        self._check_against_forward(backbone)
+    def _load(self, checkpoint: Checkpoint) -> None:
+        with whole_model(checkpoint) as folder:
+            self._load_from(checkpoint, folder)
+        self._check_against_forward(checkpoint.backbone)
 
-    def _load_from(self, backbone: Backbone, folder: Path, adapter: Path | None) -> None:
+    def _load_from(self, checkpoint: Checkpoint, folder: Path) -> None:
+        backbone = checkpoint.backbone
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         not_clip = InputError(
             f"{backbone.description} is a {config.model_type} model, not a CLIP-like image-text model. "
@@ -37,7 +39,7 @@ class TransformersEncoder(Encoder):
             raise InputError(f"{backbone.description} is a generative model ({config.model_type}). Write {as_vlm}.")
         if not (hasattr(config, "text_config") and hasattr(config, "vision_config") and _is_dual_encoder(config)):
             raise not_clip
-        self.model = load_whole(transformers.AutoModel, backbone, folder, adapter, torch.float32)
+        self.model = load_whole(transformers.AutoModel, checkpoint, folder, torch.float32)
 
         self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -56,11 +58,9 @@ class TransformersEncoder(Encoder):
         """An unfamiliar architecture may not compute scale × cosine + bias. Find that out before scoring."""
         pictures, texts = [Image.linear_gradient("L").convert("RGB")], ["a grey gradient"]
         with torch.inference_mode():
-            own = self.model.eval()(
-                **self._picture_inputs(pictures), **self._text_inputs(texts)
-            ).logits_per_image.item()
+            own = self.model.eval()(**self._picture_inputs(pictures), **self._text_inputs(texts)).logits_per_image
             cosine = torch.cosine_similarity(self._picture_features(pictures), self._text_features(texts)).item()
-        if abs(self.scale * cosine + self.bias - own) > 1e-2:
+        if abs(self.scale * cosine + self.bias - own.item()) > 1e-2:
             raise InputError(
                 f"The logits of {backbone.description} are not a scaled cosine of two embeddings. "
                 "Pass a scoring function to cvu.analyse, or bring a file of scores."
@@ -100,24 +100,24 @@ def _is_dual_encoder(config: Any) -> bool:
     return hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
 
 
-@contextmanager
-def checkpoint_files(backbone: Backbone, folder: Path, base_name: str | None) -> Iterator[tuple[Path, Path | None]]:
-    """A folder with the whole model, and that of its adapter if it has one."""
+def whole_model(checkpoint: Checkpoint) -> AbstractContextManager[Path]:
+    """A folder with the checkpoint's own parts and those of its base, but without its adapter."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    backbone = checkpoint.backbone
     if backbone.local:
-        refuse_differing_copies(backbone, folders.copies(backbone, folder))
-    with folders.assembled(backbone, layout.files(backbone, folder, base_name)) as whole:
-        yield whole, folder if layout.has_adapter(folder) else None
+        refuse_differing_copies(backbone, folders.copies(backbone, checkpoint.folder))
+    return folders.assembled(backbone, layout.files(checkpoint))
 
 
-def load_whole(loader: Any, backbone: Backbone, folder: Path, adapter: Path | None, dtype: torch.dtype) -> Any:
+def load_whole(loader: Any, checkpoint: Checkpoint, folder: Path, dtype: torch.dtype) -> Any:
     """The model with every weight in its place, and its adapter merged."""
     model, loading = loader.from_pretrained(
         folder, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, trust_remote_code=False
     )
+    backbone = checkpoint.backbone
     _refuse_leftovers(backbone, [*loading["missing_keys"], *loading["mismatched_keys"]], loading["unexpected_keys"])
-    return _merged(backbone, model, adapter) if adapter else model
+    return _merged(backbone, model, checkpoint.folder) if layout.has_adapter(checkpoint.folder) else model
 
 
 def _merged(backbone: Backbone, model: Any, adapter: Path) -> Any:

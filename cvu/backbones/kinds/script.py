@@ -1,0 +1,185 @@
+"""`py:scorer.py:score`: a function in a user's file or package, called in blocks and stored as it goes."""
+
+import gc
+import inspect
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cvu._io.errors import InputError, without_secrets
+from cvu._io.files import UNCHECKED_VARIABLE, fingerprint
+from cvu._io.progress import tell
+from cvu.backbones import notes
+from cvu.backbones.kinds import scales
+from cvu.backbones.kinds.function import checked_logits
+from cvu.backbones.kinds.pairwise import Block, Pairwise, few_stored
+from cvu.backbones.kinds.user_code import UserModule
+from cvu.backbones.names import Backbone
+from cvu.backbones.store import PairStore
+from cvu.parameters import Parameters
+from cvu.scores import Scores
+from cvu.study.settings import Study
+from cvu.study.stimuli import Stimuli
+
+_FORM = re.compile(r"(.+?):([\w.]+)(?:@(.+))?")
+_NAMED_STORE = re.compile(r"store=([0-9a-f]{32})")  # a version that keeps the scores of earlier code
+NOISE = 0.1  # how far an answer may move when it is asked for again, as a share of the scores' SD
+
+
+class Script(Pairwise):
+    """What follows `@` is the user's name for whatever the code does not show, such as the model behind a server."""
+
+    def __init__(self, backbone: Backbone, parameters: Parameters) -> None:
+        super().__init__(backbone, parameters)
+        self.module, _, self.attribute = backbone.source.rpartition(":")
+        self.code = UserModule(self.module)
+        self.files, self.pictures_per_call = [self.code.file], parameters.batch_size or 1
+        self.identity = self._identify()
+        self._places = fingerprint("places", self.identity)  # a note of this code's store in each place that it has had
+        self.store = PairStore(self._store_name())
+        self._last_store = fingerprint("last store", str(self.code.file), self.attribute, backbone.option)
+        self._folder, self._imports = Path.cwd(), ExitStack()
+
+    @classmethod
+    def parse(cls, kind: str, text: str, label: str) -> Backbone:
+        text, suffix = scales.split_suffix(text)
+        if not (match := _FORM.fullmatch(text)):
+            raise InputError(
+                f"backbones: after {kind}: write a file or a module, then a colon and the function, "
+                f"as in {kind}:scorer.py:score (got '{text}')."
+            )
+        module, attribute, version = match.groups("")
+        name = f"{Path(module).name.removesuffix('.py')}.{attribute} {version}".strip()
+        return Backbone(label or name, kind, f"{module}:{attribute}", version, suffix=suffix)
+
+    def _identify(self) -> str:
+        return fingerprint(self.backbone.kind, self.code.identity, self.attribute, self.backbone.option)
+
+    def _store_name(self) -> str:
+        """A copy of the file may read other weights from beside it, so its place counts too, unless it was moved."""
+        if named := _NAMED_STORE.fullmatch(self.backbone.option):
+            return named[1]
+        here, stores = str(self.code.file), notes.recall(self._places) or {}
+        own = fingerprint(self.identity, here)[:32]
+        moved = [name for place, name in stores.items() if not Path(place).exists()]
+        if here not in stores and moved and PairStore(own).is_empty:
+            return moved[-1]
+        return stores.get(here, own)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        with self._users_code(f"Importing {self.module}"):
+            module = self._imports.enter_context(self.code.imported())
+        if self._identify() != self.identity:
+            raise InputError(f"{self.module} changed after the run began. Run again.")
+        with suppress(AttributeError):
+            if callable(function := attrgetter(self.attribute)(module)):
+                if inspect.iscoroutinefunction(function):
+                    raise InputError(f"backbones: {self.attribute} is async. Call it from a plain function.")
+                return function
+        raise InputError(f"backbones: {self.module} has no function called {self.attribute}.")
+
+    def close(self) -> None:
+        vars(self).pop("function", None)
+        self._imports.close()
+        gc.collect()  # a module and its functions refer to each other, and so keep its model alive
+
+    def _store_for(self, study: Study) -> PairStore:
+        return self.store
+
+    def _load_for(self, stimuli: Stimuli, crop: int, texts: list[str]) -> None:
+        earlier = notes.recall(self._last_store)
+        if earlier not in (None, self.store.folder.name) and self.store.is_empty:
+            tell(
+                f"The code of {self.module} changed since it was last scored, so every pair is asked for again. If the "
+                "edit changes no score, stop, and keep the stored ones with -p backbones "
+                + self.written(self.backbone.suffix, option=f"store={earlier}")
+            )
+        self.function  # noqa: B018 (imports it)
+
+    def _call(self, stimuli: Stimuli, block: Block) -> tuple[np.ndarray, dict[str, Any]]:
+        function = self.function
+        pictures = [stimuli.picture(crop).copy() for crop in block.crops]  # it may draw on them
+        with self._users_code(self.backbone.name, " What it scored before is stored, and the next run resumes there."):
+            result = function(pictures, list(stimuli.queries["query"].iloc[block.queries]))
+        return checked_logits(result, stimuli, np.array(block.crops), block.queries)[..., None], {}
+
+    def _vet(self, stimuli: Stimuli, values: np.ndarray) -> None:
+        name = fingerprint("spot check", self.store.folder.name, stimuli.pixel_hashes)
+        notes.once_a_command(name, lambda: self._spot_check(stimuli, values))
+        notes.remember(self._last_store, self.store.folder.name)
+        stores, own = notes.recall(self._places) or {}, self.store.folder.name
+        elsewhere = {place: name for place, name in stores.items() if name != own}
+        notes.remember(self._places, elsewhere | {str(self.code.file): own})
+
+    def _spot_check(self, stimuli: Stimuli, values: np.ndarray) -> None:
+        """No hash sees a server, a weights file or the environment, so a few pairs are asked for again."""
+        block = few_stored(values)
+        # Small probabilities differ only on a logarithmic scale.
+        scale = np.ma.log if self.backbone.suffix in ("log", "logit") else np.ma.masked_invalid
+        allowed = max(NOISE * float(np.ma.filled(scale(values).std(), 0)), 1e-3)
+
+        def gap(a: np.ndarray, b: np.ndarray) -> float:
+            return float(np.ma.filled(np.square(scale(a) - scale(b)).mean(), 0) ** 0.5)
+
+        again = self._ask_again(stimuli, block)
+        if (moved := gap(again, values[block.crops][:, block.queries])) <= allowed:
+            return
+        found = f"{self.backbone.name} was asked again for {again.size} pairs, and their scores moved by {moved:.2g}"
+        alone = np.concatenate([self._ask_again(stimuli, Block([crop], block.queries[:1])) for crop in block.crops])
+        if gap(alone, again[:, :1]) > allowed:
+            raise InputError(
+                f"{found}, where noise may be {allowed:.2g}. A score has to depend on its own picture and text alone: "
+                "do not normalise over a call, as a softmax does, and switch off sampling and dropout."
+            )
+        number = int(self.backbone.option[1:]) if re.fullmatch(r"v[0-9]+", self.backbone.option) else 1
+        raise InputError(
+            f"{found}. So its server, weights or environment have changed since they were stored. Put that back, or "
+            f"score afresh with -p backbones {self.written(self.backbone.suffix, option=f'v{number + 1}')}"
+        )
+
+    def _ask_again(self, stimuli: Stimuli, block: Block) -> np.ndarray:
+        """Together, which shows a softmax over the pictures. But a function may take no more than `batch_size`."""
+        if len(block.crops) > self.pictures_per_call:
+            with suppress(InputError):
+                return self._call(stimuli, block)[0]
+            return np.concatenate([self._ask_again(stimuli, Block([crop], block.queries)) for crop in block.crops])
+        try:
+            return self._call(stimuli, block)[0]
+        except InputError as error:
+            raise InputError(
+                f"{error} It was being asked whether it still gives those scores. To use them unchecked, as when its "
+                f"server is gone, put {UNCHECKED_VARIABLE}=1 before the command."
+            ) from None
+
+    def _scores(self, stimuli: Stimuli, values: np.ndarray) -> Scores:
+        return scales.as_logits(Scores(stimuli, values[..., 0]), self.backbone.suffix, self.written)
+
+    @contextmanager
+    def _users_code(self, what: str, advice: str = "") -> Iterator[None]:
+        """It has a current folder of its own, so that changing it cannot move the run's files."""
+        try:
+            with chdir(self._folder):
+                yield
+                self._folder = Path.cwd()
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            files = self.code.read().texts
+            own = [frame for frame in frames if Path(frame.filename) in files]
+            place = "when given (pictures, texts)"
+            if own:
+                place = f"at line {own[-1].lineno} of {Path(own[-1].filename).name}"
+            if "relative import" in str(error):
+                advice = " For a file inside a package, write py:package.module:function."
+            # Without its cause, whose traceback a notebook would keep, with any key in it.
+            raise InputError(f"{what} raised {without_secrets(repr(error)):.400} {place}.{advice}") from None
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"identity": self.identity}

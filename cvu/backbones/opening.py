@@ -1,0 +1,137 @@
+"""From what the user wrote, `LABEL=PREFIX:TEXT`, to backbones and their scorers."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from cvu._io.errors import InputError, as_argument, unknown
+from cvu._io.files import safe_name
+from cvu.backbones import patterns
+from cvu.backbones.kinds.derived import Centred, Confused, Observer
+from cvu.backbones.kinds.file import FILE_NAME, FORMATS, ScoreFile, is_parquet_folder
+from cvu.backbones.kinds.function import Function
+from cvu.backbones.kinds.generative import Generative
+from cvu.backbones.kinds.model import StoredEncoder
+from cvu.backbones.kinds.scales import split_suffix
+from cvu.backbones.kinds.script import Script
+from cvu.backbones.kinds.shipped import Preset
+from cvu.backbones.names import CENTRED, PRESETS, Backbone
+from cvu.backbones.scorer import Scorer
+from cvu.parameters import MAX_BACKBONES, NamedFunction, Parameters
+
+KINDS: dict[str, type[Scorer]] = {
+    "hf": StoredEncoder,
+    "open_clip": StoredEncoder,
+    "vlm": Generative,
+    "py": Script,
+    "centred": Centred,
+    "synthetic": Observer,
+    "file": ScoreFile,  # known by its suffix, so the prefix can be left out
+    "function": Function,
+}
+
+Given = str | NamedFunction
+
+
+def open_all(parameters: Parameters, *, shipped: bool = True) -> tuple[Scorer, ...]:
+    return tuple(open_one(backbone, parameters, shipped=shipped) for backbone in parse_all(parameters.backbones))
+
+
+def open_one(backbone: Backbone, parameters: Parameters, *, shipped: bool = True) -> Scorer:
+    """Without `shipped`, a preset is scored as any other model is."""
+    if backbone.preset and shipped:
+        return Preset(backbone, parameters, KINDS[backbone.kind])
+    if backbone.kind == "centred":
+        return Centred(backbone, open_one(parse_description("", backbone.source), parameters))
+    if (backbone.kind, backbone.source) == ("synthetic", "confused"):
+        if not backbone.option:
+            raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
+        return Confused(backbone, open_one(parse(backbone.option), parameters))
+    return KINDS[backbone.kind](backbone, parameters)
+
+
+def parse_all(texts: Iterable[Given]) -> list[Backbone]:
+    backbones = [parse(text) for text in expand(texts)]
+    file_names = [safe_name(backbone.name).lower() for backbone in backbones]
+    for backbone, file_name in zip(backbones, file_names):
+        if file_names.count(file_name) > 1:
+            example = as_argument(f"other={backbone.description}")
+            if backbone.function:
+                example = "backbones={'other': function}"
+            raise InputError(
+                f"backbones: two are called '{backbone.name}', or nearly so. Write {example} for one of them."
+            )
+    return backbones
+
+
+def parse(text: Given) -> Backbone:
+    if isinstance(text, NamedFunction):
+        name, suffix = split_suffix(text.name)
+        return Backbone(name, "function", name, function=text.function, suffix=suffix)
+    backbone = parse_description(*_split_label(text))
+    name, preset = backbone.name, backbone.name.lower()
+    if preset in PRESETS and backbone.library and backbone.source != Backbone.of_preset(preset).source:
+        raise InputError(
+            f"backbones: '{name}' is a preset's name, and {backbone.description} is another model. "
+            f"Write {as_argument(f'mine={backbone.description}')} to label it."
+        )
+    if len(name) > 80 or not name.isprintable():
+        raise InputError(f"backbones: the name {name!r} should be one line of at most 80 characters.")
+    return backbone
+
+
+def parse_description(label: str, description: str) -> Backbone:
+    if (preset := description.lower()) in PRESETS:
+        return replace(Backbone.of_preset(preset), name=label or preset)
+    kind, colon, text = description.partition(":")
+    if colon and kind == "centred":
+        if not text or text.startswith("centred:"):
+            raise InputError("backbones: write one other backbone after centred:, as in centred:smolvlm.")
+        inner = parse_description(label, text)  # its name keeps an observer's mark
+        return Backbone(inner.name if label else CENTRED + inner.name, kind, text)
+    if colon and kind in KINDS:
+        return KINDS[kind].parse(kind, text, label)
+    if FILE_NAME.fullmatch(description) or is_parquet_folder(description):
+        return ScoreFile.parse("file", description, label)
+    raise InputError(
+        f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
+        "open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER, py:FILE:FUNCTION, centred:BACKBONE, synthetic:OBSERVER, "
+        f"or scores as {FORMATS}."
+    )
+
+
+def _split_label(text: str) -> tuple[str, str]:
+    text = text.strip()
+    before, equals, after = text.partition("=")
+    return (before.strip(), after.strip()) if equals and not _is_in_a_path(before, text) else ("", text)
+
+
+def _is_in_a_path(before: str, text: str) -> bool:
+    """Whether the equals sign after `before` belongs to a path or an option, and so ends no label."""
+    if re.match(rf"({'|'.join(KINDS)}):|[./~]", before) or FILE_NAME.fullmatch(before):
+        return True  # hf:runs/lr=0.1, ./lr=0.1.csv, mine.csv@scale=2
+    file = FILE_NAME.fullmatch(text)
+    return bool((file and Path(file[1]).exists()) or patterns.matches(text))  # lr=0.1.csv, if that file is there
+
+
+def expand(texts: Iterable[Given]) -> list[Given]:
+    """Replace each pattern by its matches, as text, which a notebook can be given as a parameter."""
+    expanded = [each for text in texts for each in (_expand_one(text) if isinstance(text, str) else [text])]
+    if len(expanded) > MAX_BACKBONES:
+        raise InputError(f"backbones: these are {len(expanded):,}, and the limit is {MAX_BACKBONES}. Match fewer.")
+    return expanded
+
+
+def _expand_one(text: str) -> list[Given]:
+    label, description = _split_label(text)
+    if not patterns.is_pattern(description):
+        return [text]
+    if not (found := patterns.matches(description)):
+        raise InputError(f"backbones: nothing matches {description}.")
+    named = [(f"{label} {name}".strip(), match) for name, match in found]
+    # A label cannot hold an equals sign, though a folder's own name can.
+    return [
+        match if parse_description("", match).name == name else f"{name.replace('=', ' ')}={match}"
+        for name, match in named
+    ]

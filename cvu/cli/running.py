@@ -1,0 +1,84 @@
+"""`cvu run`: papermill in a loop, into a safe folder, with a report. Each kernel scores and records for itself."""
+
+import ast
+import threading
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from cvu._io.errors import InputError
+from cvu._io.files import OUTPUT_VARIABLE
+from cvu._io.progress import tell
+from cvu.cli import _jobs, kernel, repeating
+from cvu.cli.notebooks import Notebook
+from cvu.display._page import WIDTH_VARIABLE, figure_points
+from cvu.parameters import SHARED
+from cvu.results import adding, private, provenance
+from cvu.results.journal import BRIEF_VARIABLE, Brief
+from cvu.results.provenance import Entry
+
+
+def run(tasks: Sequence[repeating.Task], given: dict[str, Any], out: Path, jobs: int, figure_width: str | None) -> None:
+    """`given` has the parameters of the command line, which win over any that a task repeats."""
+    width = str(figure_points(figure_width) or "")
+    for task in tasks:
+        _refuse_secrets(task.notebook.taking(task.parameters | given))
+    cautions: set[str] = set()
+
+    def execute(position: int, task: repeating.Task, stop: threading.Event) -> adding.Executed:
+        notebook, output = task.notebook, destination.work / str(position)
+        tell(f"[{position}/{len(tasks)}] {notebook.name}")
+        parameters = notebook.taking(task.parameters | given)
+        entry, brief = notebook.entry(parameters, task.folder), output.with_suffix(".brief")
+        brief.write_text(
+            Brief(name=notebook.name, entry=entry, repeating=task.backbones(given)).model_dump_json(), "utf-8"
+        )
+        variables = {OUTPUT_VARIABLE: str(output), BRIEF_VARIABLE: str(brief), WIDTH_VARIABLE: width}
+        with task.advising():
+            executed = kernel.execute(notebook, parameters, variables, task.folder, stop)
+        if output.exists():
+            (entry,) = provenance.read(output / provenance.FILE_NAME).values()
+        _refuse_ignored(notebook, given, entry)
+        task.check(entry, given)
+        for caution in _cautions(executed):
+            if caution not in cautions:
+                cautions.add(caution)
+                tell(caution)
+        files = {name: (output / name).read_bytes() for name in entry.files}
+        files[f"notebooks/{notebook.name}.ipynb"] = f"{nbformat.writes(executed)}\n".encode()
+        return adding.Executed(notebook.name, entry, files)
+
+    with adding.opened(out) as (destination, earlier):
+        executed = _jobs.run_all([partial(execute, *each) for each in enumerate(tasks, start=1)], jobs)
+        adding.add(destination, earlier, executed, finished=True)
+    tell(f"Done. Open {out / adding.REPORT}.")
+
+
+def _refuse_secrets(parameters: dict[str, Any]) -> None:
+    if secrets := [name for name, value in parameters.items() if private.is_secret(name, value)]:
+        raise InputError(
+            f"{', '.join(secrets)}: a parameter is written into the notebook, the report and provenance.json, so it "
+            "cannot hold a key or a password. Have the notebook read that from the environment, with os.environ."
+        )
+
+
+def _refuse_ignored(notebook: Notebook, given: dict[str, Any], entry: Entry) -> None:
+    """A sweep over a parameter that never reaches `start` would be one run, many times."""
+    undeclared = SHARED - notebook.defaults.keys() if entry.runs else set()
+    ignored = given.keys() & {*undeclared, *entry.unused} - provenance.CHANGE_NO_NUMBER
+    reads = {node.id for node in notebook.syntax if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    if "seed" in reads - undeclared:  # it has a use of its own for that
+        ignored -= {"seed"}
+    if ignored:
+        raise InputError(
+            f"{notebook.path} did not run with the {', '.join(sorted(ignored))} that it was given. Each needs a "
+            "line in the cell tagged `parameters`, and passing on unchanged, as by start(**parameters_in(globals()))."
+        )
+
+
+def _cautions(notebook: nbformat.NotebookNode) -> list[str]:
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return [output.data["text/plain"] for output in outputs if output.get("metadata", {}).get("cvu") == "run-caution"]

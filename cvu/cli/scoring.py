@@ -1,0 +1,93 @@
+"""`cvu score`: fill the store without running a notebook. A short look at the notebooks' code tells with what."""
+
+import ast
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from cvu._io.errors import InputError, unknown
+from cvu._io.progress import tell
+from cvu.backbones.kinds import shipped
+from cvu.backbones.kinds.pairwise import Pairwise
+from cvu.backbones.opening import KINDS, open_all, parse_all
+from cvu.backbones.scorer import score_all
+from cvu.cli.notebooks import Notebook
+from cvu.experiment import Experiment, checked_design
+from cvu.parameters import Parameters
+from cvu.photos.folder import read_album
+from cvu.photos.scoring import overview, score_views
+from cvu.photos.views import Views
+from cvu.study import Study, designs, paper_study
+from cvu.study.stimuli import Stimuli
+
+
+def score(
+    given: dict[str, Any], notebooks: Sequence[Notebook], named_designs: Collection[str], *, fresh: bool, ship: bool
+) -> None:
+    """`fresh` encodes even what is shipped, and `ship` also writes it to data/scores."""
+    parameters = Parameters.among(given)
+    study, stimuli = checked_design(parameters)
+    every_design = {"paper": stimuli} if any(_calls(notebook, "start") for notebook in notebooks) else {}
+    every_design |= further_stimuli(study, notebooks)
+    for name in named_designs:
+        if name not in (built_in := designs.to_score(study)):
+            raise unknown("design for this study", name, built_in)
+        every_design[name] = Stimuli(built_in[name])
+    folders = _arguments(notebooks, given, "search_photos", 0)
+    if ship and not (study == paper_study() and set(folders) <= {None} and _can_ship(parameters)):
+        raise InputError(
+            "--ship takes only presets, on the project's own pictures in float32, and an encoder's every wording."
+        )
+    searches = [Views(read_album(folder, study.style.resolution), study) for folder in folders]
+    scorers = open_all(parameters.allowing("everything"), shipped=not (fresh or ship))
+    found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
+    tables = {name: dict(zip(every_design, each)) for name, each in found.items()}
+    for views in searches:
+        tell(overview(views))
+        of_views, not_run = score_views(scorers, views)
+        for reason in not_run:
+            tell(f"Not run: {reason}")
+        for name, scores in of_views.items():
+            tables[name]["objects"] = scores
+    for scorer in scorers:
+        for design, scores in tables[scorer.backbone.name].items() if ship else ():
+            shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
+        tell(f"{scorer.backbone.name}: its scores are ready.")
+    for backbone in _arguments(notebooks, given, "include", 1):
+        if backbone in given.values():
+            Experiment.load(parameters).of_backbone(backbone, on_request=True)
+
+
+def further_stimuli(study: Study, notebooks: Iterable[Notebook]) -> dict[str, Stimuli]:
+    """The built-in designs that these notebooks pass to `vary`, and that need scores of their own."""
+    calls = []
+    for call in (call for notebook in notebooks for call in _calls(notebook, "vary") if call.args):
+        literals = [str(each.value) for each in call.args[1:] if isinstance(each, ast.Constant)]
+        calls.append([_last_name(call.args[0]), *literals])
+    return {name: Stimuli(design) for name, design in designs.to_score(study, calls).items() if design != study}
+
+
+def _arguments(notebooks: Iterable[Notebook], given: dict[str, Any], function: str, position: int) -> list[Any]:
+    """The values of the parameters that notebooks pass to a function. Cues of their own are beyond a command."""
+    values = []
+    for notebook in notebooks:
+        for call in _calls(notebook, function):
+            name = _last_name(call.args[position]) if len(call.args) > position else ""
+            if name in notebook.defaults and all(keyword.arg != "cues" for keyword in call.keywords):
+                values.append(given.get(name, notebook.defaults[name]))
+    return list(dict.fromkeys(values))
+
+
+def _calls(notebook: Notebook, function: str) -> list[ast.Call]:
+    return [node for node in notebook.syntax if isinstance(node, ast.Call) and _last_name(node.func) == function]
+
+
+def _last_name(node: ast.expr) -> str:
+    return ast.unparse(node).rpartition(".")[2]
+
+
+def _can_ship(parameters: Parameters) -> bool:
+    has_every_wording = not parameters.wordings_with("T1")
+    return parameters.precision == "float32" and all(
+        each.preset and (has_every_wording or issubclass(KINDS[each.kind], Pairwise))
+        for each in parse_all(parameters.backbones)
+    )

@@ -1,0 +1,152 @@
+"""A kernel's account of what it runs. With `CVU_OUTPUT` set, that folder gets it, along with all that is shown."""
+
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from cvu._io.errors import InputError
+from cvu._io.files import OUTPUT_VARIABLE, fingerprint, inner_name, user_path
+from cvu._io.progress import is_unattended
+from cvu.backbones import notes
+from cvu.backbones.opening import parse_all
+from cvu.backbones.scorer import Scorer
+from cvu.parameters import Parameters
+from cvu.results import adding, private, provenance, session
+from cvu.results.provenance import Entry, Run, Scored
+from cvu.study.settings import read_settings, spelled_out
+from cvu.study.stimuli import Stimuli
+
+BRIEF_VARIABLE = "CVU_BRIEF"  # the file in which `cvu run` tells a kernel what it is running
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pillow", "matplotlib", "seaborn", "papermill")
+
+
+class Brief(BaseModel):
+    name: str
+    entry: Entry  # before anything is loaded
+    repeating: dict[str, Scored] = {}  # the backbones of the run that is repeated
+
+
+class Journal:
+    def __init__(self, output: Path | None, brief: Brief | None) -> None:
+        self.output, self.brief, self.folder = output, brief, Path.cwd()
+        self.given = brief.entry.parameters if brief else session.injected()
+        self.repeating = brief.repeating if brief else {}
+        self.opening = (brief.name, brief.entry) if brief else None
+        self.wanted = Parameters.among(self.given)
+        # Read now: a pattern's matches and a study file may change, and the record is to outlive them.
+        backbones = self.wanted.backbones if "backbones" in self.wanted.model_fields_set else ()
+        self.given_backbones = [each.name for each in parse_all(backbones)]
+        self.given_study = {"study": read_settings(self.wanted.study)} if isinstance(self.wanted.study, Path) else {}
+        self._begin()
+
+    def _begin(self) -> None:
+        self.runs: list[Run] = []
+        self.started_with: list[Parameters] = []
+        self.inputs: dict[str, str] = {}
+        self.reads: list[Path] = []
+        self.files: dict[str, bytes] = {}
+        self.first_start: list[str] = []  # the cells up to it
+
+    def check(self, scorers: Sequence[Scorer]) -> None:
+        """Refuse a backbone that is not what it was in the run that is repeated, or earlier in this command."""
+        for scorer in scorers if self.brief else ():
+            now = Scored(**scorer.record())
+            then = self.repeating.get(now.name, now)
+            if any(a and b and a != b for a, b in [(then.identity, now.identity), (then.beside, now.beside)]):
+                raise cannot_repeat([now.description])
+            if scorer.files and now.name in self.given_backbones:
+                first = notes.once_a_command(fingerprint("backbone", now.name, now.description), now.model_dump)
+                if first["identity"] != now.identity:
+                    raise InputError(
+                        f"{now.description} changed while the notebooks ran. Run again when it is at rest."
+                    )
+
+    def ran(self, parameters: Parameters, stimuli: Stimuli, scorers: Sequence[Scorer]) -> None:
+        if not self.output:
+            return
+        self.check(scorers)
+        cells = session.cells()
+        if not is_unattended() and cells != self.first_start and cells[-1:] == self.first_start[-1:]:
+            self._begin()  # someone is running the notebook again
+        self.first_start = self.first_start or cells
+        self.started_with.append(parameters)
+        if (run := describe(parameters, stimuli, scorers)) not in self.runs:
+            self.runs.append(run)
+        self.reads += [*stimuli.pictures.files[:1], *(file for scorer in scorers for file in scorer.files[:1])]
+        self._add_to_output()
+
+    def read(self, path: str | Path, identity: str) -> None:
+        """Of a user's file or folder that is not part of a run. The identity changes whenever the results would."""
+        self.inputs[private.relative(path, self.folder)] = identity
+        self.reads.append(user_path(path))
+        self._add_to_output()
+
+    def save(self, kind: str, name: str, forms: Mapping[str, bytes]) -> None:
+        """A table or a figure, by suffix. A name that was already used for something else gets a number."""
+        for number in count(1):
+            stem = inner_name(str(name)) + (f"-{number}" if number > 1 else "")
+            files = {f"{kind}/{stem}{suffix}": content for suffix, content in forms.items()}
+            if all(self.files.get(file, content) == content for file, content in files.items()):
+                break
+        self.files |= files
+        self._add_to_output()
+
+    def _unused(self) -> list[str]:
+        """The shared parameters that were given, and reached no run. Backbones may be loaded one at a time."""
+        used = {name for run in self.started_with for name, value in run if value == getattr(self.wanted, name)}
+        named = {each for run in self.started_with if "backbones" in run.model_fields_set for each in run.backbones}
+        if named >= set(self.wanted.backbones):
+            used.add("backbones")
+        return sorted(self.wanted.model_fields_set - used) if self.runs else []
+
+    def _add_to_output(self) -> None:
+        if not self.output or not (self.files or self.brief):  # earlier results stay until there are new ones
+            return
+        self.opening = name, entry = self.opening or session.notebook()
+        entry = entry.model_copy(update={"runs": self.runs, "inputs": self.inputs, "folder": str(self.folder)})
+        entry.reads = sorted({*entry.reads, *(private.relative(path, self.folder) for path in self.reads)})
+        entry.unused = self._unused()
+        entry.code = entry.code or (None if entry.source else session.code())
+        entry.parameters = private.without_secret_values(self.given) | self.given_study
+        if self.given_backbones and set(self.given_backbones) <= entry.backbones.keys():
+            backbones = [entry.backbones[each] for each in self.given_backbones]
+            entry.parameters |= provenance.pinned(backbones, "base" in self.given)
+        with adding.opened(self.output) as (destination, earlier):
+            adding.add(destination, earlier, [adding.Executed(name, entry, self.files)], finished=False)
+
+
+def current() -> Journal:
+    """The first call refuses a parameter that papermill injected in vain."""
+    return _journal(os.environ.get(OUTPUT_VARIABLE), os.environ.get(BRIEF_VARIABLE))
+
+
+@cache
+def _journal(output: str | None, brief: str | None) -> Journal:
+    folder = user_path(output).absolute() if output else None
+    return Journal(folder, Brief.model_validate_json(Path(brief).read_bytes()) if brief else None)
+
+
+def describe(parameters: Parameters, stimuli: Stimuli, scorers: Sequence[Scorer]) -> Run:
+    """`wordings` and `base` stand only if they were given, as in format 1."""
+    unset = [name for name in ("wordings", "base") if getattr(parameters, name) is None]
+    study = stimuli.study
+    return Run(
+        cvu=version("cvu"),
+        parameters=parameters.model_dump(mode="json", exclude={"backbones", "study", "seed", *unset}),
+        study=spelled_out(study) | ({"crops": private.relative(study.crops)} if study.crops else {}),
+        pictures=fingerprint(stimuli.design_keys, stimuli.made_from.tolist()),
+        backbones=[Scored(**scorer.record()) for scorer in scorers],
+        versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    )
+
+
+def cannot_repeat(changed: list[str]) -> InputError:
+    return InputError(
+        f"Cannot repeat that run: {', '.join(changed)} changed since. Leave out --repeat to use what is there."
+    )
