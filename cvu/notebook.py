@@ -214,7 +214,7 @@ def show_figure(figure: Figure, name: str, caption: str) -> None:
     _display({"image/png": base64.b64encode(png).decode(), "text/plain": caption}, {"image/png": size})
     say(caption, style="font-style:italic")
     if journal.current().output:
-        figure.set_layout_engine("none")  # already laid out
+        figure.set_layout_engine(None)  # already laid out, and any engine costs one more drawing
         journal.current().save("figures", name, {".png": png, ".pdf": _render(figure, "pdf", {"CreationDate": None})})
 
 

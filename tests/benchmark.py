@@ -30,6 +30,7 @@ from cvu.backbones.names import PRESETS
 from cvu.backbones.opening import parse
 from cvu.bootstrap import interval
 from cvu.cli import kernel
+from cvu.cli.jobs import Turn
 from cvu.cli.notebooks import select
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
@@ -244,7 +245,7 @@ def notebooks():
     count = len(select([]))
     with clock() as plain:
         for _ in range(count):
-            kernel.execute(*select(["plain.ipynb"]), {}, {}, Path.cwd(), threading.Event())
+            kernel.execute(*select(["plain.ipynb"]), {}, {}, Path.cwd(), Turn(lambda: None, threading.Event()))
     seconds, memory, figures = cvu_run(200)
     report(
         f"`cvu run`: {seconds:.0f} s, {memory:.2f} GB, {figures} figures",

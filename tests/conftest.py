@@ -97,7 +97,8 @@ def cvu(capsys):
 def no_kernel(monkeypatch):
     """Run notebooks in an IPython shell of this process, which saves each the seconds that a kernel needs to import."""
 
-    def execute(source, parameters, variables, cwd, stop):
+    def execute(source, parameters, variables, cwd, turn):
+        turn.wait()
         notebook = kernel.ready_for(source, parameters)
         if parameters:
             for cell in notebook.cells:

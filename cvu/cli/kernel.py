@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import tempfile
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,14 @@ from nbclient.exceptions import DeadKernelError
 from traitlets import default
 
 from cvu._io.errors import OUT_OF_MEMORY, InputError
+from cvu.cli.jobs import Turn
 from cvu.cli.notebooks import Notebook, has_tag
 from cvu.results import private
 
 _LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
 # Our matrices gain little from threads. With one each, kernels share the cores, and no sum depends on their number.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
+_IMPORTS = "--IPKernelApp.exec_lines=import cvu.notebook, cvu.plots"  # a user's notebook may have to come first
 _GRACE = 5  # seconds in which an interrupted kernel can store what it has scored
 
 
@@ -30,9 +31,7 @@ class NotebookFailed(click.ClickException):
     """A cell raised something other than a user's mistake."""
 
 
-def _kernel_manager(
-    variables: dict[str, str], cwd: Path, sockets: Path, stop: threading.Event
-) -> type[AsyncKernelManager]:
+def _kernel_manager(variables: dict[str, str], cwd: Path, sockets: Path, turn: Turn) -> type[AsyncKernelManager]:
     class ThisInterpreter(AsyncKernelManager):
         """Ignores installed kernelspecs, one of which could start another environment's Python."""
 
@@ -47,10 +46,15 @@ def _kernel_manager(
             if os.name == "posix" and len(os.fsencode(sockets)) <= _LONGEST_SOCKET_FOLDER:
                 self.transport, self.ip = "ipc", str(sockets / "k")
             await super().start_kernel(**options | {"cwd": str(cwd), "env": _ONE_THREAD | os.environ | variables})
+            try:
+                turn.wait()
+            except InterruptedError:
+                await self.shutdown_kernel(now=True)
+                raise
             self.watcher = asyncio.create_task(self._kill_when_stopped())
 
         async def _kill_when_stopped(self) -> None:
-            while not stop.is_set():
+            while not turn.stop.is_set():
                 await asyncio.sleep(0.1)
             await self.interrupt_kernel()
             await asyncio.sleep(_GRACE)
@@ -67,9 +71,9 @@ def _kernel_manager(
 
 
 def execute(
-    notebook: Notebook, parameters: dict[str, Any], variables: dict[str, str], cwd: Path, stop: threading.Event
+    notebook: Notebook, parameters: dict[str, Any], variables: dict[str, str], cwd: Path, turn: Turn
 ) -> nbformat.NotebookNode:
-    """With these further environment `variables`. Another thread can set `stop`, which ends the kernel."""
+    """With these further environment `variables`. The kernel starts at once, and its cells wait for their `turn`."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
     sockets = tempfile.TemporaryDirectory(prefix="cvu-")
     saved, name = Path(sockets.name, "executed.ipynb"), notebook.name
@@ -82,9 +86,9 @@ def execute(
             language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
-            kernel_manager_class=_kernel_manager(variables, cwd, Path(sockets.name), stop),
+            kernel_manager_class=_kernel_manager(variables, cwd, Path(sockets.name), turn),
             shutdown_kernel="immediate",
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL", *([_IMPORTS] if notebook.is_shipped else [])],
         )
     except papermill.PapermillExecutionError as error:
         mistakes: list[type] = [InputError, *InputError.__subclasses__()]

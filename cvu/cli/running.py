@@ -1,7 +1,6 @@
 """`cvu run`: papermill in a loop, into a safe folder, with a report. Each kernel scores and records for itself."""
 
 import ast
-import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import nbformat
 from cvu._io.errors import InputError
 from cvu._io.files import OUTPUT_VARIABLE
 from cvu._io.progress import tell
-from cvu.cli import _jobs, kernel, repeating
+from cvu.cli import jobs, kernel, repeating
 from cvu.cli.notebooks import Notebook
 from cvu.display._page import WIDTH_VARIABLE, figure_points
 from cvu.parameters import SHARED
@@ -21,16 +20,22 @@ from cvu.results.journal import BRIEF_VARIABLE, Brief
 from cvu.results.provenance import Entry
 
 
-def run(tasks: Sequence[repeating.Task], given: dict[str, Any], out: Path, jobs: int, figure_width: str | None) -> None:
+def run(
+    tasks: Sequence[repeating.Task], given: dict[str, Any], out: Path, n_jobs: int, figure_width: str | None
+) -> None:
     """`given` has the parameters of the command line, which win over any that a task repeats."""
     width = str(figure_points(figure_width) or "")
     for task in tasks:
         _refuse_secrets(task.notebook.taking(task.parameters | given))
     cautions: set[str] = set()
 
-    def execute(position: int, task: repeating.Task, stop: threading.Event) -> adding.Executed:
+    def execute(position: int, task: repeating.Task, turn: jobs.Turn) -> adding.Executed:
         notebook, output = task.notebook, destination.work / str(position)
-        tell(f"[{position}/{len(tasks)}] {notebook.name}")
+
+        def begin() -> None:
+            turn.wait()
+            tell(f"[{position}/{len(tasks)}] {notebook.name}")
+
         parameters = notebook.taking(task.parameters | given)
         entry, brief = notebook.entry(parameters, task.folder), output.with_suffix(".brief")
         brief.write_text(
@@ -38,7 +43,7 @@ def run(tasks: Sequence[repeating.Task], given: dict[str, Any], out: Path, jobs:
         )
         variables = {OUTPUT_VARIABLE: str(output), BRIEF_VARIABLE: str(brief), WIDTH_VARIABLE: width}
         with task.advising():
-            executed = kernel.execute(notebook, parameters, variables, task.folder, stop)
+            executed = kernel.execute(notebook, parameters, variables, task.folder, turn._replace(wait=begin))
         if output.exists():
             (entry,) = provenance.read(output / provenance.FILE_NAME).values()
         _refuse_ignored(notebook, given, entry)
@@ -52,7 +57,7 @@ def run(tasks: Sequence[repeating.Task], given: dict[str, Any], out: Path, jobs:
         return adding.Executed(notebook.name, entry, files)
 
     with adding.opened(out) as (destination, earlier):
-        executed = _jobs.run_all([partial(execute, *each) for each in enumerate(tasks, start=1)], jobs)
+        executed = jobs.run_all([partial(execute, *each) for each in enumerate(tasks, start=1)], n_jobs)
         adding.add(destination, earlier, executed, finished=True)
     tell(f"Done. Open {out / adding.REPORT}.")
 

@@ -10,7 +10,6 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.figure
 import pandas as pd
-import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
@@ -26,9 +25,15 @@ MARKERS = "osD^vPX*"
 BLUE, ORANGE, GREY = COLORS[0], COLORS[1], "#777777"
 
 _OTHER_SCRIPTS = ["Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei"]
-_SETTINGS = {
-    **sns.plotting_context("paper"),
-    **sns.axes_style("ticks"),
+# Much like seaborn's "paper" and "ticks". To import it would add a second to every notebook.
+_SETTINGS: dict[Any, Any] = {
+    **dict.fromkeys(["font.size", "axes.labelsize", "legend.title_fontsize"], 9.6),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 8.8),
+    **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 1.0),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size", "lines.markersize"], 4.8),
+    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], ".15"),
+    **{"lines.linewidth": 1.2, "lines.solid_capstyle": "round", "grid.color": ".8", "axes.axisbelow": True},
+    **{"patch.linewidth": 0.8, "patch.edgecolor": "white", "patch.force_edgecolor": True},
     "axes.prop_cycle": cycler(color=COLORS),
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -43,7 +43,14 @@ def test_a_failure_stops_the_other_kernel_and_starts_no_more(cvu):
     status, printed = cvu("run", endless, failing, notebook("c.py", starts("c")), "--jobs", 2)
     assert (status, "b failed" in printed, "the cause" in printed, "died" in printed) == (1, True, True, False)
     assert not living_kernels()
+    assert not [each for each in psutil.Process().children() if "ipykernel" in str(each.cmdline())]
     assert not Path("c").exists() and not Path("results").exists()
+
+
+def test_in_order_a_notebook_begins_only_when_the_one_before_has_ended(cvu):
+    slow = notebook("a.py", "import time\ntime.sleep(3)\nopen('made', 'w').write('7')")
+    assert cvu("run", slow, notebook("b.py", table("int(open('made').read())")))[0] == 0
+    assert value("results/tables/t.csv") == 7
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

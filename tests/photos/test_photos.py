@@ -309,9 +309,7 @@ def test_captions_that_a_model_cannot_read_are_an_error_only_if_they_are_the_use
 
 
 @pytest.mark.slow
-def test_a_folder_gives_the_report_in_one_command_and_nothing_else_is_scored(
-    cvu, no_kernel, photos, tiny_open_clip, monkeypatch
-):
+def test_a_folder_gives_the_report_and_nothing_else_is_scored(cvu, no_kernel, photos, tiny_open_clip, monkeypatch):
     monkeypatch.setattr("cvu.photos.search.is_unattended", lambda: True)
     arguments = ["-p", "photos", photos, "-p", "backbones", f"open_clip:{tiny_open_clip}", "-p", "n_boot", 50]
     status, printed = cvu("run", "20", *arguments)
