@@ -58,14 +58,12 @@ class Bootstrap:
         for stratum in range(strata.max() + 1):
             rows = flat[strata == stratum]
             if self.clusters is not None:
-                rows = (
-                    pd.DataFrame(rows, copy=False)
-                    .groupby(self.clusters[strata == stratum])
-                    .sum(skipna=False)
-                    .to_numpy()
-                )
+                clusters = pd.DataFrame(rows, copy=False).groupby(self.clusters[strata == stratum])
+                rows = clusters.sum(skipna=False).to_numpy()
+            if not rows.any():
+                continue
             start = 1
-            for chunk in _weights(self.seed, stratum, len(rows), self.n_boot) if rows.any() else ():
+            for chunk in _weights(self.seed, stratum, len(rows), self.n_boot):
                 draws[start : start + len(chunk)] += chunk @ rows
                 start += len(chunk)
         return draws.reshape(-1, *values.shape[1:])

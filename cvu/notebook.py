@@ -89,7 +89,8 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
     """Say what was not run on a further design, and whose results on it cannot be trusted."""
     for reason in run.not_run:
         not_run(f"{design}. {reason}")
-    for backbone, views in validity.failed_views(run).items() if run and validity_too else ():
+    failed = validity.failed_views(run) if run and validity_too else {}
+    for backbone, views in failed.items():
         caution(
             f"{design}: {backbone} fails the validity check ({'; '.join(views)}), "
             "so its results there cannot be interpreted."
@@ -129,8 +130,9 @@ def include(run: Experiment, backbone: Any) -> Experiment:
         not_run(reason)
     for name, is_valid in validity.valid(model).items():
         marks.VALID.update({name: is_valid, CENTRED + name: is_valid})  # centring changes no probe's rank
-    for text in validity.cautions(model) if model and not model.scores.keys() & run.scores else ():
-        caution(text)
+    if model and not model.scores.keys() & run.scores:
+        for text in validity.cautions(model):
+            caution(text)
     return model
 
 

@@ -19,17 +19,8 @@ from cvu.study.settings import Study, paper_study, spelled_out
 from cvu.study.stimuli import Stimuli
 
 MANIFEST = "protocol/manifest.json"
-NOT_GENERATED = (
-    "study.yaml",
-    "protocol/claims.yaml",
-    "protocol/extensions.md",
-    "protocol/generative.md",
-    "protocol/evidence.md",
-    "protocol/counting.md",
-    "protocol/later.yaml",
-    "protocol/objects.csv",
-    "photographs/crops.csv",
-)
+_PLANS = ("claims.yaml", "extensions.md", "generative.md", "evidence.md", "counting.md", "later.yaml", "objects.csv")
+NOT_GENERATED = ("study.yaml", *(f"protocol/{name}" for name in _PLANS), "photographs/crops.csv")
 
 
 def _scene_list(scenes: Scenes) -> bytes:
@@ -77,17 +68,18 @@ def _paper_files() -> Iterator[tuple[str, bytes]]:
 def _generated(extensions: bool) -> tuple[dict[str, bytes], dict[str, str]]:
     """What the code generates today: files to keep, and hashes of the stimuli that are too long to keep."""
     files = {f"protocol/paper/{name}": content for name, content in _paper_files()}
-    hashes = {}
-    for name, design in _extensions(paper_study()).items() if extensions else ():
+    hashes: dict[str, str] = {}
+    if not extensions:
+        return files, hashes
+    for name, design in _extensions(paper_study()).items():
         files[f"protocol/designs/{safe_name(name)}.yaml"] = _settings(design)
         scenes, stimuli = generate(design), Stimuli(design)
         hashes[f"{name}: scenes"] = sha256(_scene_list(scenes) + scenes.variant.astype("<i4").tobytes())
         hashes[f"{name}: crops and queries"] = sha256(to_json(stimuli.design_keys) + to_csv(stimuli.query_table()))
-    if extensions:
-        views = Views(read_album(None, paper_study().style.resolution), paper_study())
-        drawn = [views.scenes.variant, views.scenes.target, views.wrongly_asked.query]
-        hashes["objects: scenes"] = fingerprint([each.tolist() for each in drawn])
-        hashes["objects: views and captions"] = fingerprint(views.design_keys, list(views.queries["query"]))
+    views = Views(read_album(None, paper_study().style.resolution), paper_study())
+    drawn = [views.scenes.variant, views.scenes.target, views.wrongly_asked.query]
+    hashes["objects: scenes"] = fingerprint([each.tolist() for each in drawn])
+    hashes["objects: views and captions"] = fingerprint(views.design_keys, list(views.queries["query"]))
     return files, hashes
 
 
@@ -107,16 +99,14 @@ def verify(*, extensions: bool = True) -> pd.DataFrame:
     unrecorded = [path for path in shipped.SCORES.glob("*/*.parquet") if path not in records]
     rows = [(path.relative_to(DATA).as_posix(), "", "has no record") for path in unrecorded]
     for name, digest in expected.items():
-        path = DATA / name
-        rows.append(
-            (name, digest, "is missing" if not path.is_file() else "ok" if file_sha256(path) == digest else "changed")
-        )
+        if (DATA / name).is_file():
+            rows.append((name, digest, "ok" if file_sha256(DATA / name) == digest else "changed"))
+        else:
+            rows.append((name, digest, "is missing"))
     if all(status == "ok" for _, _, status in rows):
         files, hashes = _generated(extensions)
-        today, frozen = (
-            {name: sha256(content) for name, content in files.items()} | hashes,
-            expected | manifest["generated"],
-        )
+        today = {name: sha256(content) for name, content in files.items()} | hashes
+        frozen = expected | manifest["generated"]
         rows = [row for row in rows if row[0] not in today]
         rows += [
             (name, frozen.get(name, ""), "ok" if frozen.get(name) == digest else "is generated differently now")

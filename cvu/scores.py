@@ -71,12 +71,11 @@ class Scores:
 
     def utilities(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
         """`U[scene, state]`: the log-probability of the target."""
-        return np.concatenate(
-            [
-                log_softmax(self.logits(part, mode, template), axis=-1)[np.arange(len(part)), :, part.target]
-                for part in chunks(scenes)
-            ]
-        )
+        parts = []
+        for part in chunks(scenes):
+            log_probability = log_softmax(self.logits(part, mode, template), axis=-1)
+            parts.append(log_probability[np.arange(len(part)), :, part.target])
+        return np.concatenate(parts)
 
     def hits(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
         """`[scene, state]`: the chance that the top candidate is the target. Identical crops share the credit."""
@@ -114,13 +113,9 @@ class Scores:
     def to_frame(self) -> pd.DataFrame:
         """`crop, query, logit`: the format that is shipped, exported and brought by users."""
         crop, query = np.nonzero(np.isfinite(self.logit))
-        return pd.DataFrame(
-            {
-                "crop": pd.Categorical.from_codes(crop, self.stimuli.crops["crop"]),
-                "query": pd.Categorical.from_codes(query, self.stimuli.queries["query"]),
-                "logit": self.logit[crop, query],
-            }
-        )
+        crops = pd.Categorical.from_codes(crop, self.stimuli.crops["crop"])
+        queries = pd.Categorical.from_codes(query, self.stimuli.queries["query"])
+        return pd.DataFrame({"crop": crops, "query": queries, "logit": self.logit[crop, query]})
 
     @property
     def depends_on_pictures(self) -> bool:

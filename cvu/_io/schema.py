@@ -15,9 +15,8 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise unknown("key", key, cls.model_fields)
+        if isinstance(given, dict) and (strangers := [key for key in given if key not in cls.model_fields]):
+            raise unknown("key", strangers[0], cls.model_fields)
         return given
 
     def __hash__(self) -> int:

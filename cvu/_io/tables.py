@@ -103,14 +103,10 @@ def _parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"{path} is a folder with no Parquet files.")
     _check_rows(path, sum(parquet.read_metadata(file).num_rows for file in files))
     # Folders such as crop=a/ stand for a column. Each part is read by itself, since their types may differ.
-    parts = [
-        flattened(pd.read_parquet(part.path, partitioning=None, use_threads=False)).assign(
-            **dataset.get_partition_keys(part.partition_expression)
-        )
-        for part in dataset.dataset(
-            list(map(str, files)), partitioning="hive", partition_base_dir=str(path)
-        ).get_fragments()
-    ]
+    parts = []
+    for part in dataset.dataset([*map(str, files)], partitioning="hive", partition_base_dir=str(path)).get_fragments():
+        rows = flattened(pd.read_parquet(part.path, partitioning=None, use_threads=False))
+        parts.append(rows.assign(**dataset.get_partition_keys(part.partition_expression)))
     return flattened(pd.concat(parts))
 
 

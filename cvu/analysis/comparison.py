@@ -99,15 +99,9 @@ def disagreements(run: Experiment, most: int = 6) -> pd.DataFrame:
     U = run.utilities()
     deltas = {name: lattice.edge_deltas(U[name, "direct"]) for name in run.scores}
     gaps = pd.DataFrame({f"{a} and {b}": np.abs(deltas[a] - deltas[b]).mean(1) for a, b in combinations(deltas, 2)})
-    table = pd.DataFrame(
-        {
-            "scene": run.scenes.id,
-            "regime": run.scenes.regime,
-            "query": run.stimuli.query_text(run.scenes, run.template),
-            "between": gaps.idxmax(axis=1),
-            "delta_gap": gaps.max(axis=1),
-        }
-    )
+    queries = run.stimuli.query_text(run.scenes, run.template)
+    table = pd.DataFrame({"scene": run.scenes.id, "regime": run.scenes.regime, "query": queries})
+    table = table.assign(between=gaps.idxmax(axis=1), delta_gap=gaps.max(axis=1))
     return table.sort_values("delta_gap", ascending=False, key=lambda gap: gap.round(9), kind="stable").head(most)
 
 

@@ -170,13 +170,9 @@ def under_queries(run: Experiment, variants: dict[str, Scenes]) -> pd.DataFrame:
     """Γ, and how well the target is found with all the evidence, for each way of pairing scenes and queries."""
     tables = {}
     for name, scenes in variants.items():
-        found = side_by_side(
-            {
-                "top1": run.boot.mean(per_scene(run.hits(scenes), lambda hits: hits[:, -1])),
-                "target_probability": run.boot.mean(per_scene(run.utilities(scenes), lambda u: 100 * np.exp(u[:, -1]))),
-            },
-            top1=len(scenes),
-        )
+        top1 = run.boot.mean(per_scene(run.hits(scenes), lambda hits: hits[:, -1]))
+        probability = run.boot.mean(per_scene(run.utilities(scenes), lambda u: 100 * np.exp(u[:, -1])))
+        found = side_by_side({"top1": top1, "target_probability": probability}, top1=len(scenes))
         tables[name] = confirmation(run, scenes).merge(found)
     return stacked(tables, "queries")
 

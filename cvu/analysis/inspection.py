@@ -1,7 +1,6 @@
 """Everything about one scene."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -96,16 +95,9 @@ def plans(utilities: dict[str, np.ndarray], names: tuple[str, ...]) -> pd.DataFr
     rows = []
     for observer, by_state in utilities.items():
         U = by_state[None]
-        for name, policy in {
-            "commit-once": policies.commit_once(U),
-            "replan": policies.greedy(U),
-            "best order": policies.best_order(U),
-        }.items():
-            steps = [
-                lattice.state_name(int(after - before), names)
-                for before, after in pairwise(policies.rollout(policy)[0])
-            ]
-            rows.append(
-                (observer, name, " > ".join(steps), policies.along(policy, U)[0, 2], policies.auc(policy, U)[0])
-            )
+        plans = {"commit-once": policies.commit_once, "replan": policies.greedy, "best order": policies.best_order}
+        for name, plan in plans.items():
+            policy = plan(U)
+            order = " > ".join(lattice.state_name(int(cue), names) for cue in np.diff(policies.rollout(policy)[0]))
+            rows.append((observer, name, order, policies.along(policy, U)[0, 2], policies.auc(policy, U)[0]))
     return pd.DataFrame(rows, columns=["observer", "policy", "order", "second_step", "auc"])

@@ -57,16 +57,8 @@ def tables_and_verdicts(run: Experiment) -> Tables:
 def design(run: Experiment) -> pd.DataFrame:
     scenes, n = len(run.scenes), len(run.names)
     views = scenes * len(run.study.templates) * len(MODES)
-    return pd.DataFrame(
-        [
-            {
-                "scenes": scenes,
-                "positive_scenes": run.scenes.positive.sum(),
-                "logit_rows": views * run.study.candidates << n,
-                "transition_rows": views * len(edges(n)),
-            }
-        ]
-    )
+    rows = {"logit_rows": views * run.study.candidates << n, "transition_rows": views * len(edges(n))}
+    return pd.DataFrame([{"scenes": scenes, "positive_scenes": run.scenes.positive.sum(), **rows}])
 
 
 def paper_backbones(run: Experiment) -> dict[str, str | None]:
@@ -98,6 +90,12 @@ def valid_rows(run: Experiment, results: Tables) -> Tables:
     return {name: table[~marks.fails(table, named)] for name, table in unmarked.items()}
 
 
+def verdict_on(holds: pd.Series) -> str:
+    if holds.empty:
+        return NOT_RUN
+    return HOLDS if holds.all() else FAILS
+
+
 def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
     """Apply the frozen rules to every backbone of the run, and to any of the paper's that it lacks."""
     known = paper_backbones(run)
@@ -110,7 +108,7 @@ def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
             judged = _rows(results[claim.table], claim.where, backbone, known)
             # A claim that names the paper's attributes needs them.
             applies = len(judged) and ("texture" not in claim.rule or set(run.names) == {"color", "shape", "texture"})
-            verdict = NOT_RUN if not applies else HOLDS if judged.eval(claim.rule, engine="python").all() else FAILS
+            verdict = verdict_on(judged.eval(claim.rule, engine="python")) if applies else NOT_RUN
             rows.append((claim.claim, backbone, verdict))
     return pd.DataFrame(rows, columns=["claim", "backbone", "verdict"])
 
@@ -141,32 +139,7 @@ def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
             value, *interval = np.atleast_1d(published)
             estimate = ours[column].agg(entry.get("take", "mean")) if len(ours) else np.nan
             our_interval = ours[ends].iloc[0] if interval and len(ours) else [np.nan] * 2
-            rows.append(
-                [
-                    entry["source"],
-                    entry["quantity"],
-                    entry["unit"],
-                    preset,
-                    mode,
-                    value,
-                    *(interval or [np.nan] * 2),
-                    estimate,
-                    *our_interval,
-                ]
-            )
-    return pd.DataFrame(
-        rows,
-        columns=[
-            "source",
-            "quantity",
-            "unit",
-            "backbone",
-            "mode",
-            "paper",
-            "paper_low",
-            "paper_high",
-            "ours",
-            "ours_low",
-            "ours_high",
-        ],
-    )
+            labels = [entry["source"], entry["quantity"], entry["unit"], preset, mode]
+            rows.append([*labels, value, *(interval or [np.nan] * 2), estimate, *our_interval])
+    numbers = ["paper", "paper_low", "paper_high", "ours", "ours_low", "ours_high"]
+    return pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])

@@ -72,7 +72,8 @@ class Selector:
         self.n = lattice.n_attributes(U)
         deltas = np.nan_to_num(lattice.deltas(U))
         self.models = {}
-        for state in range(U.shape[1] - 1) if first is None else [1 << k for k in after or range(self.n)]:
+        states = range(U.shape[1] - 1) if first is None else [1 << k for k in after or range(self.n)]
+        for state in states:
             rows = slice(None) if first is None else training_rows(first, state)
             seen = evidence.seen_in(state)[rows]
             self.models[state] = _regression(kind, seen.shape[1]).fit(seen, deltas[rows, state])

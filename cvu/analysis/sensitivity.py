@@ -79,11 +79,8 @@ def over_styles(run: Experiment, reverses: pd.DataFrame) -> pd.DataFrame:
                 "scenes": own.T.groupby(CONDITION, sort=False).mean().T,
                 "styles and scenes": run.boot.across(own, "style"),
             }
-            tables.append(
-                gamma_interval(pd.concat(means, axis=1, names=["resampled"]), run.scenes.n_scarcer).assign(
-                    styles=n_styles
-                )
-            )
+            table = gamma_interval(pd.concat(means, axis=1, names=["resampled"]), run.scenes.n_scarcer)
+            tables.append(table.assign(styles=n_styles))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 

@@ -45,20 +45,8 @@ def selectivity(run: Experiment) -> pd.DataFrame:
             accuracy, low, high = interval(draws, "accuracy").loc[0, ["accuracy", "low", "high"]]
             chance, pictures = 100 / counts.shape[1], len(np.unique(run.stimuli.crop_index(run.scenes, 1 << view)))
             passes = is_valid(accuracy, chance) if view == probe else low <= chance + LEAK_MARGIN
-            rows.append(
-                [
-                    backbone,
-                    run.names[view],
-                    run.names[probe],
-                    view == probe,
-                    accuracy,
-                    low,
-                    high,
-                    chance,
-                    pictures,
-                    passes,
-                ]
-            )
+            cell = [backbone, run.names[view], run.names[probe], view == probe]
+            rows.append([*cell, accuracy, low, high, chance, pictures, passes])
     return pd.DataFrame(rows, columns=SELECTIVITY).astype({"intended": bool, "passes": bool})
 
 

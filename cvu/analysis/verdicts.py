@@ -40,8 +40,7 @@ def with_doubts(run: Experiment, results: paper.Tables) -> pd.DataFrame:
     later = []
     for _, rule in rules["claims"].iterrows():
         for backbone in run.scores:
-            holds = test(rule, "rule", backbone)
-            verdict = paper.NOT_RUN if holds.empty else paper.HOLDS if holds.all() else paper.FAILS
+            verdict = paper.verdict_on(test(rule, "rule", backbone))
             later.append({"claim": rule["claim"], "backbone": backbone, "verdict": verdict})
     frozen = paper.verdicts(run, results)
     table = pd.concat([frozen[frozen["backbone"].isin(run.scores)], pd.DataFrame(later)], ignore_index=True)
@@ -51,8 +50,7 @@ def with_doubts(run: Experiment, results: paper.Tables) -> pd.DataFrame:
     def is_decided(claim: str, backbone: str, verdict: str) -> bool:
         if verdict == paper.NOT_RUN or claim not in doubts.index:
             return True
-        return bool(test(doubts.loc[claim], "surely", backbone).all()) or bool(
-            test(doubts.loc[claim], "surely_not", backbone).any()
-        )
+        doubt = doubts.loc[claim]
+        return bool(test(doubt, "surely", backbone).all() or test(doubt, "surely_not", backbone).any())
 
     return table.assign(decided=[is_decided(*row) for row in table.itertuples(index=False)])

@@ -9,15 +9,15 @@ from cvu._io.tables import SUFFIX
 from cvu.backbones.names import CENTRED, WEIGHT_SUFFIXES
 
 _SUFFIX = re.compile(rf"(?:{SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)
+_KINDS = r"(?:\w\w+:)+"  # as in centred:hf:
+_ARCHITECTURE = r"\w[\w.-]*/(?=\.{0,2}/|~)"  # as in open_clip:ViT-B-32/./epoch_*.pt
+_OPTION = r"@[^/\\]*"
 _WILDCARD = re.compile(r"[*?[]")
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
 def _split(description: str) -> tuple[str, Path, str]:
-    """An architecture, as in `open_clip:ViT-B-32/./epoch_*.pt`, counts as part of the prefix."""
-    prefix, path, option = re.findall(
-        r"(?s)^((?:\w\w+:)+(?:\w[\w.-]*/(?=\.{0,2}/|~))?)?(.*?)(@[^/\\]*)?\Z", description
-    )[0]
+    prefix, path, option = re.findall(rf"(?s)^({_KINDS}(?:{_ARCHITECTURE})?)?(.*?)({_OPTION})?\Z", description)[0]
     return prefix, user_path(path), option
 
 

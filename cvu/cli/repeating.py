@@ -1,7 +1,5 @@
 """`cvu run --repeat`: give each notebook what it was given before, and refuse if it does not run as it did."""
 
-import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,26 +24,24 @@ class Task:
     folder: Path = field(default_factory=Path.cwd)
     before: Entry | None = None
 
-    @property
-    def parameters(self) -> dict[str, Any]:
-        recorded = self.before.parameters if self.before else {}
-        return {
-            name: str(user_path(value)) if str(value).startswith("~/") else value for name, value in recorded.items()
-        }
+    def parameters(self, given: dict[str, Any]) -> dict[str, Any]:
+        recorded = dict(self.before.parameters) if self.before else {}
+        recorded |= {name: str(user_path(value)) for name, value in recorded.items() if str(value).startswith("~/")}
+        return self.notebook.taking(recorded | given)
 
     def backbones(self, given: dict[str, Any]) -> dict[str, Scored]:
         """As they have to be. A slow one brings whichever wordings are stored, so it is held to those that it had."""
+        recorded = self.before.backbones if self.before else {}
         free = {"wordings": None} if given.keys() & {"wordings", "template", "study"} else {}
-        return (
-            {name: each.model_copy(update=free) for name, each in self.before.backbones.items()} if self.before else {}
-        )
+        return {name: each.model_copy(update=free) for name, each in recorded.items()}
 
     def check(self, now: Entry, given: dict[str, Any]) -> None:
         """Its kernel has checked the backbones. What is `given` is meant to differ."""
         if not (before := self.before):
             return
-        inputs = {Path(path).name: digest for path, digest in before.inputs.items()}
-        changed = [path for path, digest in now.inputs.items() if inputs.get(Path(path).name, digest) != digest]
+        changed = [
+            name for name, digest in now.inputs_by_name.items() if before.inputs_by_name.get(name, digest) != digest
+        ]
         if before.runs and now.runs:
             free = {"backbones", *given, *(["seed"] if "study" in given else [])}
             differing = min((before.runs[0].differs_from(run) - free for run in now.runs), key=len)
@@ -82,9 +78,8 @@ def tasks(record: Path, wanted: Sequence[str]) -> list[Task]:
     notebooks = select(wanted) if wanted else [_notebook(name, entry) for name, entry in entries.items()]
     other = next((entry for entry in entries.values() if entry.runs), next(iter(entries.values())))
     own = {name: value for entry in entries.values() for name, value in entry.parameters.items() if name not in SHARED}
-    other = other.model_copy(
-        update={"parameters": own | (other.runs[0].as_parameters() if other.runs else other.parameters)}
-    )
+    shared = other.runs[0].as_parameters() if other.runs else other.parameters
+    other = other.model_copy(update={"parameters": own | shared})
     found = [(notebook, entries.get(notebook.name, other)) for notebook in notebooks]
     return [Task(notebook, Path(entry.folder), entry) for notebook, entry in found]
 
@@ -99,14 +94,4 @@ def _notebook(name: str, entry: Entry) -> Notebook:
 def _where_it_is_now(entry: Entry) -> Entry:
     """Its paths start from the current folder, unless only the folder that it ran in has its files."""
     is_here, is_there = (all(path.exists() for path in entry.paths(start)) for start in (Path.cwd(), None))
-    folder = Path(entry.folder) if is_there and not is_here else Path.cwd()
-
-    def found(match: re.Match[str]) -> str:
-        """Format 1 has absolute paths. After a move, their ends lead on from the project's folder."""
-        parts = Path(match[0]).parts
-        ends = [Path(*parts[start:]) for start in range(len(parts))]
-        return next((str(folder / end) for end in ends if (folder / end).exists()), match[0])
-
-    text = json.dumps([entry.source, entry.parameters], ensure_ascii=False)
-    source, parameters = json.loads(re.sub(r'(?<=["=:/])/[^":@]+', found, text) if not entry.reads else text)
-    return entry.model_copy(update={"folder": str(folder), "source": source, "parameters": parameters})
+    return entry.model_copy(update={"folder": entry.folder if is_there and not is_here else str(Path.cwd())})

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,54 +11,48 @@ import nbformat
 from cvu._io.errors import InputError
 from cvu._io.files import OUTPUT_VARIABLE
 from cvu._io.progress import tell
-from cvu.cli import jobs, kernel, repeating
+from cvu.cli import jobs, kernel
 from cvu.cli.notebooks import Notebook
+from cvu.cli.repeating import Task
 from cvu.display._page import WIDTH_VARIABLE, figure_points
 from cvu.parameters import SHARED
 from cvu.results import adding, private, provenance
+from cvu.results.folder import listing
 from cvu.results.journal import BRIEF_VARIABLE, Brief
 from cvu.results.provenance import Entry
 
 
-def run(
-    tasks: Sequence[repeating.Task], given: dict[str, Any], out: Path, n_jobs: int, figure_width: str | None
-) -> None:
+def run(tasks: Sequence[Task], given: dict[str, Any], out: Path, n_jobs: int, figure_width: str | None) -> None:
     """`given` has the parameters of the command line, which win over any that a task repeats."""
-    width = str(figure_points(figure_width) or "")
+    variables = {WIDTH_VARIABLE: str(figure_points(figure_width) or "")}
     for task in tasks:
-        _refuse_secrets(task.notebook.taking(task.parameters | given))
-    cautions: set[str] = set()
+        _refuse_secrets(task.parameters(given))
+    tell_once = cache(tell)
 
-    def execute(position: int, task: repeating.Task, turn: jobs.Turn) -> adding.Executed:
-        notebook, output = task.notebook, destination.work / str(position)
-
+    def execute(position: int, task: Task, turn: jobs.Turn) -> adding.Executed:
         def begin() -> None:
             turn.wait()
-            tell(f"[{position}/{len(tasks)}] {notebook.name}")
+            tell(f"[{position}/{len(tasks)}] {task.notebook.name}")
 
-        parameters = notebook.taking(task.parameters | given)
-        entry, brief = notebook.entry(parameters, task.folder), output.with_suffix(".brief")
-        brief.write_text(
-            Brief(name=notebook.name, entry=entry, repeating=task.backbones(given)).model_dump_json(), "utf-8"
-        )
-        variables = {OUTPUT_VARIABLE: str(output), BRIEF_VARIABLE: str(brief), WIDTH_VARIABLE: width}
+        notebook, parameters = task.notebook, task.parameters(given)
+        output, brief = destination.work / str(position), destination.work / f"{position}.brief"
+        entry = notebook.entry(parameters, task.folder)
+        Brief(name=notebook.name, entry=entry, repeating=task.backbones(given)).save(brief)
+        own = {OUTPUT_VARIABLE: str(output), BRIEF_VARIABLE: str(brief)}
         with task.advising():
-            executed = kernel.execute(notebook, parameters, variables, task.folder, turn._replace(wait=begin))
-        if output.exists():
-            (entry,) = provenance.read(output / provenance.FILE_NAME).values()
+            executed = kernel.execute(notebook, parameters, variables | own, task.folder, turn._replace(wait=begin))
+        entry = Brief.model_validate_json(brief.read_bytes()).entry
         _refuse_ignored(notebook, given, entry)
         task.check(entry, given)
         for caution in _cautions(executed):
-            if caution not in cautions:
-                cautions.add(caution)
-                tell(caution)
-        files = {name: (output / name).read_bytes() for name in entry.files}
+            tell_once(caution)
+        files = {name: (output / name).read_bytes() for name in listing(output)}
         files[f"notebooks/{notebook.name}.ipynb"] = f"{nbformat.writes(executed)}\n".encode()
         return adding.Executed(notebook.name, entry, files)
 
     with adding.opened(out) as (destination, earlier):
         executed = jobs.run_all([partial(execute, *each) for each in enumerate(tasks, start=1)], n_jobs)
-        adding.add(destination, earlier, executed, finished=True)
+        adding.add(destination, earlier, executed)
     tell(f"Done. Open {out / adding.REPORT}.")
 
 

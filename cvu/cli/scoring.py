@@ -49,8 +49,9 @@ def score(
         for name, scores in of_views.items():
             tables[name]["objects"] = scores
     for scorer in scorers:
-        for design, scores in tables[scorer.backbone.name].items() if ship else ():
-            shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
+        if ship:
+            for design, scores in tables[scorer.backbone.name].items():
+                shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
         tell(f"{scorer.backbone.name}: its scores are ready.")
     for backbone in _arguments(notebooks, given, "include", 1):
         if backbone in given.values():

@@ -39,7 +39,11 @@ def how_many(holds: Iterable[bool], noun: str = "conditions") -> str:
 
 def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", no: str = "No.") -> str:
     flags = [bool(flag) for flag in holds]
-    return "Not run." if not flags else yes if all(flags) else partly if any(flags) else no
+    if not flags:
+        return "Not run."
+    if all(flags):
+        return yes
+    return partly if any(flags) else no
 
 
 def listed(items: Iterable[object]) -> str:

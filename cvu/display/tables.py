@@ -50,13 +50,20 @@ def readable(
 
     if not measures or table.duplicated(labels + across).any():
         raise InputError(f"To spread across {', '.join(across)}, each cell needs one row and a measure. Set `values`.")
-    side = text[across].agg(", ".join, axis=1)
     row = table.groupby(labels, sort=False, dropna=False).ngroup() if labels else pd.Series(0, table.index)
-    wide = text[labels].groupby(row).first().rename(columns=lambda name: name.replace("_", " "))
-    for measure in measures:
-        cells = text.set_index([row, side])[measure].unstack(fill_value="")[side.unique()]
-        wide = pd.concat([wide, cells.add_prefix(f"{headings[measure]}, " if len(measures) > 1 else "")], axis=1)
-    return wide
+    prefixes = {measure: f"{headings[measure]}, " if len(measures) > 1 else "" for measure in measures}
+    return _spread(text, row, labels, across, prefixes)
+
+
+def _spread(
+    text: pd.DataFrame, row: pd.Series, labels: list[str], across: list[str], prefixes: dict[str, str]
+) -> pd.DataFrame:
+    """After the labels, a column for each measure and each level of `across`, headed with that measure's prefix."""
+    side = text[across].agg(", ".join, axis=1)
+    parts = [text[labels].groupby(row).first().rename(columns=lambda name: name.replace("_", " "))]
+    for measure, prefix in prefixes.items():
+        parts.append(text.set_index([row, side])[measure].unstack(fill_value="")[side.unique()].add_prefix(prefix))
+    return pd.concat(parts, axis=1)
 
 
 def _labels(table: pd.DataFrame, candidates: list[str], across: list[str]) -> list[str]:

@@ -7,24 +7,7 @@ from cvu.plots.results import against_diagonal, against_paper, reversal_plane, s
 from cvu.plots.scenes import gallery, lattices, overlaps, overview, probability_grids, views
 
 __all__ = [
-    "against_diagonal",
-    "against_paper",
-    "beside_shuffled",
-    "curves",
-    "delta_map",
-    "gallery",
-    "heatmaps",
-    "intervals",
-    "lattices",
-    "measures",
-    "overlaps",
-    "overview",
-    "probability_grids",
-    "regrets",
-    "reversal_plane",
-    "specification_curve",
-    "style",
-    "transfers",
-    "views",
-    "yes_bias",
-]
+    "against_diagonal", "against_paper", "beside_shuffled", "curves", "delta_map", "gallery", "heatmaps", "intervals",
+    "lattices", "measures", "overlaps", "overview", "probability_grids", "regrets", "reversal_plane",
+    "specification_curve", "style", "transfers", "views", "yes_bias",
+]  # fmt: skip

@@ -89,15 +89,8 @@ def intervals(
                 ax.plot(series[x], at, ls="", ms=4, label=f" {name}", **look(k))
         if beside:
             marks = part.drop_duplicates("_row")
-            ax.plot(
-                marks[beside],
-                marks["_row"].map(rows[title].index),
-                "k|",
-                ms=13,
-                mew=1.4,
-                zorder=1,
-                label=f" {heading(beside).partition(' (')[0]}",
-            )
+            label = f" {heading(beside).partition(' (')[0]}"
+            ax.plot(marks[beside], marks["_row"].map(rows[title].index), "k|", ms=13, mew=1.4, zorder=1, label=label)
         if line is not None:
             ax.axvline(line, color=GREY, lw=0.8, ls=":")
         _label_rows(ax, rows[title])
@@ -217,16 +210,10 @@ def heatmaps(
             part["_row"].unique(), part["_column"].unique()
         ]
         mesh = ax.pcolormesh(grid, cmap="Blues", vmin=limits[0], vmax=limits[1], edgecolors="white", lw=0.5)
-        for (i, j), cell in np.ndenumerate(grid.to_numpy()) if grid.shape[1] <= 10 else ():
-            ax.text(
-                j + 0.5,
-                i + 0.5,
-                number(cell, 0),
-                ha="center",
-                va="center",
-                size=7,
-                color="white" if cell > np.average(limits, weights=[2, 3]) else "black",
-            )
+        if grid.shape[1] <= 10:
+            for (i, j), cell in np.ndenumerate(grid.to_numpy()):
+                color = "white" if cell > np.average(limits, weights=[2, 3]) else "black"
+                ax.text(j + 0.5, i + 0.5, number(cell, 0), ha="center", va="center", size=7, color=color)
         crowded = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), fit(most)) > fit(100)
         slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         ax.set_xticks(np.arange(grid.shape[1]) + 0.5, list(grid), size=7.5, **slanted)

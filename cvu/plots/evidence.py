@@ -61,8 +61,9 @@ def _known(state: str) -> str:
 
 def _annotate(ax: Axes, grid: np.ndarray, is_thick: np.ndarray, reach: float, digits: int) -> None:
     for (row, column), delta in np.ndenumerate(grid):
-        text = "·" if np.isnan(delta) else number(delta, digits)
-        color = GREY if np.isnan(delta) else "white" if abs(delta) > 0.65 * reach else "black"
+        text, color = number(delta, digits), "white" if abs(delta) > 0.65 * reach else "black"
+        if np.isnan(delta):
+            text, color = "·", GREY
         ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, color=color)
     for row, values in enumerate(grid):
         if np.isfinite(values).sum() > 1:

@@ -79,7 +79,8 @@ def style() -> Iterator[None]:
     ...     mpl.rcParams["axes.spines.top"]
     False
     """
-    on_paper: dict[Any, Any] = _PRINT | {"figure.figsize": (width, 0.7 * width)} if (width := _column()) else {}
+    width = _column()
+    on_paper: dict[Any, Any] = _PRINT | {"figure.figsize": (width, 0.7 * width)} if width else {}
     with mpl.rc_context(_SETTINGS | on_paper), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         yield
@@ -162,10 +163,5 @@ def legend(figure: Figure) -> None:
         most = max(1, int(figure.get_figwidth() * 13 / type_scale() / (longest + 8)))
         rows = math.ceil(len(named) / most)
         figure.set_figheight(figure.get_figheight() + 0.2 * type_scale() * rows)
-        figure.legend(
-            named.values(),
-            [f" {label}" for label in named],
-            loc="outside upper center",
-            ncols=math.ceil(len(named) / rows),
-            handletextpad=0.2,
-        )
+        labels, columns = [f" {label}" for label in named], math.ceil(len(named) / rows)
+        figure.legend(named.values(), labels, loc="outside upper center", ncols=columns, handletextpad=0.2)

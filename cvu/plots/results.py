@@ -33,14 +33,8 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
     parts = groups(points.assign(_oracle=kinds), panel)
     # Blue is "built to reverse" and orange "not", as in Figure 2.
     looks = {"reverses this pair": (BLUE, "^"), "keeps its order": (ORANGE, "s"), "has a tie": ("#222222", "o")}
-    figure, axes = panels(
-        len(parts),
-        2.1 if len(parts) > 4 else 3.0,
-        most=4 if len(parts) > 4 else 2,
-        is_square=True,
-        sharex=True,
-        sharey=True,
-    )
+    height, most = (2.1, 4) if len(parts) > 4 else (3.0, 2)
+    figure, axes = panels(len(parts), height, most=most, is_square=True, sharex=True, sharey=True)
     reach = max(1.15 * points[["before", "after"]].abs().quantile(0.998).max(), 2 * epsilon, 0.1)
     for ax, (title, part) in zip(axes, parts.items()):
         for sign in (1, -1):
@@ -94,14 +88,8 @@ def transfers(table: pd.DataFrame, x: str, *, xlabel: str, hue: Columns = ()) ->
         source = label_of(table, ["source_backbone", "source_mode"])
         target = table["target_backbone"].where(table["transfer"] == "backbone", table["target_mode"])
         rows = source.where(table["transfer"].isin(["wording", "same"]), source + " → " + target)
-    return intervals(
-        table.assign(_cell=rows, _title=table["transfer"].map(titles)),
-        x,
-        "_cell",
-        hue=hue,
-        panel="_title",
-        xlabel=xlabel,
-    )
+    table = table.assign(_cell=rows, _title=table["transfer"].map(titles))
+    return intervals(table, x, "_cell", hue=hue, panel="_title", xlabel=xlabel)
 
 
 def against_paper(comparison: pd.DataFrame) -> Figure:
@@ -109,13 +97,8 @@ def against_paper(comparison: pd.DataFrame) -> Figure:
     both = comparison[comparison["ours"].notna() & (comparison["unit"] != "count")]
     gap = both["ours"] - both["paper"]
     reach = np.hypot(both["ours_high"] - both["ours_low"], both["paper_high"] - both["paper_low"]) / 2
-    table = both.assign(
-        gap=gap,
-        gap_low=gap - reach,
-        gap_high=gap + reach,
-        unit=both["unit"].replace({"%": "pp"}).map("in {}".format),
-        series=label_of(both, ["backbone", "mode"], " "),
-    )
+    unit, series = both["unit"].replace({"%": "pp"}).map("in {}".format), label_of(both, ["backbone", "mode"], " ")
+    table = both.assign(gap=gap, gap_low=gap - reach, gap_high=gap + reach, unit=unit, series=series)
     label = "this run minus the paper"
     return intervals(table, "gap", "quantity", hue="series", panel="unit", own_scales=True, xlabel=label, pitch=0.2)
 

@@ -85,11 +85,9 @@ def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice
         for size, layer in enumerate(layers)
         for place, state in enumerate(layer)
     }
-    colors = (
-        {(state, k): color for state in (0, marked.history) for k, color in zip(marked[:2], (BLUE, ORANGE))}
-        if marked
-        else {}
-    )
+    colors = {}
+    if marked:
+        colors = {(state, k): color for state in (0, marked.history) for k, color in zip(marked[:2], (BLUE, ORANGE))}
     for (state, k), delta in zip(lattice.edges(n), lattice.edge_deltas(U)):
         start, end, color = at[state], at[state | 1 << k], colors.get((state, k))
         ax.plot(
@@ -98,29 +96,14 @@ def _draw_lattice(ax: Axes, U: np.ndarray, names: Sequence[str], marked: lattice
         if color or n == 3:  # a larger lattice has no room for every label
             crosses = 0 < state.bit_count() < n - 1 and start[1] != end[1]
             x, y = start + (0.32 if crosses else 0.5) * (end - start)
-            ax.text(
-                x,
-                y,
-                ("+" if round(delta, 2) > 0 else "") + number(delta, 2),
-                size=7,
-                ha="center",
-                va="center",
-                color=color or GREY,
-                weight="bold" if color else "normal",
-                bbox={"fc": "white", "lw": 0, "pad": 0.6},
-            )
+            text, box = ("+" if round(delta, 2) > 0 else "") + number(delta, 2), {"fc": "white", "lw": 0, "pad": 0.6}
+            weight = "bold" if color else "normal"
+            ax.text(x, y, text, size=7, ha="center", va="center", color=color or GREY, weight=weight, bbox=box)
     for state, (x, y) in at.items():
         name = "all" if state == len(U) - 1 else lattice.state_name(state, names)
-        ax.text(
-            x,
-            y,
-            f"{name.replace('+', '+' if n > 3 else chr(10) + '+')}\n{number(U[state], 2)}",
-            size=7 if n == 3 else 6,
-            ha="center",
-            va="center",
-            zorder=4,
-            bbox={"boxstyle": "round,pad=0.25", "fc": "white", "ec": GREY, "lw": 0.6},
-        )
+        text = "\n".join([name.replace("+", "+" if n > 3 else "\n+"), number(U[state], 2)])
+        node = {"boxstyle": "round,pad=0.25", "fc": "white", "ec": GREY, "lw": 0.6}
+        ax.text(x, y, text, size=7 if n == 3 else 6, ha="center", va="center", zorder=4, bbox=node)
     reach = max(map(len, layers)) / 2 - 0.2
     ax.set(xlim=(-0.3, n + 0.3), ylim=(-reach, reach))
     ax.axis("off")
@@ -144,13 +127,8 @@ def _draw_lattices(
         _draw_lattice(ax, U, names, marked)
     if marked:
         for k, color in zip(marked[:2], (BLUE, ORANGE)):
-            ax.plot(
-                [],
-                [],
-                color=color,
-                lw=2.2,
-                label=f" Δ of {names[k]}, at the start and after {lattice.state_name(marked.history, names)}",
-            )
+            label = f" Δ of {names[k]}, at the start and after {lattice.state_name(marked.history, names)}"
+            ax.plot([], [], color=color, lw=2.2, label=label)
         figure.legend(loc="outside lower center", ncols=fit(2), fontsize=7 if shrink() < 1 else 8)
 
 

@@ -1,6 +1,6 @@
 """Add notebooks to a folder of results, so that it holds one run, and its provenance is true."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -33,42 +33,52 @@ def opened(path: Path) -> Iterator[tuple[folder.Destination, dict[str, Entry]]]:
         yield destination, provenance.read(record) if record.exists() else {}
 
 
-def add(to: folder.Destination, earlier: dict[str, Entry], executed: list[Executed], *, finished: bool) -> None:
-    """Earlier notebooks stay, or give way to their reruns. Those with other settings move aside, with their record.
-
-    A kernel adds all that it has so far, each time. Until it has `finished`, it replaces only what it has made again.
-    """
-    outdated = {name: entry for name, entry in earlier.items() if _is_outdated(name, earlier, executed)}
-    staying = {name: entry for name, entry in earlier.items() if name not in {*outdated, *(e.name for e in executed)}}
-    hashes = {file: to.written.get(file) for entry in staying.values() for file in entry.files}
-    kept, entries = set(hashes), dict(staying)
+def add(
+    to: folder.Destination, earlier: dict[str, Entry], executed: list[Executed], spared: Collection[str] = ()
+) -> None:
+    """Earlier notebooks stay, or give way to their reruns. Those with other settings, or `spared`, move aside."""
+    outdated = {
+        name: entry for name, entry in earlier.items() if name in spared or _is_outdated(name, earlier, executed)
+    }
+    rerun = {each.name for each in executed}
+    entries = {name: entry for name, entry in earlier.items() if name not in outdated and name not in rerun}
+    hashes = {file: to.written.get(file) for entry in entries.values() for file in entry.files}
+    kept = set(hashes)
     for name, entry, files in executed:
         files = _under_free_names(name, files, hashes)
-        hashes |= {file: sha256(content) for file, content in files.items()}
         entries[name] = entry.model_copy(update={"files": sorted(files)})
-        if not finished and name in earlier and name not in outdated:
-            before = _results(earlier[name], {file: to.written[file] for file in to.written if to.is_intact(file)})
-            now = _results(entries[name], hashes)
-            if now < before and entry.sha256 == earlier[name].sha256:
-                return
-            if not before <= now:
-                outdated[name] = earlier[name]
         for file, content in files.items():
             write_atomically(to.stage / file, content)
+            hashes[file] = sha256(content)
 
-    moving = {file for entry in outdated.values() for file in entry.files} - kept
-    pages = [file for entry in entries.values() for file in entry.files if file.startswith("notebooks/")]
-    if set(pages) <= kept and set(pages) == {file for file in to.written if file.startswith("notebooks/")}:
+    if _pages(hashes) == _pages(to.written) == _pages(kept):  # the report still shows what is there
         kept |= {REPORT} & to.written.keys()
-    elif pages:
-        _write_report(to, entries, pages)
-    if outdated:
-        moving |= {REPORT} & to.written.keys() - kept
+    elif _pages(hashes):
+        _write_report(to, entries, _pages(hashes))
+    moving = {file for entry in outdated.values() for file in [*entry.files, REPORT] if file in to.written} - kept
+    if outdated:  # with a record of their own, so that they can be collected and repeated
         record = provenance.to_record(outdated, to.folder / to.aside)
-        sealed = folder.sealed(record, {file: to.written.get(file) for file in moving})
+        sealed = folder.sealed(record, {file: to.written[file] for file in moving})
         write_atomically(to.stage / to.aside / provenance.FILE_NAME, sealed)
     inputs = [path for each in executed for path in each.entry.paths()]
     to.commit(provenance.to_record(entries, to.folder), kept, moving, inputs)
+
+
+def add_so_far(path: Path, running: Executed) -> None:
+    """For a kernel, which cannot know that it will finish. So it deletes no result that it has not made again."""
+    with opened(path) as (to, earlier):
+        before = earlier.get(running.name)
+        if not before or _is_outdated(running.name, earlier, [running]):
+            return add(to, earlier, [running])
+        results = set(before.files) - set(_pages(before.files))
+        had = {*before.inputs.values(), *(to.written[file] for file in results if to.is_intact(file))}
+        has = {*running.entry.inputs.values(), *map(sha256, running.files.values())}
+        if not (has < had and running.entry.sha256 == before.sha256):  # or it is only catching up
+            add(to, earlier, [running], spared=() if had <= has else [running.name])
+
+
+def _pages(files: Iterable[str]) -> list[str]:
+    return sorted(file for file in files if file.startswith("notebooks/"))
 
 
 def _is_outdated(name: str, earlier: dict[str, Entry], executed: list[Executed]) -> bool:
@@ -85,14 +95,8 @@ def _is_outdated(name: str, earlier: dict[str, Entry], executed: list[Executed])
 def _disagree(a: Entry, b: Entry) -> bool:
     if a.runs and b.runs and a.runs[0].differs_from(b.runs[0]):
         return True
-    ours, theirs = (
-        {**each.own_parameters, **{Path(path).name: digest for path, digest in each.inputs.items()}} for each in (a, b)
-    )
+    ours, theirs = a.own_parameters | a.inputs_by_name, b.own_parameters | b.inputs_by_name
     return any(str(ours[key]) != str(theirs[key]) for key in ours.keys() & theirs.keys())
-
-
-def _results(entry: Entry, hashes: folder.Hashes) -> set[tuple[str, str | None]]:
-    return {*entry.inputs.items(), *((file, hashes.get(file)) for file in entry.files if "notebooks/" not in file)}
 
 
 def _under_free_names(notebook: str, files: Mapping[str, bytes], hashes: folder.Hashes) -> dict[str, bytes]:
@@ -115,7 +119,7 @@ def _write_report(to: folder.Destination, entries: dict[str, Entry], pages: list
     from cvu.results import report  # which a kernel seldom needs
 
     paths = []
-    for page in sorted(pages):
+    for page in pages:
         if (to.stage / page).exists() or to.is_intact(page):
             paths.append(to.stage / page if (to.stage / page).exists() else to.folder / page)
         else:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from cvu._io.errors import InputError
-from cvu._io.files import OUTPUT_VARIABLE, fingerprint, inner_name, user_path
+from cvu._io.files import OUTPUT_VARIABLE, fingerprint, inner_name, user_path, write_atomically
 from cvu._io.progress import is_unattended
 from cvu.backbones import notes
 from cvu.backbones.opening import parse_all
@@ -26,15 +26,21 @@ BRIEF_VARIABLE = "CVU_BRIEF"  # the file in which `cvu run` tells a kernel what 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pillow", "matplotlib", "seaborn", "papermill")
 
 
-class Brief(BaseModel):
+class Brief(BaseModel, ser_json_inf_nan="constants"):
+    """`cvu run` writes it before the notebook starts, and the kernel keeps its entry up to date."""
+
     name: str
-    entry: Entry  # before anything is loaded
+    entry: Entry
     repeating: dict[str, Scored] = {}  # the backbones of the run that is repeated
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json().encode())
 
 
 class Journal:
-    def __init__(self, output: Path | None, brief: Brief | None) -> None:
-        self.output, self.brief, self.folder = output, brief, Path.cwd()
+    def __init__(self, output: Path | None, brief_file: Path | None) -> None:
+        self.output, self.brief_file, self.folder = output, brief_file, Path.cwd()
+        brief = Brief.model_validate_json(brief_file.read_bytes()) if brief_file else None
         self.given = brief.entry.parameters if brief else session.injected()
         self.repeating = brief.repeating if brief else {}
         self.opening = (brief.name, brief.entry) if brief else None
@@ -55,7 +61,9 @@ class Journal:
 
     def check(self, scorers: Sequence[Scorer]) -> None:
         """Refuse a backbone that is not what it was in the run that is repeated, or earlier in this command."""
-        for scorer in scorers if self.brief else ():
+        if not self.brief_file:
+            return
+        for scorer in scorers:
             now = Scored(**scorer.record())
             then = self.repeating.get(now.name, now)
             if any(a and b and a != b for a, b in [(then.identity, now.identity), (then.beside, now.beside)]):
@@ -63,9 +71,7 @@ class Journal:
             if scorer.files and now.name in self.given_backbones:
                 first = notes.once_a_command(fingerprint("backbone", now.name, now.description), now.model_dump)
                 if first["identity"] != now.identity:
-                    raise InputError(
-                        f"{now.description} changed while the notebooks ran. Run again when it is at rest."
-                    )
+                    raise InputError(f"{now.description} changed while the notebooks ran. Run again, once it rests.")
 
     def ran(self, parameters: Parameters, stimuli: Stimuli, scorers: Sequence[Scorer]) -> None:
         if not self.output:
@@ -79,13 +85,13 @@ class Journal:
         if (run := describe(parameters, stimuli, scorers)) not in self.runs:
             self.runs.append(run)
         self.reads += [*stimuli.pictures.files[:1], *(file for scorer in scorers for file in scorer.files[:1])]
-        self._add_to_output()
+        self._write()
 
     def read(self, path: str | Path, identity: str) -> None:
         """Of a user's file or folder that is not part of a run. The identity changes whenever the results would."""
         self.inputs[private.relative(path, self.folder)] = identity
         self.reads.append(user_path(path))
-        self._add_to_output()
+        self._write()
 
     def save(self, kind: str, name: str, forms: Mapping[str, bytes]) -> None:
         """A table or a figure, by suffix. A name that was already used for something else gets a number."""
@@ -95,7 +101,11 @@ class Journal:
             if all(self.files.get(file, content) == content for file, content in files.items()):
                 break
         self.files |= files
-        self._add_to_output()
+        if self.output and self.brief_file:  # a folder of this notebook's own, which the command adds to the results
+            for file, content in files.items():
+                write_atomically(self.output / file, content)
+        else:
+            self._write()
 
     def _unused(self) -> list[str]:
         """The shared parameters that were given, and reached no run. Backbones may be loaded one at a time."""
@@ -105,20 +115,25 @@ class Journal:
             used.add("backbones")
         return sorted(self.wanted.model_fields_set - used) if self.runs else []
 
-    def _add_to_output(self) -> None:
-        if not self.output or not (self.files or self.brief):  # earlier results stay until there are new ones
-            return
+    def _write(self) -> None:
+        if self.brief_file and session.is_kernel():
+            name, entry = self._entry()
+            Brief(name=name, entry=entry, repeating=self.repeating).save(self.brief_file)
+        elif self.output and self.files and not self.brief_file:  # earlier results stay until there are new ones
+            adding.add_so_far(self.output, adding.Executed(*self._entry(), self.files))
+
+    def _entry(self) -> tuple[str, Entry]:
         self.opening = name, entry = self.opening or session.notebook()
         entry = entry.model_copy(update={"runs": self.runs, "inputs": self.inputs, "folder": str(self.folder)})
         entry.reads = sorted({*entry.reads, *(private.relative(path, self.folder) for path in self.reads)})
         entry.unused = self._unused()
-        entry.code = entry.code or (None if entry.source else session.code())
+        if not (entry.source or entry.code):
+            entry.code = session.code()
         entry.parameters = private.without_secret_values(self.given) | self.given_study
         if self.given_backbones and set(self.given_backbones) <= entry.backbones.keys():
             backbones = [entry.backbones[each] for each in self.given_backbones]
             entry.parameters |= provenance.pinned(backbones, "base" in self.given)
-        with adding.opened(self.output) as (destination, earlier):
-            adding.add(destination, earlier, [adding.Executed(name, entry, self.files)], finished=False)
+        return name, entry
 
 
 def current() -> Journal:
@@ -128,8 +143,7 @@ def current() -> Journal:
 
 @cache
 def _journal(output: str | None, brief: str | None) -> Journal:
-    folder = user_path(output).absolute() if output else None
-    return Journal(folder, Brief.model_validate_json(Path(brief).read_bytes()) if brief else None)
+    return Journal(user_path(output).absolute() if output else None, Path(brief) if brief else None)
 
 
 def describe(parameters: Parameters, stimuli: Stimuli, scorers: Sequence[Scorer]) -> Run:

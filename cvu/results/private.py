@@ -34,8 +34,9 @@ def without_secret_values(parameters: dict[str, Any]) -> dict[str, Any]:
 def short_paths(text: str, current: Path | None = None) -> str:
     """With `./` for the `current` folder and `~/` for the home folder, wherever a path begins with one."""
     for folder, short in ((current or Path.cwd(), "."), (Path.home(), "~")):
+        spellings = "|".join(map(re.escape, [str(folder), str(folder).encode("unicode_escape").decode()]))
         if folder.name:
-            text = re.sub(rf"(?<![\w.~]){re.escape(str(folder))}(?![^/\"'@,])", short, text)
+            text = re.sub(rf"(?<![\w.~])({spellings})(?![^/\"'@,])", short, text)
     return text
 
 

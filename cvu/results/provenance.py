@@ -54,7 +54,7 @@ class Run(BaseModel):
         return self.parameters | {"study": self.study} | pinned(self.backbones, "base" in self.parameters)
 
 
-class Entry(BaseModel):
+class Entry(BaseModel, ser_json_inf_nan="constants"):
     """One notebook. Its paths start from `folder`."""
 
     source: str  # a path, or the name of a notebook of ours
@@ -73,6 +73,11 @@ class Entry(BaseModel):
         """What it was given, and no run of it shows. A notebook may have a use of its own for a seed."""
         shown = SHARED - {"seed"}.intersection(self.unused) if self.runs else CHANGE_NO_NUMBER
         return {name: value for name, value in self.parameters.items() if name not in shown}
+
+    @property
+    def inputs_by_name(self) -> dict[str, str]:
+        """Without their folders, which may have moved."""
+        return {Path(path).name: digest for path, digest in self.inputs.items()}
 
     @property
     def backbones(self) -> dict[str, Scored]:
@@ -142,15 +147,19 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     """From format 1, which had one set of parameters for all notebooks. Its first release had no entries at all."""
     shared = _Format1.model_validate(record)
     shared.backbones = [each for each in shared.backbones if not getattr(each, "added_by_notebook", False)]
+    parameters = shared.as_parameters()
+    paths = {key: parameters[key] for key in parameters.keys() & {"backbones", "base"}}
+    paths, crops, sources = _found_again([paths, shared.study.get("crops"), shared.notebooks])
+    parameters |= paths | {"study": shared.study | ({"crops": crops} if crops else {})}
     known = record.get("executed", {})
     claimed = {file for entry in known.values() for file in entry["files"] or ()}
     unknown: dict[str, Any] = {"sha256": None, "parameters": record["notebook_parameters"], "files": None, "runs": []}
     executed = {}
-    for source in record["notebooks"]:
+    for source in sources:
         name = Path(source).stem
         entry = known.get(name, unknown)
         left_to_it = entry.get("set_by_notebook", [])
-        given = {key: value for key, value in shared.as_parameters().items() if key not in left_to_it}
+        given = {key: value for key, value in parameters.items() if key not in left_to_it}
         if "study" in left_to_it and "seed" not in left_to_it and shared.study["seed"] != paper_study().seed:
             given["seed"] = shared.study["seed"]
         executed[name] = entry | {
@@ -161,3 +170,14 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
             "files": entry["files"] or [file for file in record["files"] if file not in claimed],
         }
     return record | {"format": FORMAT, "executed": executed}
+
+
+def _found_again(values: list[Any]) -> list[Any]:
+    """Format 1 has absolute paths. Where a project has moved, their ends lead on from the current folder."""
+
+    def found(match: re.Match[str]) -> str:
+        parts = Path(match[0]).parts
+        ends = [Path(*parts[start:]).absolute() for start in range(len(parts))]
+        return next((str(end) for end in ends if end.exists()), match[0])
+
+    return list(json.loads(re.sub(r'(?<=["=:/])/[^":@]+', found, json.dumps(values, ensure_ascii=False))))

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import multiprocessing
 import os
 import sys
 from contextlib import suppress
@@ -21,6 +22,11 @@ from cvu.results.provenance import Entry
 _INJECTED = "# Parameters\n"  # how papermill begins its cell
 
 
+def is_kernel() -> bool:
+    """False in a script, and in a worker that a notebook has started."""
+    return bool(get_ipython()) and not multiprocessing.parent_process()
+
+
 def cells() -> list[str]:
     """The code that has been run, the present cell included."""
     shell = get_ipython()
@@ -30,9 +36,7 @@ def cells() -> list[str]:
 def injected() -> dict[str, Any]:
     """papermill only warns of a name that the notebook does not declare, and then runs it with the default."""
     run, source = cells(), _source()
-    if (place := _place_of_injected(run, source)) is None:
-        return {}
-    given = _assigned(run[place])
+    place, given = _find_injected(run, source)
     declared = {name for cell in run[:place] for name in _assigned(cell)}
     # Without the source, a cell that only looks like papermill's may be the notebook's own.
     if (source or declared & SHARED) and (strangers := sorted(given.keys() - declared)):
@@ -54,13 +58,13 @@ def notebook() -> tuple[str, Entry]:
 
 def code() -> str:
     """What has been run, as a jupytext source that takes the same parameters."""
-    run, place = cells(), _place_of_injected(cells(), None)
-    if place is None:
+    run = cells()
+    place, given = _find_injected(run, None)
+    if not given:
         return "".join(f"# %%\n{cell}\n\n" for cell in run)
-    given = private.without_secret_values(_assigned(run[place]))
-    run[place] = "\n".join(f"{name} = {value!r}" for name, value in given.items())
-    tagged = ' tags=["parameters"]'
-    return "".join(f"# %%{tagged if number <= place else ''}\n{cell}\n\n" for number, cell in enumerate(run))
+    run[place] = "\n".join(f"{name} = {value!r}" for name, value in private.without_secret_values(given).items())
+    markers = ['# %% tags=["parameters"]'] * (place + 1) + ["# %%"] * len(run)
+    return "".join(f"{marker}\n{cell}\n\n" for marker, cell in zip(markers, run))
 
 
 def _source() -> Path | None:
@@ -84,10 +88,16 @@ def _own_cells(path: Path) -> set[str]:
     return set()
 
 
-def _place_of_injected(run: list[str], source: Path | None) -> int | None:
+def _find_injected(run: list[str], source: Path | None) -> tuple[int, dict[str, Any]]:
+    """The cell's place and its values. It is not in the source, and uses no name but `float`, as in `float('inf')`."""
     own = _own_cells(source) if source else set()
-    places = [place for place, cell in enumerate(run) if cell.startswith(_INJECTED) and cell not in own]
-    return places[-1] if places and is_unattended() else None
+    for place, cell in reversed(list(enumerate(run))):
+        if is_unattended() and cell.startswith(_INJECTED) and cell not in own:
+            with suppress(NameError, ImportError, SyntaxError):
+                given: dict[str, Any] = {}
+                exec(cell, {"__builtins__": {"float": float}}, given)
+                return place, given
+    return 0, {}
 
 
 def _assigned(cell: str) -> dict[str, Any]:

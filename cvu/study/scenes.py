@@ -137,16 +137,9 @@ def value_names(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
 
 def candidate_table(study: Study, scenes: Scenes) -> pd.DataFrame:
     row, candidate = np.indices(scenes.variant.shape).reshape(2, -1)
-    return pd.DataFrame(
-        {
-            "scene": scenes.id[row],
-            "regime": scenes.regime[row],
-            "oracle_positive": scenes.positive[row],
-            "candidate": candidate,
-            **value_names(study, scenes.values[row, candidate]),
-            "is_target": candidate == scenes.target[row],
-        }
-    )
+    table = pd.DataFrame({"scene": scenes.id, "regime": scenes.regime, "oracle_positive": scenes.positive}).iloc[row]
+    values = value_names(study, scenes.values[row, candidate])
+    return table.assign(candidate=candidate, **values, is_target=candidate == scenes.target[row]).reset_index(drop=True)
 
 
 def count_table(study: Study, scenes: Scenes) -> pd.DataFrame:

@@ -214,7 +214,8 @@ def study_with(settings: dict[str, Any], where: object = "study") -> Study:
 
 def override(study: Study, given: dict[str, Any]) -> Study:
     """Apply settings. Wordings and probes that no longer fit the attributes give way to plain ones."""
-    names = list(attributes) if isinstance(attributes := given.get("attributes"), dict) else list(study.names)
+    attributes = given.get("attributes")
+    names = list(attributes if isinstance(attributes, dict) else study.names)
     defaults: dict[str, Any] = {"probes": {name: text for name, text in study.probes.items() if name in names}}
     if set(names) != set(study.names):
         defaults["templates"] = ["the " + " ".join(f"{{{name}}}" for name in names)]

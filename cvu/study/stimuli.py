@@ -128,15 +128,11 @@ class Stimuli:
 
     def isolated_examples(self) -> dict[str, list[tuple[str, Image.Image]]]:
         """For each attribute, a titled picture of each of its values."""
-        return {
-            name: [
-                (value, self.picture(int(self._choices[1 << k, self.conjunction(v * axis), 0])))
-                for v, value in enumerate(values)
-            ]
-            for k, ((name, values), axis) in enumerate(
-                zip(self.study.attributes.items(), np.eye(len(self.study.names), dtype=int))
-            )
-        }
+        examples = {}
+        for k, (name, values) in enumerate(self.study.attributes.items()):
+            conjunctions = self.conjunction(np.outer(range(len(values)), np.arange(len(self.study.names)) == k))
+            examples[name] = list(zip(values, map(self.picture, self._choices[1 << k, conjunctions, 0].tolist())))
+        return examples
 
     def sample(self, n: int, *, full: bool = False) -> list[tuple[str, Image.Image]]:
         """Some crops that are the same in every style: isolated views first, unless `full`, then whole objects."""
@@ -196,12 +192,8 @@ def _queries(study: Study) -> tuple[pd.DataFrame, np.ndarray]:
         wanted += [(PROBE, study.probe(name), tuple(values)) for values in alone]
     asked = np.array([values for _, _, values in wanted])
     words = pd.DataFrame(value_names(study, asked)).to_dict("records")
-    queries = pd.DataFrame(
-        {
-            "query": [study.phrase(text, values) for (_, text, _), values in zip(wanted, words)],
-            "template": [name for name, _, _ in wanted],
-        }
-    )
+    texts = [study.phrase(text, values) for (_, text, _), values in zip(wanted, words)]
+    queries = pd.DataFrame({"query": texts, "template": [name for name, _, _ in wanted]})
     repeated = queries["query"][normalised(queries["query"]).duplicated()]
     if len(repeated):
         raise InputError(

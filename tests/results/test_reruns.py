@@ -89,7 +89,7 @@ def test_a_repeat_has_the_wordings_of_its_run_whatever_is_stored_now(cvu, no_ker
 @pytest.fixture
 def project(cvu, no_kernel, small, monkeypatch):
     """In a home folder, with a file of each kind, run once. Gives the command, and a function that moves it all."""
-    home = Path("home/alice").absolute()
+    home = Path("home/zofię").absolute()
     (home / "project").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.chdir(home / "project")
@@ -183,7 +183,7 @@ def test_the_home_folder_is_in_no_result(cvu, project, out):
     assert cvu("run", "--repeat", f"{out}/provenance.json", "--out", "again")[0] == 0
     assert cvu("collect", "all", out, "again", "results")[0] == 0
     for folder in (out, "again", "all", "results"):
-        assert [name for name, content in contents(folder).items() if b"alice" in content] == []
+        assert [name for name, content in contents(folder).items() if b"zofi" in content] == []
 
 
 @pytest.mark.parametrize(("name", "secret"), [("api_key", "MADEUP"), ("server", "https://me:MADEUP@example.invalid")])
@@ -274,3 +274,12 @@ def test_an_interrupted_kernel_can_store_what_it_has_scored(spawn, stop):
     process.send_signal(stop)
     process.communicate()
     assert (Path("stored").exists(), Path("results").exists()) == (True, False)
+
+
+@pytest.mark.slow
+def test_a_script_that_a_notebook_starts_adds_its_tables_and_leaves_the_record_alone(cvu):
+    Path("child.py").write_text(IMPORTS + "start(epsilon=0.4)\n" + table(2, "'u'"))
+    child = "import subprocess, sys\nsubprocess.run([sys.executable, 'child.py'], check=True)"
+    assert cvu("run", notebook("a.py", START + table("k") + child, "k = 0.5"), "-p", "k", "inf")[0] == 0
+    assert [value(f"results/tables/{name}.csv") for name in "tu"] == [float("inf"), 2]
+    assert (record()["parameters"]["epsilon"], record()["executed"]["a"]["parameters"]) == (0.05, {"k": float("inf")})

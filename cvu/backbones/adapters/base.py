@@ -182,10 +182,10 @@ def read_weights(file: Path) -> dict[str, torch.Tensor]:
 
 
 def choose_device(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else next(kind for kind in ("mps", "cpu") if available[kind])
     device = torch.device(name)
-    available = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if (device.index or 0) >= available[device.type]:
         raise InputError(f"device: {name} is not available on this machine. Use auto or cpu.")
     return device

@@ -1,5 +1,6 @@
 """An image-text-to-text model, asked yes-or-no questions in the fastest way that agrees with plain passes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -69,7 +70,8 @@ class Answerer(Frozen):
 
         A way can fail only beyond some length, such as an attention window. So a longer prompt is checked again.
         """
-        if (known := (picture.size, tuple(questions))) in self._lengths:
+        known = picture.size, tuple(questions)
+        if known in self._lengths:
             return
         with self._running():
             longest = questions[int(np.argmax([*map(len, self.prompts.tokens(questions))]))]
@@ -77,8 +79,8 @@ class Answerer(Frozen):
             if length > self.context:
                 raise InputError(f"{self.name} reads {self.context:,} tokens, and '{longest:.120}' needs {length:,}.")
             if length > max(self._lengths.values(), default=0):
-                sample = list(dict.fromkeys([longest, *questions[:: -(-len(questions) // 12)]]))
-                other = ImageOps.invert(picture).crop((0, 0, picture.width, -(-3 * picture.height // 4)))
+                sample = list(dict.fromkeys([longest, *questions[:: math.ceil(len(questions) / 12)]]))
+                other = ImageOps.invert(picture).crop((0, 0, picture.width, math.ceil(0.75 * picture.height)))
                 self._drop_differing([picture, other], sample)
         self._lengths[known] = length
 

@@ -50,26 +50,31 @@ def copies(backbone: Backbone, folder: Path) -> list[list[Path]]:
     """The model's weights in each format that they are saved in, the preferred first. Each is a list of shards."""
     if backbone.file:
         return [[backbone.file]]
-    is_hf = backbone.library == "transformers"
-    files = [
-        each for each in files_in(folder) if each.suffix in WEIGHT_SUFFIXES and not _NOT_THE_MODEL.match(each.name)
-    ]
-    if is_hf:
-        others: tuple[str, ...] = ("open_clip_", "consolidated")  # for other libraries: the second is Mistral's
-        others += ("adapter_model.",) if (folder / "adapter_config.json").exists() else ()
-        files = [file for file in files if not file.name.startswith(others)]
-    elif (folder / "config.json").exists() and any(file.name.startswith("open_clip_") for file in files):
-        # A repository may serve both libraries.
-        files = [file for file in files if file.name.startswith("open_clip_") or not _STANDARD.fullmatch(file.name)]
+    files = _weight_files(backbone, folder)
     indexes = [path for path in folder.glob("*.index.json") if _STANDARD.fullmatch(path.stem.removesuffix(".index"))]
     index_of = {shard: path.name for path in indexes for shard in read_settings(path).get("weight_map", {}).values()}
     grouped: dict[str, list[Path]] = {}
     for file in sorted(files, key=_preference):
         grouped.setdefault(index_of.get(file.name) or re.sub(r"-\d+-of-", "-", file.name), []).append(file)
     strangers = [file for file in files if not (file.name in index_of or _STANDARD.fullmatch(file.name))]
-    if backbone.local and strangers and (is_hf or len(grouped) > 1):
+    if backbone.local and strangers and (backbone.library == "transformers" or len(grouped) > 1):
         raise ambiguous(backbone, [*strangers, *(file for file in files if file not in strangers)])
     return list(grouped.values())
+
+
+def _weight_files(backbone: Backbone, folder: Path) -> list[Path]:
+    """A repository may serve several libraries, and those of the others are left out."""
+    files = [
+        file for file in files_in(folder) if file.suffix in WEIGHT_SUFFIXES and not _NOT_THE_MODEL.match(file.name)
+    ]
+    if backbone.library == "transformers":
+        others: tuple[str, ...] = ("open_clip_", "consolidated")  # the second is Mistral's
+        if (folder / "adapter_config.json").exists():
+            others += ("adapter_model.",)
+        return [file for file in files if not file.name.startswith(others)]
+    if (folder / "config.json").exists() and any(file.name.startswith("open_clip_") for file in files):
+        return [file for file in files if file.name.startswith("open_clip_") or not _STANDARD.fullmatch(file.name)]
+    return files
 
 
 def _preference(file: Path) -> tuple[bool, ...]:

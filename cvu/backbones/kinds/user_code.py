@@ -45,7 +45,8 @@ class UserModule:
             self.name, (self.root, self.file) = text, found[0]
         # Fixed now, since the code may change the path or the current folder.
         self._first = [root for root in dict.fromkeys([self.root, Path.cwd()]) if not _is_installed(root)]
-        self._roots = [*self._first, *(root for each in sys.path if not _is_installed(root := Path(each).resolve()))]
+        on_the_path = [Path(each).resolve() for each in sys.path]
+        self._roots = [*self._first, *(root for root in on_the_path if not _is_installed(root))]
 
     def read(self) -> Code:
         """This file and, in turn, the user's own files that its import statements name."""
@@ -59,8 +60,10 @@ class UserModule:
             for level, parts in _imports(tree):
                 if level:
                     homes = list(file.parents[level - 1 : level])
-                else:  # of an installed library, only the function's own package counts
-                    homes = [self.root] if parts[:1] == package[:1] else [] if parts[0] == "cvu" else self._roots
+                elif parts[:1] == package[:1]:  # of an installed library, only the function's own package counts
+                    homes = [self.root]
+                else:
+                    homes = [] if parts[0] == "cvu" else self._roots
                 files = next(filter(None, (_files_on_the_way(home, parts) for home in homes)), [])
                 waiting += files
                 if files and not level:
