@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
@@ -31,6 +32,7 @@ def in_view() -> Iterator[None]:
     if not is_unattended():
         yield
         return
+    warnings.filterwarnings("ignore", "IProgress not found")  # libraries ask for a widget, where none would be seen
     with redirect_stdout(_terminal()), redirect_stderr(_terminal()):
         yield
 

@@ -119,6 +119,8 @@ def _text_of(path: Path) -> bytes:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")):
         raise InputError(f"{path} is a workbook, an archive or Parquet. Give it its own suffix, or save it as CSV.")
     content = as_utf8(content, path)
+    if not content or content.isspace():
+        raise InputError(f"{path} is empty.")
     _check_rows(path, content.count(b"\n"))
     return content
 

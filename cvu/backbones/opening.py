@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cvu._io.errors import InputError, as_argument, unknown
 from cvu._io.files import safe_name
+from cvu._io.progress import in_view
 from cvu.backbones import patterns
 from cvu.backbones.kinds.derived import Centred, Confused, Observer
 from cvu.backbones.kinds.file import FILE_NAME, FORMATS, ScoreFile, is_parquet_folder
@@ -38,6 +39,7 @@ def open_all(parameters: Parameters, *, shipped: bool = True) -> tuple[Scorer, .
     return tuple(open_one(backbone, parameters, shipped=shipped) for backbone in parse_all(parameters.backbones))
 
 
+@in_view()  # it may ask the hub
 def open_one(backbone: Backbone, parameters: Parameters, *, shipped: bool = True) -> Scorer:
     """Without `shipped`, a preset is scored as any other model is."""
     if backbone.preset and shipped:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from cvu._io.errors import InputError
 from cvu._io.files import OUTPUT_VARIABLE, fingerprint, inner_name, user_path, write_atomically
-from cvu._io.progress import is_unattended
+from cvu._io.progress import in_view, is_unattended
 from cvu.backbones import notes
 from cvu.backbones.opening import parse_all
 from cvu.backbones.scorer import Scorer
@@ -59,6 +59,7 @@ class Journal:
         self.files: dict[str, bytes] = {}
         self.first_start: list[str] = []  # the cells up to it
 
+    @in_view()
     def check(self, scorers: Sequence[Scorer]) -> None:
         """Refuse a backbone that is not what it was in the run that is repeated, or earlier in this command."""
         if not self.brief_file:

@@ -61,6 +61,7 @@ def test_your_sweep():
     grid = pd.read_csv("grid/tables/table1.csv")
     assert grid[["run", "seed"]].drop_duplicates().to_numpy().tolist() == [[f"seed-{k}", k] for k in (1, 2, 3)]
     assert grid.groupby("seed").gamma.agg(tuple).nunique() == 3
+    assert Path("again/tables/table1.csv").read_bytes() == Path("runs/seed-4/tables/table1.csv").read_bytes()
 
     curve, differences = (pd.read_csv(f"sweep/tables/{name}.csv") for name in ("gamma_by_label", "model_differences"))
     assert list(curve.number) == [500, 500, 1000, 1000]
@@ -182,6 +183,19 @@ def test_your_paper():
         page = re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", Path(folder, "figures/figure2.pdf").read_bytes())
         assert float(page[1]) == pytest.approx(237 * 72 / 72.27)  # a PDF's points are larger than TeX's
         assert r"\toprule" in Path(folder, "tables/table1.tex").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_readmes_papermill_loop():
+    Path("notebooks").symlink_to(ROOT / "notebooks")
+    follow("../README.md")
+    assert pd.read_csv("grid/tables/table1.csv").groupby("seed").gamma.agg(tuple).nunique() == 3
+
+
+@pytest.mark.slow
+def test_the_architectures_way_to_table_1():
+    follow("architecture.md")
+    assert list(pd.read_csv("gamma.csv").gamma) == shipped_gamma(None, "siglip,siglip2")
 
 
 def test_links_between_files_lead_somewhere():
