@@ -28,6 +28,8 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
     settings, makers = {}, {}
     for run, folder in runs.items():
         entries, hashes = provenance.read(folder / provenance.FILE_NAME), written_to(folder, provenance.FILE_NAME)
+        if failed := [name for name, entry in entries.items() if entry.has_failed]:
+            raise InputError(f"In {folder}, {failed[0]} failed and may lack tables. Run it again, or leave it out.")
         made_by = {file: name for name, entry in reversed(entries.items()) for file in entry.files if file in hashes}
         for file, name in sorted(made_by.items()):
             if Path(file).parent == Path("tables") and file.endswith(".csv"):

@@ -14,10 +14,10 @@ from nbformat import NotebookNode
 from pydantic import TypeAdapter
 
 from cvu._io.errors import InputError, unknown
-from cvu._io.files import NOTEBOOKS, read_text, sha256
+from cvu._io.files import NOTEBOOKS, fingerprint, read_text
 from cvu.results import private
 from cvu.results.provenance import Entry
-from cvu.results.session import assignments
+from cvu.results.session import assignments, own_cells
 
 LAST_OF_THE_PAPER = 7
 _FORMATS = {".ipynb": "ipynb", ".py": "py"}
@@ -78,7 +78,9 @@ class Notebook:
     def entry(self, parameters: dict[str, Any], folder: Path) -> Entry:
         """For a run in `folder`, before anything is loaded."""
         path = private.relative(self.path, folder)
-        entry = Entry(source=path, sha256=sha256(self.text.encode()), folder=str(folder), parameters=parameters)
+        entry = Entry(
+            source=path, sha256=fingerprint(own_cells(self.read())), folder=str(folder), parameters=parameters
+        )
         if self.is_shipped:
             return entry.model_copy(update={"source": self.name})
         return entry.model_copy(update={"reads": [path]} if self.path.exists() else {"source": "", "code": self.text})
@@ -122,9 +124,5 @@ def _matches(text: str, known: list[Notebook]) -> list[Notebook]:
 def _refuse_drift(source: Notebook) -> None:
     """A number stands for the source and its executed notebook alike, and either may be the one that was edited."""
     paired = source.path.with_suffix(".ipynb")
-    if paired.exists():
-        ours, theirs = (
-            [cell.source for cell in each.read().cells] for each in (source, Notebook(paired, read_text(paired)))
-        )
-        if ours != theirs:
-            raise InputError(f"{source.path} and {paired.name} differ. Give the path of the one that you edited.")
+    if paired.exists() and own_cells(source.read()) != own_cells(Notebook(paired, read_text(paired)).read()):
+        raise InputError(f"{source.path} and {paired.name} differ. Give the path of the one that you edited.")

@@ -1,5 +1,6 @@
 """`cvu run --repeat`: give each notebook what it was given before, and refuse if it does not run as it did."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from cvu._io.errors import InputError
-from cvu._io.files import user_path
 from cvu._io.progress import tell
 from cvu.cli.notebooks import Notebook, select
 from cvu.parameters import SHARED
 from cvu.results import provenance
 from cvu.results.journal import cannot_repeat
 from cvu.results.provenance import Entry, Scored
+
+_NO_PATHS = SHARED - {"backbones", "base", "study"}
+_ADVICE = "An earlier cvu made that run. CHANGELOG.md has the upgrade step, and says how to repeat it."
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,19 @@ class Task:
     before: Entry | None = None
 
     def parameters(self, given: dict[str, Any]) -> dict[str, Any]:
-        recorded = dict(self.before.parameters) if self.before else {}
-        recorded |= {name: str(user_path(value)) for name, value in recorded.items() if str(value).startswith("~/")}
-        return self.notebook.taking(recorded | given)
+        taken = self.notebook.taking(given)
+        if not self.before:
+            return taken
+        may_be_paths = [
+            name for name, value in taken.items() if name not in _NO_PATHS and isinstance(value, str | list)
+        ]
+        if may_be_paths and self.folder != Path.cwd():
+            raise InputError(f"That run's files are in {self.folder}. Go there to give it another {may_be_paths[0]}.")
+        home = json.dumps(f"{Path.home()}/")[:-1]
+        recorded = json.loads(json.dumps(self.before.parameters).replace('"~/', home))
+        if self.before.is_upgraded:
+            return self.notebook.taking(recorded) | taken
+        return {name: value for name, value in recorded.items() if name in self.notebook.defaults} | taken
 
     def backbones(self, given: dict[str, Any]) -> dict[str, Scored]:
         """As they have to be. A slow one brings whichever wordings are stored, so it is held to those that it had."""
@@ -51,7 +64,8 @@ class Task:
             changed += [f"the {what.get(name, name)} of {self.notebook.name}" for name in sorted(differing)]
         if changed:
             raise cannot_repeat(changed)
-        if not self.notebook.is_shipped and before.source == now.source and before.sha256 not in (None, now.sha256):
+        is_comparable = before.source == now.source != "" and not (self.notebook.is_shipped or before.is_upgraded)
+        if is_comparable and before.sha256 != now.sha256:
             tell(f"{self.notebook.path} was edited since that run.")
 
     @contextmanager
@@ -59,15 +73,9 @@ class Task:
         try:
             yield
         except InputError as error:
-            if self.before and not str(error).startswith("Cannot repeat"):
+            if self.before and self.before.is_upgraded and not str(error).startswith("Cannot repeat"):
                 raise InputError(f"{error}\n{_ADVICE}") from None
             raise
-
-
-_ADVICE = (
-    "With --repeat, -p changes one setting, and a file has to be as it was; after changing one, leave out --repeat. "
-    "If an earlier cvu made that run, CHANGELOG.md has the upgrade step."
-)
 
 
 def tasks(record: Path, wanted: Sequence[str]) -> list[Task]:
@@ -87,8 +95,7 @@ def tasks(record: Path, wanted: Sequence[str]) -> list[Task]:
 def _notebook(name: str, entry: Entry) -> Notebook:
     if entry.code:
         return Notebook(Path(entry.folder, f"{name}.py"), entry.code)
-    is_path = Path(entry.source).suffix
-    return select([str(entry.folder / user_path(entry.source)) if is_path else entry.source])[0]
+    return select([str(entry.path) if entry.path.suffix else entry.source])[0]
 
 
 def _where_it_is_now(entry: Entry) -> Entry:

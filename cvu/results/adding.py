@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cvu._io.errors import InputError
-from cvu._io.files import sha256, user_path, write_atomically
+from cvu._io.files import sha256, write_atomically
 from cvu._io.progress import tell
-from cvu.results import folder, provenance
+from cvu.results import folder, private, provenance
 from cvu.results.provenance import Entry
 
 REPORT = "report.html"
@@ -67,14 +67,19 @@ def add(
 def add_so_far(path: Path, running: Executed) -> None:
     """For a kernel, which cannot know that it will finish. So it deletes no result that it has not made again."""
     with opened(path) as (to, earlier):
-        before = earlier.get(running.name)
-        if not before or _is_outdated(running.name, earlier, [running]):
-            return add(to, earlier, [running])
-        results = set(before.files) - set(_pages(before.files))
-        had = {*before.inputs.values(), *(to.written[file] for file in results if to.is_intact(file))}
         has = {*running.entry.inputs.values(), *map(sha256, running.files.values())}
-        if not (has < had and running.entry.sha256 == before.sha256):  # or it is only catching up
-            add(to, earlier, [running], spared=() if had <= has else [running.name])
+        spared = []
+        if not running.entry.source:  # after an edit it has another name, but its tables have theirs
+            changed = {file for file in running.files if to.written.get(file) not in has}
+            spared = [name for name, entry in earlier.items() if changed.intersection(entry.files)]
+        before = earlier.get(running.name)
+        if before and not _is_outdated(running.name, earlier, [running]):
+            had = {*before.inputs.values(), *(to.written[file] for file in before.files if to.is_intact(file))}
+            if has < had and running.entry.sha256 == before.sha256:
+                return  # it is only catching up
+            if not had <= has:
+                spared.append(running.name)
+        add(to, earlier, [running], spared)
 
 
 def _pages(files: Iterable[str]) -> list[str]:
@@ -86,8 +91,9 @@ def _is_outdated(name: str, earlier: dict[str, Entry], executed: list[Executed])
     entry = earlier[name]
     if entry.sha256 is None:  # of the first release, which did not say whose each file is
         return True
-    if reruns := [each.entry for each in executed if each.name == name]:
-        return _disagree(entry, reruns[0]) or entry.own_parameters.keys() != reruns[0].own_parameters.keys()
+    if rerun := next((each.entry for each in executed if each.name == name), None):
+        is_namesake = entry.sha256 != rerun.sha256 and entry.path.resolve().parent != rerun.path.resolve().parent
+        return is_namesake or _disagree(entry, rerun) or entry.own_parameters.keys() != rerun.own_parameters.keys()
     new = [each for each in executed if each.name not in earlier or _is_outdated(each.name, earlier, executed)]
     return any(_disagree(entry, each.entry) for each in new)
 
@@ -95,8 +101,18 @@ def _is_outdated(name: str, earlier: dict[str, Entry], executed: list[Executed])
 def _disagree(a: Entry, b: Entry) -> bool:
     if a.runs and b.runs and a.runs[0].differs_from(b.runs[0]):
         return True
-    ours, theirs = a.own_parameters | a.inputs_by_name, b.own_parameters | b.inputs_by_name
-    return any(str(ours[key]) != str(theirs[key]) for key in ours.keys() & theirs.keys())
+    ours, theirs = _particulars(a), _particulars(b)
+    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
+
+
+def _particulars(entry: Entry) -> dict[str, str | None]:
+    """What decides a notebook's numbers, beside the settings of its first run."""
+    own = {name: private.short_paths(str(value), Path(entry.folder)) for name, value in entry.own_parameters.items()}
+    return {
+        **own,
+        **entry.inputs_by_name,
+        **{f"backbone {name}": each.identity for name, each in entry.backbones.items()},
+    }
 
 
 def _under_free_names(notebook: str, files: Mapping[str, bytes], hashes: folder.Hashes) -> dict[str, bytes]:
@@ -125,8 +141,5 @@ def _write_report(to: folder.Destination, entries: dict[str, Entry], pages: list
         else:
             tell(f"{to.folder / page} has changed since it was written, so it is not in the report.")
     # A picture may lie among the results, beside the source, or in the folder that the notebook ran in.
-    places = {
-        name: [to.stage, to.folder, Path(entry.folder, user_path(entry.source)).parent, Path(entry.folder)]
-        for name, entry in entries.items()
-    }
+    places = {name: [to.stage, to.folder, entry.path.parent, Path(entry.folder)] for name, entry in entries.items()}
     write_atomically(to.stage / REPORT, report.build(paths, folders=places).encode())

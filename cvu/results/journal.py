@@ -8,6 +8,8 @@ from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
+from IPython import get_ipython
+from IPython.core.interactiveshell import ExecutionResult
 from pydantic import BaseModel
 
 from cvu._io.errors import InputError
@@ -49,7 +51,15 @@ class Journal:
         backbones = self.wanted.backbones if "backbones" in self.wanted.model_fields_set else ()
         self.given_backbones = [each.name for each in parse_all(backbones)]
         self.given_study = {"study": read_settings(self.wanted.study)} if isinstance(self.wanted.study, Path) else {}
+        self.has_failed = False
         self._begin()
+        if output and not brief and is_unattended():
+            get_ipython().events.register("post_run_cell", self._note_outcome)
+
+    def _note_outcome(self, of_cell: ExecutionResult) -> None:
+        if self.has_failed == of_cell.success:
+            self.has_failed = not of_cell.success
+            self._write()
 
     def _begin(self) -> None:
         self.runs: list[Run] = []
@@ -127,7 +137,7 @@ class Journal:
         self.opening = name, entry = self.opening or session.notebook()
         entry = entry.model_copy(update={"runs": self.runs, "inputs": self.inputs, "folder": str(self.folder)})
         entry.reads = sorted({*entry.reads, *(private.relative(path, self.folder) for path in self.reads)})
-        entry.unused = self._unused()
+        entry.unused, entry.has_failed = self._unused(), self.has_failed
         if not (entry.source or entry.code):
             entry.code = session.code()
         entry.parameters = private.without_secret_values(self.given) | self.given_study

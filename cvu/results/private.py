@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any
 
 WITHHELD = "(withheld)"
-_SECRET_NAME = re.compile(r"api.?key|secret|passw|credential|(access|auth|api|hf|bearer).?(token|key)", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"secret|passw|pwd|credential|authoriz|(access|auth|api|hf|bearer).?(token|key)", re.IGNORECASE
+)
 _MAYBE_SECRET_NAME = re.compile(r"(^|_)(key|token|auth)$", re.IGNORECASE)  # or a column to sort by, or a word
 _OPAQUE = re.compile(r"(?=\S*\d)\S{12,}")
-_SECRET_TEXT = re.compile(r"://[^/\s]+@|[?&]\w*(key|token)=|\bBearer \S|^(sk-|hf_)[\w-]{10,}$", re.IGNORECASE)
+_SECRET_TEXT = re.compile(
+    r"://[^/\s]+@|[?&]\w*(key|token)=|\bBearer \S|^(sk-[\w-]{20,}|hf_[a-z\d]{30,})$", re.IGNORECASE
+)
 
 
 def is_secret(name: str, value: Any) -> bool:

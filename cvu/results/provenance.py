@@ -58,7 +58,9 @@ class Entry(BaseModel, ser_json_inf_nan="constants"):
     """One notebook. Its paths start from `folder`."""
 
     source: str  # a path, or the name of a notebook of ours
-    sha256: str | None  # of the source. The first release recorded none.
+    sha256: str | None  # of its cells. The first release recorded none.
+    is_upgraded: bool = False  # from format 1, which hashed the whole file, and kept parameters as text
+    has_failed: bool = False  # and so may lack some of its files
     code: str | None = None  # what ran, where the kernel could not tell its source
     folder: str = "."
     parameters: dict[str, Any]  # those that it was given
@@ -78,6 +80,10 @@ class Entry(BaseModel, ser_json_inf_nan="constants"):
     def inputs_by_name(self) -> dict[str, str]:
         """Without their folders, which may have moved."""
         return {Path(path).name: digest for path, digest in self.inputs.items()}
+
+    @property
+    def path(self) -> Path:
+        return Path(self.folder, user_path(self.source))
 
     @property
     def backbones(self) -> dict[str, Scored]:
@@ -164,6 +170,7 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
             given["seed"] = shared.study["seed"]
         executed[name] = entry | {
             "source": source,
+            "is_upgraded": True,
             "folder": "..",  # unknown, and right for the usual --out
             "parameters": {key: value for key, value in (given | entry["parameters"]).items() if value is not None},
             "runs": entry["runs"] or [{}],

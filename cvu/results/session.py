@@ -1,7 +1,6 @@
 """What a kernel can find out for itself: which notebook it runs, and what papermill injected into it."""
 
 import ast
-import json
 import multiprocessing
 import os
 import sys
@@ -13,7 +12,7 @@ import psutil
 from IPython import get_ipython
 
 from cvu._io.errors import InputError, unknown
-from cvu._io.files import file_sha256, fingerprint
+from cvu._io.files import fingerprint
 from cvu._io.progress import is_unattended
 from cvu.parameters import SHARED
 from cvu.results import private
@@ -35,14 +34,20 @@ def cells() -> list[str]:
 
 def injected() -> dict[str, Any]:
     """papermill only warns of a name that the notebook does not declare, and then runs it with the default."""
-    run, source = cells(), _source()
+    run = cells()
+    if not any(cell.startswith(_INJECTED) for cell in run):
+        return {}
+    source = _source()
     place, given = _find_injected(run, source)
-    declared = {name for cell in run[:place] for name in _assigned(cell)}
+    defaults = {name: value for cell in run[:place] for name, value in _assigned(cell).items()}
     # Without the source, a cell that only looks like papermill's may be the notebook's own.
-    if (source or declared & SHARED) and (strangers := sorted(given.keys() - declared)):
+    if (source or defaults.keys() & SHARED) and (strangers := sorted(given.keys() - defaults.keys())):
         if strangers[0] in SHARED:
             raise InputError(f"The notebook would ignore {strangers[0]}. Add it to the first cell tagged `parameters`.")
-        raise unknown("parameter", strangers[0], sorted(declared))
+        raise unknown("parameter", strangers[0], sorted(defaults))
+    for name, value in given.items():
+        if isinstance(defaults.get(name), bool) and isinstance(value, str) and value.lower() in ("false", "no", "off"):
+            raise InputError(f"{name}: papermill passes {value} as text, which counts as true. Write False.")
     return given
 
 
@@ -51,7 +56,7 @@ def notebook() -> tuple[str, Entry]:
     given, source = injected(), _source()
     if source:
         path = private.relative(source)
-        return source.stem, Entry(source=path, sha256=file_sha256(source), parameters=given, reads=[path])
+        return source.stem, Entry(source=path, sha256=fingerprint(_own_cells(source)), parameters=given, reads=[path])
     digest = fingerprint([cell for cell in cells() if not cell.startswith(_INJECTED)])
     return f"notebook-{digest[:8]}", Entry(source="", sha256=digest, parameters=given)
 
@@ -75,22 +80,29 @@ def _source() -> Path | None:
         found = [Path(os.environ.get("JPY_SESSION_NAME", "")).name]
     else:
         run = {cell for cell in cells() if not cell.startswith(_INJECTED)}
-        words = psutil.Process(os.getppid()).cmdline()
-        found = [word for word in words if word.endswith(".ipynb") and run <= _own_cells(Path(word))]
+        words = [word for word in psutil.Process(os.getppid()).cmdline() if word.endswith(".ipynb")]
+        paths = [Path(folder, word) for word in words for folder in ("", os.environ.get("PWD", ""))]  # before --cwd
+        found = [str(path) for path in paths if run <= set(_own_cells(path))]
     return next((Path(path) for path in found if Path(path).is_file()), None)
 
 
-def _own_cells(path: Path) -> set[str]:
-    with suppress(OSError, ValueError, KeyError):
-        every = json.loads(path.read_bytes())["cells"]
-        own = [cell for cell in every if "injected-parameters" not in cell["metadata"].get("tags", ())]
-        return {"".join(cell["source"]).strip() for cell in own}
-    return set()
+def _own_cells(path: Path) -> list[str]:
+    import jupytext  # it takes a moment, and only a kernel without a brief needs it
+
+    with suppress(OSError, ValueError):
+        return own_cells(jupytext.read(path))
+    return []
+
+
+def own_cells(notebook: Any) -> list[str]:
+    """What its author wrote, whether or not it has been executed."""
+    added = {"injected-parameters", "papermill-error-cell-tag"}
+    return [cell.source.strip() for cell in notebook.cells if not added.intersection(cell.metadata.get("tags", ()))]
 
 
 def _find_injected(run: list[str], source: Path | None) -> tuple[int, dict[str, Any]]:
     """The cell's place and its values. It is not in the source, and uses no name but `float`, as in `float('inf')`."""
-    own = _own_cells(source) if source else set()
+    own = _own_cells(source) if source else []
     for place, cell in reversed(list(enumerate(run))):
         if is_unattended() and cell.startswith(_INJECTED) and cell not in own:
             with suppress(NameError, ImportError, SyntaxError):

@@ -40,6 +40,7 @@ def papermill(source, *arguments):
     ("parameters", "given", "message"),
     [
         (SETTINGS, ["backbone", "mine.csv"], "Did you mean 'backbones'"),
+        ("flag = True", ["flag", "false"], "Write False"),
         (SETTINGS, ["seed", 7], "would ignore seed"),
         ('j = 1\n# %% tags=["parameters"]\nk = 0.5', ["k", 0.7], "Unknown parameter 'k'"),
     ],
@@ -68,7 +69,7 @@ def test_a_grid_into_one_folder_is_never_mixed_and_can_be_collected_and_repeated
     assert [value(f"results/tables/{name}.csv") for name in "tuv"] == [0.2, 30, 5]
 
 
-def test_a_rerun_that_fails_halfway_costs_no_earlier_result():
+def test_a_rerun_that_fails_halfway_costs_no_earlier_result(cvu):
     fails = "# %%\nassert not __import__('os').path.exists('fail')\n"
     assert papermill(ipynb("a", START + table(1) + fails + table(2, "'u'")))[0] == 0
     before = contents("saved")
@@ -80,6 +81,41 @@ def test_a_rerun_that_fails_halfway_costs_no_earlier_result():
         1,
         2,
     ]
+    assert "a failed" in cvu("collect", "all", "saved")[1]
+    Path("fail").unlink()
+    assert (papermill("a.ipynb")[0], cvu("collect", "all", "saved")[0]) == (0, 0)
+
+
+def test_the_same_run_under_papermill_leaves_the_commands_report(cvu, no_kernel):
+    assert cvu("run", ipynb("a", TWO_TABLES), "--out", "saved")[0] == 0
+    before = contents("saved")
+    assert (papermill("a.ipynb")[0], contents("saved")) == (0, before)
+
+
+def test_the_source_is_known_with_another_working_folder_and_when_it_is_its_own_output(monkeypatch):
+    Path("sub").mkdir()
+    monkeypatch.setenv("PWD", str(Path.cwd()))
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        ipynb("a", TWO_TABLES),
+        "a.ipynb",
+        "--cwd",
+        "sub",
+        "-p",
+        "n_boot",
+        "20",
+    ]
+    for _ in range(2):
+        subprocess.run(command, check=True, capture_output=True)
+    assert (record("sub/saved")["executed"]["a"]["source"], Path("sub/saved/earlier").exists()) == ("../a.ipynb", False)
+
+
+def test_from_python_an_edited_notebook_takes_the_place_of_its_old_tables():
+    for number in (1, 2):
+        library.execute_notebook(ipynb("a", table(number)), None)
+    assert [value(f"saved/{folder}tables/t.csv") for folder in ("", "earlier/1/")] == [2, 1]
 
 
 def test_papermill_and_the_command_save_the_same_and_share_a_folder(cvu, no_kernel):

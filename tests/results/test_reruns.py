@@ -200,6 +200,8 @@ def test_a_secret_parameter_is_refused_first_and_not_echoed(cvu, name, secret):
         ("client", {"headers": ["Bearer MADEUP"]}, True),
         ("url", "https://example.invalid/v1?api_key=MADEUP", True),
         ("PASSWORD", 1234, True),
+        ("headers", {"Authorization": "Basic MADEUP"}, True),
+        ("photos", "hf_oxford_pets", False),
         ("token", "yes", False),
         ("max_tokens", 1000, False),
         ("api_key", "", False),
@@ -283,3 +285,34 @@ def test_a_script_that_a_notebook_starts_adds_its_tables_and_leaves_the_record_a
     assert cvu("run", notebook("a.py", START + table("k") + child, "k = 0.5"), "-p", "k", "inf")[0] == 0
     assert [value(f"results/tables/{name}.csv") for name in "tu"] == [float("inf"), 2]
     assert (record()["parameters"]["epsilon"], record()["executed"]["a"]["parameters"]) == (0.05, {"k": float("inf")})
+
+
+def test_a_path_given_to_a_repeat_never_starts_from_another_folder(cvu, project, monkeypatch):
+    monkeypatch.chdir("..")
+    repeat = ["run", "--repeat", "project/results/provenance.json"]
+    status, printed = cvu(*repeat, "-p", "utilities", "u.csv")
+    assert (status, "Go there" in printed, cvu(*repeat, "-p", "epsilon", 0.2)[0]) == (2, True, 0)
+
+
+def test_absolute_paths_among_a_notebooks_own_parameters_are_the_same_run_and_repeat(cvu, project):
+    for path in (Path.home() / "x.txt", Path.cwd() / "y.txt"):
+        path.write_text("2")
+    Path("given.yaml").write_text(f"files: [{Path.home()}/x.txt, {Path.cwd()}/y.txt]", "utf-8")
+    notebook("c.py", table("sum(int(open(file).read()) for file in files)", "'v'"), "files = []")
+    assert [cvu("run", "c.py", "-f", "given.yaml")[0] for _ in range(2)] == [0, 0]
+    assert (Path("results/earlier").exists(), cvu(*REPEAT, "c.py")[0], value("again/tables/v.csv")) == (False, 0, 4)
+
+
+def test_a_further_backbone_that_has_changed_makes_another_run(cvu, project):
+    code = "from cvu.notebook import include\n" + START + "include(run, 'py:scorer.py:score')\n"
+    notebook("c.py", code + table(1, "'v'"), "study = 'data/study.yaml'\nbackbones = 'synthetic:ideal'")
+    for divisor in ("5", "6"):
+        Path("scorer.py").write_text(SCORER.replace("/ 5", f"/ {divisor}"))
+        assert cvu("run", "c.py", "--out", "other")[0] == 0
+    assert Path("other/earlier/1/tables/v.csv").exists()
+
+
+def test_a_notebook_replaces_its_own_results_but_not_those_of_a_namesake(cvu, no_kernel):
+    for source, number in [("a/m.py", 1), ("a/m.py", 2), ("b/m.py", 3)]:
+        assert cvu("run", notebook(source, table(number)))[0] == 0
+    assert sorted(map(value, Path("results").rglob("t.csv"))) == [2, 3]
