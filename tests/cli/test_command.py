@@ -1,6 +1,7 @@
 import json
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -261,8 +262,9 @@ def test_ctrl_c_in_a_destructor_still_stops_the_command(cvu, monkeypatch):
 def test_no_kernel_outlives_an_interrupted_run(spawn, stop):
     process = spawn("run", 13, "-p", "n_boot", 200_000)
     deadline, kernels = time.monotonic() + 120, []
-    while time.monotonic() < deadline and not any(kernel.cpu_times().user > 2 for kernel in kernels):
-        kernels = psutil.Process(process.pid).children()
+    while time.monotonic() < deadline and not kernels:
+        with suppress(psutil.NoSuchProcess):  # libraries start helpers that end at once
+            kernels = [child for child in psutil.Process(process.pid).children() if child.cpu_times().user > 2]
         time.sleep(0.1)
     assert kernels
     process.send_signal(stop)
