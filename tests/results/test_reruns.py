@@ -163,7 +163,7 @@ def test_a_copy_of_a_scorer_is_another_scorer(cvu, project, monkeypatch):
     assert len(Path("calls").read_text()) > 400
 
 
-@pytest.mark.parametrize("out", ["../shared", "../../../outside"])
+@pytest.mark.parametrize("out", ["../beside", "../../../outside"])
 def test_the_home_folder_is_in_no_result(cvu, project, out):
     home = Path.home()
     shutil.copy("u.csv", home)
