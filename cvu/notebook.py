@@ -56,7 +56,7 @@ def start(
     >>> run = start(backbones="siglip", study={"scenes_per_regime": 10}, seed=7)
     This run: siglip; wording T1; margin ε = 0.05. The main study has 40 scenes of 25 objects, from seed 7. ...
     """
-    parameters = Parameters.of(**parameters_in(locals()))
+    parameters = Parameters.among(locals())
     run = Experiment.load(parameters)
     marks.VALID.update(validity.valid(run))
     for text in validity.cautions(run):

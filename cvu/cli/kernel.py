@@ -23,7 +23,8 @@ from cvu.results import private
 _LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
 # Our matrices gain little from threads. With one each, kernels share the cores, and no sum depends on their number.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
-_IMPORTS = "--IPKernelApp.exec_lines=import cvu.notebook, cvu.plots"  # a user's notebook may have to come first
+# Done while a kernel waits its turn. Only for our notebooks, since a user's may set variables before it imports.
+_IMPORTS = "--IPKernelApp.exec_lines=import cvu.notebook, cvu.plots"
 _GRACE = 5  # seconds in which an interrupted kernel can store what it has scored
 
 
