@@ -19,7 +19,10 @@ from cvu.study.settings import Study, paper_study, spelled_out
 from cvu.study.stimuli import Stimuli
 
 MANIFEST = "protocol/manifest.json"
-_PLANS = ("claims.yaml", "extensions.md", "generative.md", "evidence.md", "counting.md", "later.yaml", "objects.csv")
+_PLANS = (
+    "claims.yaml", "extensions.md", "generative.md", "evidence.md", "counting.md", "later.yaml", "objects.csv",
+    "fair_tests.md",
+)  # fmt: skip
 NOT_GENERATED = ("study.yaml", *(f"protocol/{name}" for name in _PLANS), "photographs/crops.csv")
 
 
