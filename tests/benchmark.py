@@ -39,7 +39,7 @@ from cvu.scores import MODES, Scores
 from cvu.study import paper_study
 from cvu.study.scenes import generate
 from cvu.study.settings import load_study
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import PROBE, Stimuli
 
 SIGLIP = PRESETS["siglip"]  # by its hub name, so that the shipped scores are not used
 LITERAL_SCENES = [0, 799]
@@ -138,32 +138,39 @@ def generative():
     import torch
     from literal import PlainAnswers, folder_of
 
+    from cvu.backbones.adapters.passes import PrefixTree
+
     plain, stimuli = PlainAnswers(folder_of("smolvlm")), Stimuli(paper_study())
     queries = stimuli.queries_of(["T1"])
     questions = [*map(stimuli.study.ask, stimuli.queries["query"][queries])]
     with clock() as loading:
         answerer = Generative(parse("smolvlm"), Parameters(device="cpu")).answerer
         answerer.check(stimuli.picture(0), questions)
-    inner, fed = answerer.model.model, []
-    inner.text_model.register_forward_pre_hook(
-        lambda _, __, given: fed.append(given["inputs_embeds"]), with_kwargs=True
-    )
+    inner, prompts = answerer.model.model, answerer.prompts
+    probes = [*map(stimuli.study.ask, stimuli.queries["query"][stimuli.queries_of([PROBE])])]
+    texts = prompts.tokens(questions)
+    of_the_picture = prompts.inputs(stimuli.picture(0), questions[0])["input_ids"].shape[1] - len(texts[0])
+    n_tokens = of_the_picture + len(PrefixTree.of(texts).tokens)  # the fewest that any way has to read
+    tokens = torch.randn(n_tokens // 8, 8, inner.text_model.config.hidden_size)  # rows this short cost no attention
     spent, error = Counter(), 0
     for crop in SAMPLED_CROPS:
         picture, sample = stimuli.picture(crop), range(crop % 36, len(questions), 36)
-        fed.clear()
         with clock() as fast:
             yes, no = answerer.answer(picture, questions).T
-        tokens = torch.cat(fed, 1)
+        with clock() as preparing:
+            prompts.inputs(picture, questions[0]), prompts.tokens(questions)
         inputs = [plain.inputs(picture, questions[k]) for k in sample]
         with torch.inference_mode():
+            with clock() as bare:
+                inner.get_image_features(inputs[0]["pixel_values"])
+                inner.text_model(inputs_embeds=tokens)
             with clock() as passes:
                 logits = [plain.model(**each, logits_to_keep=1).logits for each in inputs]
-            with clock() as bare:  # in rows of eight, so that attention costs next to nothing
-                inner.get_image_features(inputs[0]["pixel_values"])
-                inner.text_model(inputs_embeds=tokens[0, : tokens.shape[1] // 8 * 8].unflatten(0, (-1, 8)))
+        with clock() as fair:
+            answerer.answer(picture, probes)
         error = max(error, *(abs(plain.read(each) - (yes - no)[k]) for each, k in zip(logits, sample)))
         spent.update(fast=fast.seconds, bare=bare.seconds, plain=passes.seconds * len(questions) / len(sample))
+        spent.update(preparing=preparing.seconds, fair=fair.seconds)
     fast, bare, whole = (spent[side] * len(stimuli.crops) / len(SAMPLED_CROPS) for side in ("fast", "bare", "plain"))
     ours = fast + loading.seconds
     report(
@@ -175,11 +182,13 @@ def generative():
     )
     report(
         f"The same without loading: {fast / 60:.1f} min",
-        f"The vision tower and {tokens.shape[1]:,} bare tokens for each picture: {bare / 60:.1f} min",
-        f"{fast / bare:.2f}×",
-        "",
-        None,
+        f"The vision tower and {n_tokens:,} bare tokens for each picture: {bare / 60:.1f} min",
+        f"{fast / bare:.2f}×, of which {spent['preparing'] / spent['bare']:.2f} is its processor",
+        "1.1×",
+        fast <= 1.1 * bare,
     )
+    share = spent["fair"] / spent["fast"]
+    report(f"`probes:smolvlm`: {share * fast / 60:.1f} min", "One wording", f"{share:.2f}×", "", None)
 
 
 def generative_memory():
