@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from cvu import lattice
 from cvu._io.errors import InputError, unknown
 from cvu.backbones import observers
-from cvu.backbones.opening import open_all, open_one, parse_all
+from cvu.backbones.names import Backbone
+from cvu.backbones.opening import distinctly_named, open_all, open_one, parse_all
 from cvu.backbones.scorer import Scorer, score_all
 from cvu.bootstrap import N_SCENES, Bootstrap
 from cvu.parameters import Parameters
@@ -21,7 +22,7 @@ from cvu.scores import MODES, Scores
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes, generate
 from cvu.study.settings import Study
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import EVERY_PROBE, Stimuli
 
 Condition = tuple[str, str]  # backbone and mode
 CONDITION = ["backbone", "mode"]
@@ -177,16 +178,18 @@ class Experiment:
         A preset may be a notebook's default, so a slow one scores nothing, unless it was given as a parameter or is
         scored `on_request`.
         """
-        given = Parameters.of(backbones=backbone or ()).backbones
-        if len(named := parse_all(given)) != 1:
-            raise InputError(f"Name one backbone (got {backbone!r:.80}).")
+        named = one_backbone(backbone)
+        return self.with_backbone(named, may_score=on_request or is_asked_for(backbone, named))
+
+    def with_backbone(self, backbone: Backbone, *, may_score: bool) -> "Experiment":
+        """As `of_backbone`. Unless it `may_score`, a slow one gives only what is shipped or stored."""
         for scorer in self.scorers:
-            if replace(scorer.backbone, name="") == replace(named[0], name=""):
+            if replace(scorer.backbone, name="") == replace(backbone, name=""):
                 return self.with_scores({scorer.backbone.name: self.scores[scorer.backbone.name]})
-        parse_all([*self.parameters.backbones, *given])  # refuses a name that is taken
+        distinctly_named([*(scorer.backbone for scorer in self.scorers), backbone])
         record = journal.current()
-        is_asked_for = on_request or not named[0].preset or backbone in record.given.values()
-        scorer = open_one(named[0], self.parameters.allowing("the study" if is_asked_for else "nothing"))
+        may_score |= backbone.name in record.repeating
+        scorer = open_one(backbone, self.parameters.allowing("the study" if may_score else "nothing"))
         record.check([scorer])
         wordings = self.parameters.wordings_with(self.template) if self.parameters.wordings else {self.template}
         ((name, (table,)),) = score_all([scorer], [self.stimuli], wordings).items()
@@ -206,6 +209,16 @@ class Experiment:
             return bare
         stimuli = Stimuli(bare.study)
         return bare.with_scores(observers.labelled({name: make(stimuli) for name, make in makers.items()}))
+
+
+def one_backbone(given: Any) -> Backbone:
+    if len(named := parse_all(Parameters.of(backbones=given or ()).backbones)) != 1:
+        raise InputError(f"Name one backbone (got {given!r:.80}).")
+    return named[0]
+
+
+def is_asked_for(given: Any, backbone: Backbone) -> bool:
+    return not backbone.core.preset or given in journal.current().given.values()
 
 
 def _opened(parameters: Parameters) -> tuple[Stimuli, tuple[Scorer, ...]]:
@@ -234,7 +247,10 @@ def primary_template(parameters: Parameters, scores: Mapping[str, Scores]) -> st
     for name, table in scores.items():
         if not table.templates:
             example = table.stimuli.queries["query"].iat[0]
-            raise InputError(f"{name} scores none of the study's wordings. Its queries should read like '{example}'.")
+            advice = f"Its queries should read like '{example}'."
+            if table.covers(EVERY_PROBE):
+                advice = "It has the probes alone, so write probes: in front of it."
+            raise InputError(table.why_unscored or f"{name} scores none of the study's wordings. {advice}")
         shared = [template for template in table.templates if shared is None or template in shared]
         if not shared or (parameters.template not in shared and parameters.template != "T1"):
             raise InputError(

@@ -8,6 +8,7 @@ import base64
 import html
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -25,7 +26,7 @@ from cvu.display import marks, tables
 from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
 from cvu.display.prose import listed
-from cvu.experiment import Experiment
+from cvu.experiment import Experiment, is_asked_for, one_backbone
 from cvu.parameters import Parameters
 from cvu.results import journal
 from cvu.study import Study
@@ -128,12 +129,32 @@ def include(run: Experiment, backbone: Any) -> Experiment:
     model = run.of_backbone(backbone)
     for reason in model.not_run:
         not_run(reason)
-    for name, is_valid in validity.valid(model).items():
-        marks.VALID.update({name: is_valid, CENTRED + name: is_valid})  # centring changes no probe's rank
+    marks.VALID.update(validity.valid(model))
     if model and not model.scores.keys() & run.scores:
         for text in validity.cautions(model):
             caution(text)
     return model
+
+
+def both_questions(run: Experiment, backbone: Any) -> tuple[Experiment, Experiment]:
+    """A backbone asked about whole queries, and about what it can see, each raw and centred.
+
+    Only the question that `backbone` names is paid for. The other is false unless its scores are at hand.
+    """
+    named = one_backbone(backbone)
+    named = named.inner if named.inner and named.kind == "centred" else named
+    if named.inner:
+        plain_name = named.inner.name if named.name == f"probes {named.inner.name}" else f"plain {named.name}"
+        forms = replace(named.inner, name=plain_name), named
+    else:
+        forms = named, named.inside("probes")
+    models = []
+    for form in forms:
+        model = run.with_backbone(form, may_score=form is named and is_asked_for(backbone, named))
+        centred = {CENTRED + name: scores.centred() for name, scores in model.scores.items()}
+        models.append(model.with_scores(model.scores | centred))
+        marks.VALID.update(validity.valid(models[-1]))
+    return models[0], models[1]
 
 
 def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from cvu import lattice
 from cvu._io.errors import InputError
 from cvu.study.scenes import Scenes
-from cvu.study.stimuli import PROBE, Stimuli
+from cvu.study.stimuli import EVERY_PROBE, PROBE, Stimuli
 
 MODES = ("additive", "direct")
 STANDARD_SPREAD = 5.0
@@ -103,6 +103,17 @@ class Scores:
         for wording in self.stimuli.queries["template"].unique():
             queries = self.stimuli.queries_of([wording])
             logit[:, queries] -= logit[:, queries].mean(1, keepdims=True)
+        return replace(self, logit=logit)
+
+    def summed_probes(self, template: str) -> "Scores":
+        """The probes and this one wording, whose logit is now the sum of the probes' over what a picture shows."""
+        stimuli, logit = self.stimuli, np.full_like(self.logit, np.nan)
+        probes, queries = stimuli.queries_of([PROBE]), stimuli.queries_of([template])
+        logit[:, probes] = self.logit[:, probes]
+        if self.covers(EVERY_PROBE):
+            logit[:, queries] = 0
+            for k, is_shown in enumerate(stimuli.shown.T >= 0):
+                logit[:, queries] += is_shown[:, None] * logit[:, stimuli.probe_index(k)[stimuli.asked[queries, k]]]
         return replace(self, logit=logit)
 
     def scale_free(self, template: str) -> "Scores":

@@ -30,9 +30,13 @@ precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
 
 # %%
+import numpy as np
+import pandas as pd
+
 from cvu import conclude, parameters_in, plots, protocol, say, show, show_figure, start
-from cvu.analysis import validity
+from cvu.analysis import contrast, validity
 from cvu.display.prose import extent, how_many, whether
+from cvu.experiment import stacked
 from cvu.notebook import needs
 from cvu.study import is_frozen
 from cvu.study.scenes import count_table
@@ -99,6 +103,48 @@ show(counts, "regime_examples", "Candidates that match the target in each state 
 # %%
 show(validity.oracle_predictions(run), "oracle_predictions", "The oracle's reversals.")
 say(f"{run.scenes.positive.sum():,} of the {len(run.scenes):,} scenes are oracle-positive.")
+
+# %% [markdown]
+# The regimes differ in more than their overlaps. A count for one cue may occur in only one kind of scene, and so give
+# the label away. Then a model could seem to follow the design by reacting to that count. To see how much this matters,
+# we also take the next notebook's measure, Γ, on just the scenes whose count occurs under both labels. It is the share
+# of positive scenes in which a model has a reversal, minus that of negative ones. (This check came after the results.)
+
+# %%
+labels, unsettled, rows = pd.Series(run.scenes.positive), {}, []
+for k, cue in enumerate(run.names):
+    share_positive = labels.groupby(run.scenes.counts[:, 1 << k]).transform("mean")
+    is_open = share_positive.between(0, 1, inclusive="neither").to_numpy()
+    rows.append((cue, (~is_open).sum(), 100 * np.maximum(share_positive, 1 - share_positive).mean()))
+    if is_open.any():
+        unsettled[cue] = contrast.confirmation(run, run.scenes[is_open])
+tells = pd.DataFrame(rows, columns=["count", "scenes whose label it settles", "labels_guessed"])
+show(tells, "count_tells", "How far one count gives the label away.")
+say(
+    f"One count settles the label in {extent(tells.iloc[:, 1], 0)} of the {len(run.scenes):,} scenes, depending on the cue, "
+    f"and guessing from it is right in {extent(tells.labels_guessed, 0, '%')}."
+)
+unsettled = needs(unsettled, "Each count settles every label, so no scenes are left to compare.")
+
+# %%
+rest = stacked(unsettled, "count")
+show(
+    rest,
+    "gamma_where_unsettled",
+    "Γ on the scenes that a count leaves open.",
+    across="count",
+    values="gamma",
+    fold=True,
+)
+conclude(
+    whether(
+        rest,
+        rest.low > 0,
+        "The contrast does not rest on one count",
+        "No contrast is shown where one count leaves the label open",
+    ),
+    f"Where a count occurs under both labels, Γ is {extent(rest.gamma, 0)}, against {extent(contrast.confirmation(run).gamma, 0)} in all the scenes.",
+)
 
 # %% [markdown]
 # ## The freeze

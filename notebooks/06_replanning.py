@@ -143,4 +143,5 @@ conclude(
 # %% [markdown]
 # Read these gains with care. Positive scenes are built so that commit-once is wrong, which makes it easy
 # to beat. [Notebook 10](10_reference_observers.ipynb) shows what a coin flip, a fixed rule and a wrong
-# query gain against it.
+# query gain against it. Both policies here also *peek*: they see what each cue would add before they take it.
+# [Notebook 13](13_learned_selector.ipynb) asks what is left for a policy that cannot.

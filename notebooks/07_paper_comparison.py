@@ -31,9 +31,9 @@ import numpy as np
 import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import paper, validity, verdicts
+from cvu.analysis import paper, replanning, validity, verdicts
 from cvu.backbones import observers
-from cvu.display.prose import extent, how_many, listed
+from cvu.display.prose import extent, how_many, listed, whether
 from cvu.display.tables import beside_paper
 from cvu.notebook import caution, needs, not_run
 from cvu.study import is_frozen
@@ -52,13 +52,15 @@ if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
 # ## The claims
 #
 # Each claim has a rule, written down and hashed before any scoring. Where the paper gives no threshold, the
-# threshold is ours. Three things were **added after the results were seen**, and change none of those verdicts:
+# threshold is ours. Four things were **added after the results were seen**, and change none of those verdicts:
 #
 # - **Two yardsticks.** The *ideal* detector matches attributes perfectly, and *noise* scores at random. A claim
 #   that holds for noise is no test of a model. One that fails for the ideal detector needs either other scenes
 #   than ours, or drawings that are hard to read.
 # - **Undecided** marks a verdict that could as well be the opposite: its estimate is within its interval of the
 #   threshold, or its test is at the ceiling, or it holds only because nothing was found.
+# - **A wrong query** goes through the test of transfer too. Where it passes, "holds" does not show that the cues were
+#   chosen for the right reason.
 # - **Two claims** that had no rule, marked *later*.
 
 # %%
@@ -71,7 +73,15 @@ for name in ["ideal", "noise"]:  # each alone, since one rule looks at transfers
 judged = pd.concat(judged).drop_duplicates(["claim", "backbone"], keep="last")  # a yardstick may be among the backbones
 
 # %%
-marked = judged.assign(verdict=judged.verdict + np.where(judged.decided, "", " (undecided)"))
+control = replanning.under_wrong_queries(run)  # Table 5, with each scene asked for something that it lacks
+misled = paper.verdicts(run, results | {"table5": control}) if len(control) else judged[:0]
+misled = misled[misled.claim.isin(paper.claims().query("table == 'table5'").claim) & (misled.verdict == paper.HOLDS)]
+judged["wrong_query_too"] = judged.set_index(["claim", "backbone", "verdict"]).index.isin(
+    list(misled.iloc[:, :3].itertuples(index=False))
+)
+
+notes = np.select([judged.wrong_query_too, ~judged.decided], [" (also for a wrong query)", " (undecided)"], "")
+marked = judged.assign(verdict=judged.verdict + notes)
 wide = marked.pivot(index="claim", columns="backbone", values="verdict")
 wide = wide.loc[judged.claim.unique(), judged.backbone.unique()].reset_index()
 show(judged, "verdicts_in_context", "The verdict on each claim.", text=wide)
@@ -126,8 +136,7 @@ caption = "Our number minus the paper's, where the paper gives an interval. A ba
 show_figure(plots.against_paper(both), "against_paper", caption)
 
 # %%
-gap = both.ours - both.paper
-misses = gap.abs() > np.hypot(both.ours_high - both.ours_low, both.paper_high - both.paper_low) / 2
+gap, misses = both.ours - both.paper, both.differs.astype(bool)
 higher, lower = (both.quantity[misses & side].map("“{}”".format) for side in (gap > 0, gap < 0))
 conclude(
     "Not all the numbers reproduce." if misses.any() else "The numbers are within sampling error of the paper's.",
@@ -189,3 +198,17 @@ for backbone, own in tested[~tested.backbone.isin(invalid)].groupby("backbone", 
     summaries.setdefault(text, []).append(backbone)
 for text, names in summaries.items():
     conclude(f"{listed(names)}:", text)
+
+# %%
+control = needs(control, "These scenes have no wrong queries to test the transfer with.")
+
+# %%
+conclude(
+    whether(
+        control,
+        control.low > 0,
+        "A wrong query passes the test of transfer too",
+        "A wrong query does not pass the test of transfer",
+    ),
+    f"With a query that describes nothing in the scene, replanning gains clearly in {how_many(control.low > 0, 'transfers')}. The paper's test asks for no more than that.",
+)

@@ -44,11 +44,12 @@ run = start(**parameters_in(globals()))
 # Γ depends on how sharp a model's softmax is as well as on what it sees. The **scale-free Γ** removes
 # that, by first rescaling each model's logits to the same spread. Beside the two we put plain accuracy, the
 # opportunity gain of [notebook 6](06_replanning.ipynb), and the **oracle tracking** of [notebook
-# 17](17_counting.ipynb): a slope and a correlation, which are both 1 if a model's leads move just as the oracle's do.
+# 17](17_counting.ipynb): the correlation of a model's later leads with the oracle's, and the error in how far they move.
 
 # %%
 draws = comparison.headline_draws(run)  # {measure: one row for each resample}
-draws |= {f"tracking {name}": values for name, values in tracking.draws(run).items()}
+tracked = tracking.draws(run)
+draws |= {"later lead (correlation)": tracked["later_correlation"], "RMS error (nats)": tracked["rms"]}
 measures = comparison.summarise(draws, len(run.scenes), run.scenes.n_scarcer)
 
 layout = {"hue": "mode", "panel": "measure", "own_scales": True, "most": 3}

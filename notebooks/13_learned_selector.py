@@ -154,6 +154,11 @@ conclude(
 )
 
 # %% [markdown]
+# How can [notebook 6](06_replanning.ipynb) find a gain where little can be learned? It *peeks* at what each second cue
+# would add, and it is set against commit-once, which the built scenes make wrong. Here a policy sees only what the
+# first cue showed, and has to beat the best fixed rule. The best cue can change from scene to scene, while nothing in
+# view says how.
+#
 # ## A world in which replanning can be learned
 #
 # So we build one. The first attribute is always the strongest. In half of the scenes it makes the second

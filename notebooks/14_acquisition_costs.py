@@ -36,6 +36,8 @@ from cvu import conclude, lattice, parameters_in, plots, policies, say, show, sh
 from cvu.analysis import costs as costing
 from cvu.analysis.selection import evidence_of
 from cvu.display.prose import extent, how_many, listed, reliable, whether
+from cvu.experiment import stacked
+from cvu.notebook import announce, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -116,9 +118,25 @@ show(
 )
 
 # %% [markdown]
+# ## When is one order not enough?
+#
+# In the built-in scenes, one cue's count says nothing about which to take next ([notebook 13](13_learned_selector.ipynb)),
+# so an order has little to adapt to. We also try random scenes, and that notebook's *tell-tale* ones, in which the first
+# cue always tells. (This was added after the results above were seen.)
+
+# %%
+tell_tale = run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF)
+announce(tell_tale, "Tell-tale scenes", validity_too=False)
+others = {"random": run.vary(designs.undesigned), "tell-tale": tell_tale}
+priced = {kind: costing.outcomes(each, cost, [1.0]).drop(columns="price") for kind, each in others.items() if each}
+by_scenes = stacked({"the study's": given} | priced, "scenes").query("policy in ['threshold', 'learned']")
+caption = "Net gain (nats) over the fixed set, in each kind of scene."
+show(by_scenes, "costs_by_scenes", caption, across=["backbone", "mode"], values="over_fixed")
+
+# %% [markdown]
 # ## What to believe
 #
-# All of this is at the given costs.
+# All of this is at the given costs, and in the study's scenes unless it says otherwise.
 
 # %%
 by = {policy: rows.reset_index() for policy, rows in given.groupby("policy")}
@@ -142,8 +160,19 @@ conclude(
     f"Peeking could add {extent(learned.shortfall, 2)} more.",
 )
 
+# %%
+told = needs(dict(list(by_scenes[by_scenes.scenes == "tell-tale"].groupby("policy"))))
+
+# %%
+conclude(
+    whether(
+        told["learned"],
+        told["learned"].over_threshold_low > 0,
+        "Where one cue tells which to take next, one order is not enough",
+        "Even where one cue tells which to take next, a learned order is not shown to do better",
+    ),
+    f"There the learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')} over the fixed set, and the threshold {extent(told['threshold'].over_fixed, 2)}.",
+)
+
 # %% [markdown]
 # A learned policy can also gain by memorising the score table, which it shares with its training scenes.
-#
-# The order has little to offer in the built-in scenes, where one cue's count says nothing about which to take
-# next. [Notebook 13](13_learned_selector.ipynb) shows that, and builds scenes in which it does.

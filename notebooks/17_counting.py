@@ -12,9 +12,9 @@
 # *Beyond the paper.*
 #
 # An encoder scores each object on its own, and knows nothing of states or histories. So where do its reversals
-# come from? This notebook derives them from the counts, shows why Γ is a brittle way to detect them, and offers a
-# steadier measure. All of it came after the first results. Its [plan](../data/protocol/counting.md) says what had
-# been seen by then.
+# come from? This notebook derives them from the counts, shows why Γ is a brittle way to detect them, and tests how
+# closely a model follows the counts. All of it came after the first results. Its [plan](../data/protocol/counting.md),
+# and [that of the tracking test](../data/protocol/fair_tests.md), say what had been seen by then.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -196,7 +196,7 @@ conclude(
 )
 
 # %% [markdown]
-# ## A steadier measure: oracle tracking
+# ## Keeping the numbers: oracle tracking
 #
 # Γ turns each pair of leads into a yes or a no. We can keep the numbers instead. The **shift** is how far the history moves
 # a lead. For the oracle it compares how the two cues' matches survive H:
@@ -217,21 +217,65 @@ slope, intercept = np.polyfit(x, y, deg=1)
 say(f"For {', '.join(condition)}, the slope is {extent([slope], 2)}, from {len(x):,} comparisons.")
 
 # %% [markdown]
-# A **slope** of 1 says that the model's leads move as far as the counts demand, and 0 that they ignore the counts. The
-# **correlation** says how much else moves them. Noise lowers the correlation, and can even raise the slope. So
-# read the two together: very noisy scores can show some slope with no correlation to speak of.
+# A **slope** of 1 says that the model's leads move as far as the counts demand. But a shift has two ends, and d(∅) alone
+# can carry it: a model that ranks single cues well, and combines them badly, still gets a fair slope and correlation. Noise
+# can even raise the slope. So we add the root mean square (**RMS**) of the shift's error, and the correlation of the
+# **later lead**, d(H), with the oracle's.
+#
+# A measure also needs a case that fails it. Ours is the ideal detector, made *blind* to one attribute, which cannot be
+# counting what it does not see. A backbone **follows the counts** if the interval of its later correlation lies above a
+# pass mark, halfway from the best blind detector to 1. Will that hold with varied poses, and with the four attributes of
+# [notebook 15](15_more_evidence.ipynb)?
 
 # %%
-shifts = stacked({name: tracking.points(each) for name, each in looks.items()}, "style")
-labels = {"xlabel": "the oracle's shift (nats)", "ylabel": "the model's shift (nats)"}
-figure = plots.against_diagonal(shifts.query(ONE), "oracle_shift", "shift", panel=["backbone", "style"], **labels)
+four = run.vary(designs.more_attributes)
+announce(four, "Four attributes", validity_too=False)
+trials = looks | ({"four attributes": four} if four and len(run.names) == 3 else {})
+beside_blind = {
+    name: each.with_scores(each.scores | observers.blind_to_each(each.stimuli)) for name, each in trials.items()
+}
+tested = tracking.over(beside_blind, "design")
+
+MEASURES = ["slope", "correlation", "later_correlation", "rms"]
+figure = plots.intervals(tested, "later_correlation", "backbone", hue="mode", panel="design", beside="pass_mark")
 show_figure(
-    figure, "oracle_tracking", "The same comparisons as on the plane above. The dotted line is perfect tracking."
+    figure, "tracking_baseline", "The later lead of each backbone, and of detectors that are blind to an attribute."
+)
+in_the_study = tested[tested.design == "as in the study"].drop(columns="design")
+show(
+    in_the_study.query("mode == 'direct'"),
+    "tracking_in_the_study",
+    "The four measures in the study's own scenes.",
+    values=MEASURES,
+)
+show(
+    tested,
+    "tracking_baseline",
+    "Every design and mode.",
+    values=[*MEASURES, "pass_mark", "follows", "gamma"],
+    fold=True,
 )
 
+# %%
+for design, rows in tested.groupby("design", sort=False):
+    ours, blind = rows[rows.backbone.isin(run.scores)], rows[~rows.backbone.isin(run.scores)]
+    where = "In the study" if design == "as in the study" else f"With {design}"
+    verdict = whether(ours, ours.follows, "the leads follow the counts", "the leads are not shown to follow the counts")
+    conclude(
+        f"{where}, {verdict[0].lower()}{verdict[1:]}",
+        f"The later lead correlates at {extent(ours.later_correlation, 2)}, against {extent(blind.later_correlation, 2)} for the blind detectors and a pass mark of {extent(rows.pass_mark, 2)}. "
+        f"The shift has a slope of {extent(ours.slope, 2)} and an RMS error of {extent(ours.rms, 2, ' nats')}; the blind detectors' error is {extent(blind.rms, 2)}.",
+    )
+
+# %%
+leads = stacked({name: tracking.points(each) for name, each in trials.items()}, "style")
+labels = {"xlabel": "the oracle's later lead (nats)", "ylabel": "the model's (nats)"}
+figure = plots.against_diagonal(leads.query(ONE), "oracle_lead", "lead", panel=["backbone", "style"], **labels)
+show_figure(figure, "oracle_tracking", "Every comparison, in direct mode. The dotted line is perfect tracking.")
+
 # %% [markdown]
-# Is it steadier? We put it beside Γ under every style and reading of notebook 12, and at other temperatures, which
-# divide the logits.
+# Is it steadier than Γ? We put the two side by side under every style and reading of notebook 12, and at other
+# temperatures, which divide the logits.
 
 # %%
 by_style = tracking.over(styles, "style")
@@ -246,7 +290,11 @@ by_scale = tracking.over(scaled | {"scale-free": comparison.scale_free(run)}, "l
 parts = {"style": by_style, "reading": by_reading[by_reading["style"] == "as in the study"], "logits": by_scale}
 choices = pd.concat(table.assign(choice=table[column]) for column, table in parts.items())
 figure = plots.measures(
-    choices, ["gamma", "slope", "correlation"], "choice", hue=["backbone", "mode"], pitch=0.2 + 0.07 * len(run.scores)
+    choices,
+    ["gamma", "later_correlation", "rms"],
+    "choice",
+    hue=["backbone", "mode"],
+    pitch=0.2 + 0.07 * len(run.scores),
 )
 show_figure(
     figure,
@@ -254,21 +302,22 @@ show_figure(
     "One change at a time: the styles, then the readings, then the scale of the logits.",
 )
 
-columns = ["slope", "correlation", "gamma"]
+columns = [*MEASURES, "follows", "gamma"]
 show(by_style, "oracle_tracking", "Oracle tracking and Γ in each style.", values=columns, fold=True)
 show(by_reading, "tracking_by_reading", "The same for every style under every reading.", values=columns, fold=True)
 show(by_scale, "tracking_by_scale", "The same at each scale.", values=columns, fold=True)
 
 # %%
-follows = (by_reading.low > 0.5) & (by_reading.correlation_low > 0.5)
+passes = by_reading.groupby("style", sort=False).follows.all()
 conclude(
     whether(
         by_reading,
-        follows,
-        f"The leads move with the counts{' in every style and reading that was run' if follows.all() else ''}",
-        "The leads are not shown to follow the counts",
+        by_reading.follows,
+        "Across styles and readings, the leads follow the counts",
+        "Across styles and readings, the leads are not shown to follow the counts",
     ),
-    f"The slope is {extent(by_reading.slope, 2)} and the correlation {extent(by_reading.correlation, 2)}, while Γ is {extent(by_reading.gamma, 0)}.",
+    f"The later lead correlates at {extent(by_reading.later_correlation, 2)}, while Γ is {extent(by_reading.gamma, 0)}. "
+    f"Styles that miss the pass mark somewhere: {listed(passes.index[~passes])}.",
 )
 hot, free = (by_scale[by_scale.logits == name].reset_index() for name in ["temperature 16", "scale-free"])
 conclude(
@@ -279,7 +328,7 @@ conclude(
         "Rescaling does not clearly change the slope",
         given=reliable(free, free.low > 0),
     ),
-    f"At temperature 16 the slope is {extent(hot.slope, 2)}, with a correlation of {extent(hot.correlation, 2)}. "
+    f"At temperature 16 the slope is {extent(hot.slope, 2)}, and the later lead correlates at {extent(hot.later_correlation, 2)}. "
     f"A flat softmax cannot count, so compare models at one scale: the scale-free slope is {extent(free.slope, 2)}.",
 )
 
@@ -301,9 +350,8 @@ show(fits, "fitted_observers", "Each backbone as a noisy detector, in logits.")
 # seen a pose and gives a new attribute the mean signal. The yardstick is simply to repeat the main study's Γ.
 
 # %%
-further = {"role balance": run.vary(designs.role_balanced), "four attributes": run.vary(designs.more_attributes)}
-for name, design in further.items():
-    announce(design, name.capitalize(), validity_too=False)
+further = {"role balance": run.vary(designs.role_balanced), "four attributes": four}
+announce(further["role balance"], "Role balance", validity_too=False)
 others = needs({name: each for name, each in (styles | further).items() if each and each is not run})
 
 # %%

@@ -17,12 +17,12 @@
 #
 # $$\text{logit} = \log P(\text{yes}) - \log P(\text{no})$$
 #
-# Everything after that is unchanged. The model still sees one object at a time, and never a history.
+# Everything after that is unchanged, except that the *question* turns out to matter. Our [first
+# plan](../data/protocol/generative.md) asked an unfair one, and found next to nothing. This notebook shows why, asks a
+# fair one, and then tries that on a model which nobody had looked at, under a [second plan](../data/protocol/fair_tests.md).
 #
-# The default is SmolVLM-256M, whose scores are shipped. **Its vision tower is itself a SigLIP.** So it is
-# another kind of model, but no stranger to our encoders, and agreement between them is *not* the paper's
-# claim of transfer between OpenCLIP and SigLIP. The question and the [plan](../data/protocol/generative.md)
-# were frozen before it was scored on these scenes.
+# The default is SmolVLM-256M, whose scores are shipped. **Its vision tower is itself a SigLIP**, so it is another kind
+# of model, but no stranger to our encoders.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -37,273 +37,250 @@ n_boot: int = 10_000  # bootstrap resamples
 device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
 precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
-generative: str = "smolvlm"  # the backbone to set beside the others, such as vlm:./my-model
+generative: str = "smolvlm"  # the backbone to set beside the others, such as probes:vlm:./my-model
 
 # %%
+import numpy as np
 import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import comparison, contrast, families, replanning, semantic, sensitivity, tracking, validity
-from cvu.display import marks
-from cvu.display.prose import answer, extent, how_many, listed
-from cvu.notebook import include, needs
+from cvu.analysis import comparison, contrast, questions, replanning, semantic, tracking, validity
+from cvu.display.prose import extent, how_many, listed
+from cvu.notebook import announce, both_questions, needs
 
 run = start(**parameters_in(globals()))
-model = include(run, generative)
+plain, fair = both_questions(run, generative)  # each has the model's scores, raw and centred, if they are at hand
+for question, each in {"plain": plain, "fair": fair}.items():
+    announce(each, f"The {question} question", validity_too=False)
+model = needs(plain or fair)
 
 # %% [markdown]
-# ## Can it see, and can it search?
+# ## Can it see?
 #
-# A reversal means nothing if the model cannot read the cues, so that comes first. Does it reply with yes
-# or no at all? Can it name each cue, seen alone? The pass mark is halfway from chance to 100%.
+# A reversal means nothing if the model cannot read the cues. So, as in [notebook 1](01_setup_validity.ipynb), we show it
+# each cue alone, and see which *probe* it prefers: "the red object", "the green object" and so on.
 
 # %%
-for line in families.how_asked(model):
-    say(line)
-
-# %%
-twins = families.with_centred(model)  # raw and centred, as the next section explains
-encoders = {name: scores for name, scores in run.scores.items() if name not in twins}
-raw = run.with_scores(model.scores | encoders)
-
-selectivity = validity.selectivity(raw)
+name, scores = next(iter(model.scores.items()))
+selectivity = validity.selectivity(model.with_scores({name: scores}))
 own_cue = selectivity[selectivity.intended].drop(columns=["probe", "intended"])
-show(own_cue, "generative_validity", "Each isolated view, read with the probes of its own attribute.")
+show(own_cue, "generative_validity", "A view passes if it gets halfway from chance to 100%.")
 show(selectivity, "generative_selectivity", "Each view on every attribute.", fold=True)
 
-# %% [markdown]
-# Naming one cue is easier than finding an object by three. With all the evidence in view, how often does
-# the target come first? We give this twice for the generative model, for a reason that follows at once.
-
-# %%
-everyone = run.with_scores(twins | encoders)
-control = contrast.derangement(everyone)
-intact = control[control.queries == "intact"].drop(columns="queries")
-found = ["backbone", "mode", "top1", "top1_low", "top1_high"]
-show(intact[found], "generative_accuracy", "Top-1 accuracy (%) with all the evidence.", across="mode")
-say(f"Guessing would give {100 / run.study.candidates:.1f}%.")
+if answers := model.scorers[0].record().get("model", {}).get("yes_or_no"):
+    say(f"It does answer: on average, yes and no take {answers:.2%} of the probability of its first token.")
 
 # %% [markdown]
-# ## Some pictures get a yes whatever is asked
+# ## Why the plain question fails
 #
-# The search compares *different pictures* under one question. So it suffers if the model simply likes to
-# say yes to some of them. Here is that **yes-bias** at its most extreme: the object with the lowest mean
-# logit over all the queries, and the one with the highest. We ask each for itself, and for the other.
-# The object that is asked for should lead the other, and by about as much in both cases.
+# The **plain question** names the whole query, whatever the picture shows. But most pictures hide something. Shown a red
+# blob, and asked for the red striped triangle, an honest model says no, just as it does to a green blob. An encoder cannot
+# say no: it only measures likeness, and so gives credit for a partial match.
+#
+# Call a picture *fitting* if all that it shows agrees with the query. The search needs those to stand out.
+
 
 # %%
-name, scores = next(iter(raw.scores.items()))
-logit = scores.of_whole_objects(run.template)  # [object, query]
-is_own = run.stimuli.matches(run.template).all(axis=-1)  # where the query describes the object
-queries = run.stimuli.queries["query"].to_numpy()[run.stimuli.queries_of([run.template])]
+def fitting_pictures(model):
+    """How the model's raw logits treat the pictures that fit a query, by the number of attributes in view."""
+    asked, shown = run.stimuli.queries_of([run.template]), run.stimuli.shown
+    logit = next(iter(model.scores.values())).logit[:, asked]  # [picture, query]
+    fits = ((shown[:, None] == run.stimuli.asked[asked]) | (shown[:, None] < 0)).all(axis=-1)
+    rows = []
+    for n_shown in range(1, len(run.names) + 1):
+        among = (shown >= 0).sum(axis=1, keepdims=True) == n_shown
+        fitting, others = logit[among & fits], logit[among & ~fits]
+        rows.append((n_shown, 100 * (fitting > 0).mean(), fitting.mean() - others.mean()))
+    return pd.DataFrame(rows, columns=["attributes shown", "says_yes", "fit_lead"])
 
-bias = logit.mean(axis=1)
-centred = logit - bias[:, None]
 
-objects = [bias.argmin(), bias.argmax()]
-asked = is_own[objects].argmax(axis=1)
-case = pd.DataFrame(
-    [(queries[q], queries[is_own[o].argmax()], logit[o, q], bias[o], centred[o, q]) for q in asked for o in objects],
-    columns=["asked for", "shown", "logit", "its mean", "centred"],
+whole = needs(plain)
+
+# %%
+refusals = fitting_pictures(whole)
+show(refusals, "plain_question", "The plain question, put to fitting pictures.")
+say(
+    f"With one attribute in view, it says yes to {refusals.says_yes.iloc[0]:.0f}% of the fitting pictures, and they lead the others by "
+    f"{extent(refusals.fit_lead[:1], 1, ' logits')}. With all in view, that is {refusals.says_yes.iloc[-1]:.0f}% and {extent(refusals.fit_lead[-1:], 1)}."
 )
-show(case, "yes_bias_case", f"Two objects and two questions, as {name} scores them.")
 
 # %% [markdown]
-# Subtracting each picture's mean is called **centring**, and `centred:` in front of any backbone does it.
-# It uses no labels, but it does use every query of the wording, which a system that is asked one question
-# would not have. So it is a second view of the model, and does not replace the first.
-
-# %%
-figure = plots.yes_bias(families.bias_by_object(everyone))
-caption = "Each column is one whole object. The search is easiest where the orange dots stand above the grey bars. Each panel has its own scale."
-show_figure(figure, "yes_bias", caption)
-show(families.bias(raw), "yes_bias", "The objects' means, and how much of the difference between objects they explain.")
-
-# %% [markdown]
-# ## Do its reversals follow the design?
+# Every reversal starts from what single cues are worth. If those views barely differ, Γ has little to measure, however well
+# the model sees.
 #
-# This is the test of [notebook 2](02_confirmation.ipynb). R+ is the share of scenes with a reversal among
-# those built to have one, R− among the others, and Γ is their difference.
-
-# %%
-gamma = contrast.confirmation(everyone)
-show(gamma, "generative_gamma", "The reversal contrast, raw beside centred.")
-figure = plots.intervals(gamma, "gamma", "backbone", panel="mode")
-show_figure(figure, "generative_gamma", "Γ for each kind of model.")
-
-# %% [markdown]
-# Raw and centred scores share their scenes, so their difference has an interval of its own. A second
-# wording tells whether the result hangs on the first.
-
-# %%
-effect = families.centring_effect(everyone)
-show(effect, "centring_effect", "Γ centred minus Γ raw.", fold=True)
-
-by_wording = contrast.wordings(everyone)
-shared = by_wording[by_wording.template.isin(scores.templates)]
-show(shared, "generative_wordings", "Γ (pp) under each wording.", across="template", values="gamma", fold=True)
-
-# %% [markdown]
-# One more doubt, **added after the results were seen**. A yes-or-no logit may have a smaller range than an
-# encoder's, and Γ depends on that range ([notebook 12](12_design_sensitivity.ipynb)). So we also stretch
-# every backbone's logits to the same spread. Beside Γ we put the oracle tracking of [notebook
-# 17](17_counting.ipynb), whose slope is 1 if a model's leads move as the counts demand, and 0 if they ignore them.
-
-# %%
-stretched = sensitivity.scale_free_gamma(everyone)
-show(stretched, "generative_scale_free", "Γ (pp) as scored, and scale-free.", across="logits", values="gamma")
-tracked = tracking.beside_gamma(comparison.scale_free(everyone))
-show(tracked, "generative_tracking", "Oracle tracking, scale-free.", values=["slope", "correlation"])
-
-# %% [markdown]
-# ## Are they the right reversals?
+# ## Ask about what it can see
 #
-# Γ could be positive for a wrong reason, so the paper's three controls follow. First, the **pairs** of
-# [notebook 3](03_pair_breakdown.ipynb): the oracle names the two cues that should swap.
+# The **fair question** asks about each visible attribute apart, with that attribute's probe, and adds up the logits. A
+# hidden attribute is not asked about. `probes:` in front of any backbone does this. Here is one picture, by hand.
 
 # %%
-pairs = contrast.pair_rates(everyone)
-figure = plots.intervals(
-    pairs, "rate", ["pair", "history"], hue="backbone", panel="mode", beside="oracle", joiner=" after "
-)
-show_figure(figure, "generative_pairs", "How often each pair of cues reverses.")
-show(pairs, "generative_pairs", "The rates in the figure.", fold=True)
-
-pair_level = contrast.pair_level(everyone)
-show(pair_level, "generative_pair_level", "Pairs that the model reverses (%).", across="oracle", values="rate")
-
-# %% [markdown]
-# Second, the **semantic target** of [notebook 4](04_semantic_target.ipynb). In one scene, the best cue
-# should change with what is sought. The baseline is the best that a rule can do without reading the query.
+apart = needs(fair)
 
 # %%
-target = semantic.table4(everyone)
+summed, pictures = next(iter(apart.scores.values())), run.stimuli
+scene = run.scenes[:1]
+crop = pictures.crop_index(scene, 0b011)[0, scene.target[0]]  # its target, with two attributes in view
+query = pictures.query_index(scene, run.template)[0]
+
+probes = [pictures.probe_index(k)[scene.query[0, k]] for k in (0, 1)]
+case = pd.DataFrame({"probe": pictures.queries["query"][probes], "logit": summed.logit[crop, probes]})
+assert np.isclose(case.logit.sum(), summed.logit[crop, query])
+
+seen = listed(pictures.describe(pictures.shown[crop]).values())
 show(
-    target,
-    "generative_semantic_target",
-    "Agreement with the oracle's action.",
-    values=["agreement", "baseline", "improvement"],
+    case,
+    "fair_question",
+    f"The search is for “{pictures.queries['query'][query]}”, and this picture shows only {seen}.",
+)
+alone = fitting_pictures(apart).iloc[0]
+say(
+    f"So its score is {extent([case.logit.sum()], 2)}. With one attribute in view, the model now says yes to {alone.says_yes:.0f}% of the fitting pictures, and they "
+    f"lead by {extent([alone.fit_lead], 1, ' logits')}. Only that lead matters to the search, since a softmax ignores the level."
 )
 
 # %% [markdown]
-# Third, the **derangement** of [notebook 5](05_derangement.ipynb). With another scene's query, the contrast
-# should vanish. A yes-bias is the same under any query, so this control matters more here than for an encoder.
+# One nuisance remains. The search compares *different pictures* under one query, and some pictures get a yes more readily
+# whatever is asked. **Centring** subtracts each picture's mean over the queries, and `centred:` in front of a backbone
+# does it. It uses no labels, but it does use every query, which a system that is asked just one would not have. So we
+# give the raw scores too.
+#
+# Now the test of [notebook 2](02_confirmation.ipynb). Γ is the share of scenes with a reversal among those built to have
+# one, minus that among the others. Its control is that of [notebook 5](05_derangement.ipynb): with a *deranged* query,
+# which describes nothing in the scene, the contrast should vanish.
 
 # %%
-deranged = control[control.queries == "deranged"].drop(columns="queries")
+results = needs(questions.results(plain, fair))
+
+# %%
+figure = plots.intervals(results, "gamma", ["question", "logits"], hue="queries", panel="mode")
+show_figure(
+    figure, "generative_gamma", f"Γ for {name.removeprefix('probes ')} under each question, beside its control."
+)
+
+others = {other: each for other, each in run.scores.items() if other not in plain.scores | fair.scores}
+everyone = run.with_scores(plain.scores | fair.scores | others)
 show(
-    deranged,
+    contrast.confirmation(everyone),
+    "generative_gamma",
+    "Γ, beside that of the other backbones.",
+    across="mode",
+    values="gamma",
+)
+show(
+    results,
     "generative_derangement",
-    "With a query that describes nothing in the scene.",
-    values=["rr_positive", "rr_negative", "gamma", "top1"],
+    "The figure's numbers, and how often the target is found.",
+    values=["gamma", "top1"],
+    fold=True,
 )
 
 # %% [markdown]
-# ## Does replanning transfer between the two kinds?
+# ## Does it hold for a model that nobody had looked at?
 #
-# As in [notebook 6](06_replanning.ipynb), one model chooses the cues and another judges the choice. The
-# gain is that of reranking after the first cue, over keeping the first ranking, in the *judge's* nats.
-#
-# That is easy to beat, so two baselines stand beside it: a random second cue, and a fixed rule that takes the
-# last attribute second, which these scenes flatter. The table also has replanning under deranged queries. That is
-# another task, on another scale, so only its sign can be compared.
+# We thought of the fair question after the plain one had failed, and tried it on the same model. That can find an
+# explanation, but cannot confirm it. So we froze three predictions for SmolVLM-500M's centred scores, and only then scored
+# it. All three have to hold in both modes, and the model has to pass the validity check, or there is no verdict.
 
 # %%
-transfer = needs(families.transfer(everyone, twins), "Transfer needs the generative model and one other backbone.")
+unseen = both_questions(run, questions.CONFIRMING)
+reason = f"{questions.CONFIRMING} has no scores for this study's pictures, wording and question."
+predicted = needs(questions.predictions(*unseen), reason)
 
 # %%
-gains = replanning.beside_baselines(transfer.query("rule != 'deranged queries'"))
-layout = {"hue": "rule", "panel": "source_mode", "joiner": " → ", "xlabel": "gain over commit-once (the judge's nats)"}
-figure = plots.intervals(gains, "gain", ["source_backbone", "target_backbone"], **layout)
-show_figure(figure, "generative_replanning", "The model before the arrow chooses, and the one after it judges.")
-show(transfer, "generative_replanning", "Each baseline, and replanning's paired difference from it.", fold=True)
+show(
+    predicted,
+    "generative_predictions",
+    "The frozen predictions. In the last, the number is the rise in Γ.",
+    across="mode",
+)
+confirming = questions.results(*unseen)
+figure = plots.intervals(confirming, "gamma", ["question", "logits"], hue="queries", panel="mode")
+show_figure(figure, "generative_confirmation", f"The same figure for {questions.CONFIRMING}.")
+show(confirming, "generative_confirmation", "Its numbers.", values=["gamma", "top1"], fold=True)
+
+# %% [markdown]
+# And can it see? Here are the single cues that it misreads, if there are any.
+
+# %%
+raw = confirming.query("question == 'fair'").backbone.iloc[0]
+checked = run.with_scores({raw: unseen[1].scores[raw]})
+misread = validity.probe_leads(checked).query("probe_lead < 0")
+show(misread, "generative_misread", "Each value whose own probe loses to a rival.")
+for failure in validity.failed_views(checked).values():
+    say(
+        f"It fails the validity check ({'; '.join(failure)}). That check compares probes on one picture, while the search compares pictures under one probe, "
+        "so a liking for one probe can fail it and do the search no harm. But we saw that only afterwards, and the rule stands."
+    )
+
+# %% [markdown]
+# ## The first plan's other tests
+#
+# It also called for the paper's further tests, which are folded here under each question: the pairs of [notebook
+# 3](03_pair_breakdown.ipynb), the targets of [4](04_semantic_target.ipynb), and the replanning of [6](06_replanning.ipynb),
+# where one kind of model chooses and the other judges. The last table came later. It stretches all logits to one scale, and
+# applies the oracle tracking of [notebook 17](17_counting.ipynb).
+
+# %%
+ours = everyone.with_scores(plain.scores | fair.scores)
+centring = pd.concat(questions.gamma_difference(each, *reversed(each.scores)) for each in (plain, fair) if each)
+show(centring, "centring_effect", "Γ centred minus Γ raw.", fold=True)
+show(
+    contrast.wordings(ours),
+    "generative_wordings",
+    "Γ (pp) under each wording.",
+    across="template",
+    values="gamma",
+    fold=True,
+)
+show(
+    contrast.pair_level(ours),
+    "generative_pair_level",
+    "Pairs that it reverses (%).",
+    across="oracle",
+    values="rate",
+    fold=True,
+)
+
+target = semantic.table4(ours)
+columns = ["agreement", "baseline", "improvement"]
+show(target, "generative_semantic_target", "Agreement with the oracle's best cue.", values=columns, fold=True)
+
+gains = replanning.baselines(everyone)
+gains = gains[gains.source_backbone.isin(others) != gains.target_backbone.isin(others)]
+is_wrong = gains.rule == "deranged queries"  # another task, on another scale, so only its sign can be compared
+gains.loc[is_wrong, ["gain_difference", "low", "high"]] = np.nan
+show(gains, "generative_replanning", "Replanning's gain, and its lead over each baseline.", fold=True)
+
+tracked = tracking.beside_gamma(comparison.scale_free(everyone))
+columns = ["gamma", "later_correlation", "rms", "follows"]
+show(tracked, "generative_tracking", "Γ and oracle tracking, scale-free.", values=columns, fold=True)
+
+# %%
+for question, each in {"plain": plain, "fair": fair}.items():
+    if each and not validity.failed_views(each):
+        picks, follows = target[target.backbone.isin(each.scores)], tracked.follows[tracked.backbone.isin(each.scores)]
+        fixed = gains[
+            gains.rule.str.startswith("best first") & gains.filter(like="backbone").isin(list(each.scores)).any(axis=1)
+        ]
+        beats = f" Replanning beats both commit-once and a fixed rule in {how_many(fixed.eval('gain_low > 0 and low > 0'), 'transfers')}."
+        say(
+            f"Its best cue follows the target in {how_many(picks.low > 0)}, and its leads follow the counts in {follows.sum() or 'none'}."
+            + (beats if len(fixed) else ""),
+            lead=f"The {question} question.",
+        )
 
 # %% [markdown]
 # ## What to believe
 
 # %%
-model = needs(model)
-
-
-# %%
-def ours(table):
-    """The generative model's rows, raw and centred."""
-    return table[table.backbone.isin(families.with_centred(model))]
-
-
-def both_ways(table, column, unit=""):
-    rows = ours(table)
-    is_raw = rows.backbone == name
-    return f"{extent(rows[column][is_raw], 1, unit)} raw and {extent(rows[column][~is_raw], 1, unit)} centred"
-
-
-def beside(table, column, unit=""):
-    rows = table[table.backbone.isin(encoders)]
-    return f", against {extent(rows[column], 1, unit)} for {listed(encoders)}" if encoders else ""
-
+conclude(*questions.finding(results))
 
 # %%
-checks = ours(own_cue)
-sees = answer(checks.passes, "It can name each cue", "It cannot name every cue", "It cannot name the cues")
-searches = (ours(intact).top1 >= 100 - validity.MOST_MISSES).all()
-conclude(
-    f"{sees if len(checks) else 'Its validity was not checked'}; it {'usually finds' if searches else 'often misses'} the target.",
-    f"With all the evidence, {name} ranks it first in {both_ways(intact, 'top1', '%')}{beside(intact, 'top1', '%')}."
-    + ("" if searches else " Its other results may therefore reflect its eyesight more than its kind."),
-)
-
-# %%
-ours = needs(not validity.failed_views(model) and ours, f"{name} fails the validity check, so it gets no verdicts.")
-
-# %%
-follows = answer(
-    ours(gamma).low > 0,
-    "Its reversals follow the design.",
-    "Its reversals do not reliably follow the design.",
-    "Its reversals do not follow the design.",
-)
-conclude(
-    follows,
-    f"Γ is {both_ways(gamma, 'gamma')}{beside(gamma, 'gamma')}. It is clearly positive in {how_many(ours(gamma).low > 0)}, "
-    f"and clearly negative in {(ours(gamma).high < 0).sum() or 'none'}. Centring clearly raises it in {how_many(ours(effect).low > 0, 'modes')}. "
-    f"Stretched to a common scale, in the check that was added later, it is {both_ways(stretched[stretched.logits == 'scale-free'], 'gamma')}, "
-    f"with a tracking slope of {extent(ours(tracked).slope, 2)}.",
-)
-
-# %%
-hit, stray = (ours(pair_level[pair_level.oracle == label]) for label in ["oracle reverses", "oracle does not"])
-conclude(
-    answer(
-        ours(target).low > 0,
-        "Its choice of cue follows the target.",
-        "Its choice of cue follows the target only in some conditions.",
-        f"It chooses cues {'worse' if (ours(target).high < 0).all() else 'no better'} than a rule that ignores the query.",
-    ),
-    f"It agrees with the oracle in {extent(ours(target).agreement, 0, '%')} of cases, and the best such rule in {extent(target.baseline, 0, '%')}. "
-    f"The pairs that the oracle names reverse clearly more often than the others in {how_many(hit.low.to_numpy() > stray.high.to_numpy())}. "
-    + (f"With wrong queries, Γ is {extent(ours(deranged).gamma, 0)}." if len(deranged) else ""),
-)
-
-# %%
-for direction, rows in transfer[~marks.fails(transfer)].groupby("transfer", sort=False):
-    fixed, wrong = rows[rows.rule.str.startswith("best first")], rows[rows.rule == "deranged queries"]
-    pays = answer(
-        (fixed.gain_low > 0) & (fixed.low > 0),
-        "replanning beats both commit-once and the fixed rule",
-        "replanning beats both commit-once and the fixed rule only in places",
-        "replanning never beats both commit-once and the fixed rule",
-    )
-    conclude(
-        f"When {direction}, {pays}.",
-        f"Replanning gains {extent(fixed.gain, 2, ' nats')}, clearly in {how_many(fixed.gain_low > 0, 'transfers')}. The fixed rule gains {extent(fixed.baseline_gain, 2)}."
-        + (
-            f" Wrong queries gain clearly in {how_many(wrong.baseline_gain_low > 0, 'transfers')}."
-            if len(wrong)
-            else ""
-        ),
-    )
+_, numbers = questions.finding(confirming)
+conclude(questions.verdict(predicted), numbers)
 
 # %% [markdown]
-# This is one model, asked one question. It does not speak for generative models in general, least of all
-# for larger ones. To try another: `cvu run 18 -p generative vlm:org/name`, as the
-# [how-to](../docs/your-generative-model.md) explains.
+# The fair question has a price. *We* combine the attributes, by adding, so it shows that a model reads each cue well enough
+# for the counts to matter, and not that the model combines them. And the two SmolVLMs are small, and of one family.
+#
+# To try another: `cvu run 18 -p generative probes:vlm:org/name`, as the [how-to](../docs/your-generative-model.md) explains.

@@ -12,14 +12,14 @@
 # *Beyond the paper.*
 #
 # So far we have *built* scenes so that the best cue would change. Nobody builds a zebra. Here the objects
-# are photographs, the query is a caption, and the other objects in a scene are drawn at random. Does the best
-# cue still change, and is that worth acting on?
+# are photographs, and the query is a caption. Does the best cue still change, and is that worth
+# acting on? We start with scenes of random objects, and then make the search harder.
 #
 # `cvu run 20 -p photos DIR` runs this notebook on [photographs of yours](../docs/your-photographs.md). The
 # default ones are stamps from Tux Paint, with their own captions, by Bill Kendrick and
 # [its contributors](../data/objects/README.md) (GPL-2). Their selection is model-labelled. It was frozen
 # before scoring, with the hiding and the scenes, and the [plan](../data/protocol/evidence.md) before any score
-# was seen.
+# was seen. The harder scenes have a [later plan](../data/protocol/fair_tests.md).
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. The captions take the place of template and wordings.
@@ -47,7 +47,8 @@ from cvu.display.prose import extent, listed
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.experiment import stacked
-from cvu.notebook import needs
+from cvu.notebook import caution, needs
+from cvu.photos import harder
 from cvu.photos.views import NO_PICTURES
 from cvu.scores import MODES
 
@@ -144,33 +145,59 @@ rates = every["utility_reversals"]
 show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by query.", across="query")
 
 # %% [markdown]
-# ## What do the backbones agree on?
+# ## Does replanning pay?
 #
-# Of the reversals that one backbone has, how many does another have too, in the same scene? And if one chooses
-# the second cue, does the other find that it gained? The checks are those of notebook 19: reversals should recur
-# more often than with the scenes shuffled, and more often than one cue keeps a steady lead. Under a wrong query
-# the utilities spread differently, so compare only the *signs* of the gains.
+# To *replan* is to choose the second cue afresh, once the first is known. A backbone that judges its own choice always
+# gains, so one backbone, the *source*, chooses, and another, the *target*, judges. But among random objects one cue may
+# already settle the search, and then nothing is left to gain. So we try three kinds of scene:
+#
+# - **Random**, as so far.
+# - **Similar**: the distractors are the photographs that the source scores highest for the caption, seen whole.
+# - **Built to reverse**: of 200 random draws, the one that reverses for the source with the most to gain. This is the
+#   *positive control*. If the judge finds no gain even there, its finding none elsewhere says nothing.
+#
+# The judge's scores never choose a scene, and every number below is the judge's.
+
+# %%
+kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two backbones that are not twins.")
+
+# %%
+drawn = kinds.assign(direction=kinds.source + " → " + kinds.target)
+figure = plots.measures(drawn, ["after_one_cue", "rate", "gain"], "direction", hue="scenes", pitch=0.7)
+show_figure(
+    figure,
+    "object_scenes",
+    "The probability P of the right object, how often cues swap, and what replanning gains. The backbone before the arrow chooses.",
+)
+show(kinds, "object_scenes", "The three kinds of scene.", values=["after_one_cue", "rate", "gain", "clear"])
+
+choices = len(views.caption) - np.bincount(views.caption).max()
+if choices < 2 * (views.n_candidates - 1):
+    caution(
+        f"A scene takes {views.n_candidates - 1} of as few as {choices} distractors, so the three kinds are much alike. Bring more photographs, or lower the study's candidates."
+    )
+
+# %% [markdown]
+# The first plan had only the random scenes. Its other tests, which [notebook 19](19_your_evidence.ipynb) explains, are folded
+# here. Under a wrong query the utilities spread differently, so compare only the *signs* of the gains.
 
 # %%
 replication, replanning = every["utility_replication"], every["utility_replanning"]
-figure = plots.beside_shuffled(replication.query("mode == 'direct'"), replanning.query("mode == 'direct'"), by="query")
-show_figure(
-    figure,
-    "object_replication",
-    "What a backbone finds, as each one judges it, under the right query and a wrong one. Judging itself, even noise gains.",
-)
 shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
-show(replication, "object_replication", "The source's reversals, looked for in the target.", values=shares, fold=True)
+show(replication, "object_replication", "How often the judge finds a reversal too.", values=shares, fold=True)
 show(replanning, "object_replanning", "Replan minus commit-once.", fold=True)
 show(every["utility_regret"].query("query == 'right'"), "object_regret", "The regret of each policy.", fold=True)
+say(" ".join(lead for lead, _ in findings.what_replicates(tables, NATS, "scene")), lead="In random scenes:")
 
 # %% [markdown]
 # ## What to believe
 #
-# All of this is in direct mode, and a condition is a backbone, so a range runs over the backbones.
-# Backbones of one family, such as the two SigLIPs, are likely to share their mistakes. An effect
-# in only some directions must survive a correction for their number, and a gain under the margin ε is
-# negligible. Both rules were added after the results were seen.
+# All of this is in direct mode, and a range runs over the backbones. Backbones of one family, such as the two SigLIPs,
+# are likely to share their mistakes. A gain counts if it is above the margin ε and, where it shows in only some
+# directions, survives a correction for their number.
+
+# %%
+conclude(*harder.finding(kinds))
 
 # %%
 found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: extent(each, 0, "%"))
@@ -178,10 +205,9 @@ alone = listed(f"{found[cue]} by {cue}" for cue in views.names)
 worth = extent(shapley.groupby("condition").shapley.sum(), 1, " nats")
 conclude(
     "What the cues are worth.",
-    f"The target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all; chance is {chance:.0f}%. Together the cues change U by {worth}, which is the scale for any gain.",
+    f"In random scenes, the target is found in {alone}, and in {found[accuracy.state.iloc[-1]]} by all; chance is {chance:.0f}%. Together the cues change U by {worth}, which is the scale for any gain.",
 )
-for finding in [findings.on_shapley(tables, NATS, "scene"), *findings.what_replicates(tables, NATS, "scene")]:
-    conclude(*finding)
+conclude(*findings.on_shapley(tables, NATS, "scene"))
 
 # %%
 right, wrong = (rates.query(f"mode == 'direct' and query == '{query}'").reset_index() for query in ("right", "wrong"))
@@ -192,7 +218,7 @@ elif (wrong.low > right.high).all():
     lead = "A reversal rate alone shows nothing."
 elif (wrong.high < right.low).all():
     lead = "A wrong query reverses less."
-text = f"With a wrong query, some pair reverses in {extent(wrong.rate, 0, '%')} of the scenes, against {extent(right.rate, 0, '%')}."
+text = f"With a wrong query, some pair reverses in {extent(wrong.rate, 0, '%')} of the random scenes, against {extent(right.rate, 0, '%')}."
 control = findings.across(replanning).query("mode == 'direct' and query == 'wrong'")
 if len(control) and control.clear.all():
     text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."

@@ -33,22 +33,19 @@ n_boot: int = 10_000  # bootstrap resamples
 device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
 precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
-generative: str = "smolvlm"  # the backbone to set beside the others, such as vlm:./my-model
+generative: str = "smolvlm"  # the backbone to set beside the others, such as probes:vlm:./my-model
 photos: str = None  # a folder with class folders or a metadata.csv; by default, the Tux Paint objects
 
 # %%
 import numpy as np
 
 from cvu import conclude, parameters_in, plots, search_photos, show, show_figure, start
-from cvu.analysis import comparison, contrast, costs, families, paper, tracking
+from cvu.analysis import contrast, costs, paper, questions, replanning, tracking
 from cvu.backbones import observers
-from cvu.display import marks
-from cvu.display.columns import NATS
-from cvu.display.prose import NO_VERDICT, extent, listed, reliable, whether
-from cvu.evidence import findings
-from cvu.evidence.summary import summarise
+from cvu.display.prose import extent, how_many, listed, reliable, whether
 from cvu.experiment import stacked
-from cvu.notebook import needs
+from cvu.notebook import announce, both_questions, needs
+from cvu.photos import harder
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -69,7 +66,8 @@ show_figure(figure, "conclusion_reproduces", "How often some pair of cues swaps 
 show(main, "conclusion_reproduces", "The numbers.", fold=True)
 
 # %%
-claims = paper.verdicts(run, paper.tables(run)).query("verdict != @paper.NOT_RUN")
+results = paper.tables(run)
+claims = paper.verdicts(run, results).query("verdict != @paper.NOT_RUN")
 holding = (claims.verdict != paper.FAILS).groupby(claims.backbone)
 tested = f"Of its {extent(holding.size(), 0)} claims that could be tested, {extent(holding.sum(), 0)} hold."
 missing = [preset for preset, name in paper.paper_backbones(run).items() if name is None]
@@ -77,35 +75,79 @@ conclude(
     whether(
         main,
         main.gamma_low > 0,
-        "The best cue changes where the scenes say it should",
+        "In scenes that we inferred from the paper's results, the best cue changes where it should",
         "The best cue does not change as the scenes say it should",
         decided=(main.gamma_low > 0) | (main.gamma_high < 50),
     ),
     f"A reversal appears in {extent(main.rr_positive, 0, '%')} of the scenes built for one, and in {extent(main.rr_negative, 0, '%')} of the others, so Γ is {extent(main.gamma, 0)}. "
     f"The paper reports {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. {tested if len(claims) else 'None of its claims was tested.'} "
-    f"We inferred our scenes from its results, so agreement is no independent confirmation. Its models that were not run: {listed(missing)}.",
+    f"It does not publish its scenes, so agreement is no independent confirmation. Its models that were not run: {listed(missing)}.",
 )
+
+# %%
+numbers = paper.comparison(run, results).dropna(subset="differs")
+if len(numbers):
+    conclude(
+        "Not all of its numbers reproduce." if numbers.differs.any() else "Its numbers are within sampling error.",
+        f"Where both have an interval, ours differ from the paper's by more than sampling explains in {how_many(numbers.differs, 'cases')}, "
+        f"and in {how_many(numbers.differs[numbers.unit == 'nats'], 'gains')} from choosing the second cue afresh.",
+    )
+wrong = replanning.under_wrong_queries(run)
+if len(wrong):
+    conclude(
+        whether(
+            wrong,
+            wrong.low > 0,
+            "A wrong query passes its test of transfer too",
+            "A wrong query does not pass its test of transfer",
+        ),
+        f"That test asks only for a gain when another mode, wording or backbone judges the choice. A query that describes nothing in the scene has one in {how_many(wrong.low > 0, 'cases')}.",
+    )
 
 # %% [markdown]
 # ## 2. What explains it?
 #
-# A cue is worth the rivals that it rules out, and an earlier cue may have ruled them out already. So the lead of one cue
-# over another should *shift* by an amount that follows from counting objects. The evidence: [counting](17_counting.ipynb), and
+# A cue is worth the rivals that it rules out, and an earlier cue may have ruled them out already. So once a cue is known, the
+# lead of one remaining cue over another, its *later lead*, should follow from counting objects. A perfect counter is called the oracle, and
+# we call this test *oracle tracking*. To pass it, a model has to get halfway to the oracle from the best counter that is blind to one attribute. The evidence: [counting](17_counting.ipynb), and
 # [trivial systems](10_reference_observers.ipynb).
 
 # %%
 ideal = contrast.confirmation(run.with_scores(observers.labelled({"ideal": observers.ideal(run.stimuli)})))
-labels = {"xlabel": "the shift that the counts demand (nats)", "ylabel": "the model's shift (nats)"}
-figure = plots.against_diagonal(tracking.points(run), "oracle_shift", "shift", panel=["backbone", "mode"], **labels)
+labels = {"xlabel": "the later lead that the counts demand (nats)", "ylabel": "the model's (nats)"}
+figure = plots.against_diagonal(tracking.points(run), "oracle_lead", "lead", panel=["backbone", "mode"], **labels)
 show_figure(
     figure, "conclusion_counting", "One point for each pair of cues in each scene. The dotted line is pure counting."
 )
+blind = tracking.beside_gamma(run.with_scores(observers.blind_to_each(run.stimuli)))
 conclude(
     whether(
-        main, main.correlation_low > 0.7, "It is mostly counting", "These scores are not shown to follow the counts"
+        main,
+        main.follows,
+        f"With the study's {len(run.names)} attributes, it is mostly counting",
+        "These scores are not shown to follow the counts",
     ),
-    f"The shifts correlate at {extent(main.correlation, 2)} with those from the counts, with a slope of {extent(main.slope, 2)}. A perfect counter is called the oracle, so we call these two numbers oracle tracking. "
+    f"The later leads correlate at {extent(main.later_correlation, 2)} with the oracle's, and a blind counter's at {extent([blind.later_correlation.max()], 2)} at best. "
     f"A formula that only matches attributes gets Γ = {extent(ideal.gamma, 0)}{', so a large Γ is no sign of memory or planning' if (ideal.low > 0).all() else ''}.",
+)
+
+# %%
+four = needs(
+    len(run.names) == 3 and run.vary(designs.more_attributes), "Four attributes" if len(run.names) == 3 else ""
+)
+
+# %%
+more, more_blind = (
+    tracking.beside_gamma(each) for each in (four, four.with_scores(observers.blind_to_each(four.stimuli)))
+)
+conclude(
+    whether(
+        more,
+        more.follows,
+        "With a fourth attribute, the leads follow the counts",
+        "With a fourth attribute, the test of counting fails",
+    ),
+    f"The later leads correlate at {extent(more.later_correlation, 2)}, and the blind counters' at {extent(more_blind.later_correlation, 2)}.",
 )
 
 # %% [markdown]
@@ -128,8 +170,8 @@ cases = {
     "varied poses, clear leads": tracking.beside_gamma(posed, matched.scenes),
 }
 table = stacked(cases, "scenes")
-figure = plots.measures(table, ["gamma", "slope", "correlation"], "scenes", hue=["backbone", "mode"])
-show_figure(figure, "conclusion_breaks", "Γ, and the slope and correlation of oracle tracking.")
+figure = plots.measures(table, ["gamma", "later_correlation", "rms"], "scenes", hue=["backbone", "mode"])
+show_figure(figure, "conclusion_breaks", "Γ, and oracle tracking. The error is in how far a known cue moves a lead.")
 show(table, "conclusion_breaks", "The numbers.", fold=True)
 
 still, varied, still_clear, varied_clear = (rows.reset_index() for rows in cases.values())
@@ -143,68 +185,65 @@ conclude(
         given=reliable(still, still.gamma_low > 0),
     ),
     f"With varied poses Γ is {extent(varied.gamma, 0)}, against {extent(still.gamma, 0)} with one pose. Where the other scenes have clear leads, which a little noise cannot swap, it is {extent(varied_clear.gamma, 0)} against {extent(still_clear.gamma, 0)}. "
-    f"The tracking slope is {extent(varied.slope, 2)} against {extent(still.slope, 2)}, and the correlation {extent(varied.correlation, 2)} against {extent(still.correlation, 2)}.",
+    f"The later leads correlate at {extent(varied.later_correlation, 2)} against {extent(still.later_correlation, 2)}, and pass the test of counting in {how_many(varied.follows)}.",
 )
 
 # %% [markdown]
 # ## 4. Does it hold for a generative model?
 #
-# We ask one whether each picture shows the query, and score its odds of saying yes. *Centred* removes each picture's general
-# tendency to get a yes. The evidence: [notebook 18](18_generative.ipynb).
+# We ask one whether each picture shows the query, and score its odds of saying yes. That *plain* question is unfair to a picture that
+# hides an attribute. The *fair* one asks about each visible attribute apart, and adds up the answers. *Centred* removes each picture's general
+# tendency to get a yes. We found the fair question on one model, and froze a prediction for a second. The evidence:
+# [notebook 18](18_generative.ipynb).
 
 # %%
-model = needs(run.of_backbone(generative), "The generative model")
+asked = both_questions(run, generative)
+for question, each in zip(["plain", "fair"], asked):
+    announce(each, f"The {question} question", validity_too=False)
+answers = needs(questions.results(*asked))
 
 # %%
-twins = families.with_centred(model)
-everyone = run.with_scores(twins | run.scores)
-found = contrast.under_queries(everyone, {"intact": run.scenes})[["backbone", "mode", "top1", "top1_low", "top1_high"]]
-rescaled = tracking.beside_gamma(comparison.scale_free(everyone))
-table = rescaled.merge(found)
-figure = plots.measures(table, ["top1", "gamma", "slope"], "backbone", hue="mode")
+intact = answers.query("queries == 'intact'")
+figure = plots.measures(intact, ["gamma", "top1"], ["question", "logits"], hue="mode")
 show_figure(
     figure,
     "conclusion_generative",
-    "Finding the target with every cue, Γ, and oracle tracking. All logits are stretched to one scale.",
+    f"Γ for {intact.backbone.iloc[0]}, and how often it finds the target with every cue.",
 )
-show(table, "conclusion_generative", "The numbers.", fold=True)
+show(answers, "conclusion_generative", "The numbers.", values=["gamma", "top1"], fold=True)
+conclude(*questions.finding(answers))
 
-own, name = table[table.backbone.isin(twins)], listed(model.scores)
-as_scored = contrast.confirmation(run.with_scores(twins))
-clear = (as_scored.low > 0).all() and (own.gamma_low > 0).all()
-follows = f"reversals {'follow' if clear else 'do not reliably follow'} the design."
-conclude(
-    f"For {name}, {'there is ' + NO_VERDICT.lower() if marks.fails(own).any() else follows}",
-    f"Raw or centred, its Γ is {extent(as_scored.gamma, 0)}. At the common scale, a check that was added later, Γ is {extent(own.gamma, 0)} and the tracking slope {extent(own.slope, 2)}. With every cue in view it finds the target in {extent(own.top1, 0, '%')} of scenes. "
-    "That is one model, asked one question, and it does not speak for larger ones.",
-)
+# %%
+unseen = both_questions(run, questions.CONFIRMING)
+predicted = needs(questions.predictions(*unseen), f"{questions.CONFIRMING} has no scores for this study.")
+
+# %%
+_, figures = questions.finding(questions.results(*unseen))
+conclude(questions.verdict(predicted), f"{figures} The SmolVLMs are small, and do not speak for larger models.")
 
 # %% [markdown]
 # ## 5. Does it matter on real objects?
 #
-# Here nothing is built to reverse. The objects are photographs, in random scenes, and we hide a cue by greying, blurring or
-# shuffling. As a control, we also ask for something that is not the target.
-#
-# Then we *replan*: we choose the second cue afresh once the first is known. [Notebook 6](06_replanning.ipynb) tests that in the
-# built scenes. Each backbone is a *condition*. One chooses and another judges the choice, in both *directions*. The evidence:
-# [notebook 20](20_real_objects.ipynb), whose correction for several tests was added later.
+# The objects are now photographs, and we hide a cue by greying, blurring or shuffling. We *replan*: we choose the second cue afresh once the
+# first is known. One backbone chooses and another judges the choice, in both *directions*. The other objects in a scene are
+# random, or similar to the target, or picked to make the chooser reverse. The evidence: [notebook 20](20_real_objects.ipynb).
 
 # %%
 search = needs(search_photos(photos, **parameters_in(globals())))
 
 # %%
-right, wrong = (summarise(search.evidence(wrong=is_wrong), search.parameters) for is_wrong in (False, True))
-rates = stacked({"right query": right["utility_reversals"], "wrong query": wrong["utility_reversals"]}, "query")
-figure = plots.measures(rates, ["rate"], "condition", hue="query")
-show_figure(figure, "conclusion_objects", "How often some pair of cues swaps places, in direct mode.")
-show(rates, "conclusion_objects", "The numbers.", fold=True)
+kinds = needs(harder.by_kind_of_scene(search), "Judging a choice takes two backbones that are not twins.")
 
-lead, gain = findings.on_replanning(right, NATS, "scene")
-shares = {query: extent(rows.rate, 0, "%") for query, rows in rates.groupby("query")}
-conclude(
-    f"On photographs, {lead[0].lower()}{lead[1:]}",
-    f"Some pair reverses in {shares['right query']} of the scenes, and in {shares['wrong query']} with a wrong query. {gain}",
+# %%
+drawn = kinds.assign(direction=kinds.source + " → " + kinds.target)
+figure = plots.measures(drawn, ["after_one_cue", "gain"], "direction", hue="scenes", pitch=0.7)
+show_figure(
+    figure,
+    "conclusion_objects",
+    "The probability P of the right object, and what replanning gains. The backbone before the arrow chooses.",
 )
+show(kinds, "conclusion_objects", "The numbers.", fold=True)
+conclude(*harder.finding(kinds))
 
 # %% [markdown]
 # ## 6. What should a practitioner do?
@@ -235,13 +274,33 @@ conclude(
     whether(
         stops,
         stops.over_fixed_low > 0,
-        "Start with one fixed order, and stop when the model is sure",
+        "Where no cue tells which to take next, keep one order and stop when the model is sure",
         "With these scores, stopping early is not shown to pay",
     ),
-    f"It nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. At half or twice the cost, it nets {extent(elsewhere.over_fixed, 2)}. "
-    "A learned order is most worth trying where one cue tells you which to take next. "
-    "To test a model, report oracle tracking beside Γ, at a fixed scale of the logits. To test a gain, set it against a fixed rule and a wrong query.",
+    f"It nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. At half or twice the cost, it nets {extent(elsewhere.over_fixed, 2)}. ",
 )
 
 # %% [markdown]
+# Learning the order has little to offer in those scenes, although [notebook 6](06_replanning.ipynb) finds a gain from replanning. That is because
+# notebook 6 *peeks* at what each cue would add, and is set against keeping a first ranking that the scenes make wrong. Without peeking, something in view
+# has to say which cue comes next. So we also build *tell-tale* scenes, in which the first cue does.
+
+# %%
+tell_tale = needs(run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF), "Tell-tale scenes")
+
+# %%
+told = dict(list(costs.outcomes(tell_tale, np.full(len(run.names), 0.5), prices=[1.0]).groupby("policy")))
+conclude(
+    whether(
+        told["learned"],
+        told["learned"].over_threshold_low > 0,
+        "Where one cue does tell, learn the order",
+        "Even where one cue tells, a learned order is not shown to do better",
+    ),
+    f"There a learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')}, and one order {extent(told['threshold'].over_fixed, 2)}.",
+)
+
+# %% [markdown]
+# To test a model, report oracle tracking beside Γ, and beside a blind detector. To test a gain, set it against a fixed rule and a wrong query.
+#
 # To ask these questions of your own model, photographs or table of utilities, start from the [README](../README.md).

@@ -124,7 +124,10 @@ def published(quantity: str, backbone: str) -> dict[str, float]:
 
 
 def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
-    """Each published number, with ours for the same backbone and mode, or NaN where that was not run."""
+    """Each published number, with ours for the same backbone and mode, or NaN where that was not run.
+
+    Where both have an interval, `differs` says whether the gap is more than sampling explains.
+    """
     known, rows = paper_backbones(run), []
     for entry in _published():
         column, table = entry["column"], results[entry["table"]]
@@ -142,4 +145,6 @@ def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
             labels = [entry["source"], entry["quantity"], entry["unit"], preset, mode]
             rows.append([*labels, value, *(interval or [np.nan] * 2), estimate, *our_interval])
     numbers = ["paper", "paper_low", "paper_high", "ours", "ours_low", "ours_high"]
-    return pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
+    table = pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
+    reach = np.hypot(table["ours_high"] - table["ours_low"], table["paper_high"] - table["paper_low"]) / 2
+    return table.assign(differs=((table["ours"] - table["paper"]).abs() > reach).astype("boolean").mask(reach.isna()))

@@ -220,11 +220,3 @@ def rules_judged_by_the_other_mode(run: Experiment) -> pd.DataFrame:
     names = pd.Index(rules, name="rule")
     gains = per_scene(pairs, lambda pair: np.column_stack([rule(*pair) for rule in rules.values()]), names)
     return interval(run.replanning_boot.mean(gains), "gain")
-
-
-def beside_baselines(baselines: pd.DataFrame) -> pd.DataFrame:
-    """Replanning's gain as one more rule, in the same columns as the others'."""
-    columns = ["rule", *TRANSFER, "gain", "gain_low", "gain_high"]
-    ours = baselines.drop_duplicates(TRANSFER).assign(rule="replanning")[columns]
-    theirs = baselines.drop(columns=columns[-3:]).rename(columns=lambda name: name.removeprefix("baseline_"))[columns]
-    return pd.concat([ours, theirs], ignore_index=True)

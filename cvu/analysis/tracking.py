@@ -1,32 +1,53 @@
 """Oracle tracking: does a model's lead move with the oracle's? Unlike Γ, it has no margin and no rule for ties."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from cvu import lattice
 from cvu.analysis.contrast import confirmation, side_by_side
+from cvu.backbones import observers
 from cvu.bootstrap import interval
 from cvu.experiment import Experiment, per_scene, stacked
 from cvu.study.scenes import Scenes
 
 
 def draws(run: Experiment, scenes: Scenes | None = None) -> dict[str, pd.DataFrame]:
-    """Draws of the `slope` and the `correlation` of each condition's shifts against the oracle's.
+    """Draws of how each condition's shifts follow the oracle's, and of how its later leads d(H) do.
 
-    A scene's comparisons are resampled together. Both are NaN where the oracle's shifts do not vary.
+    A scene's comparisons are resampled together. A slope or a correlation is NaN where nothing varies.
     """
-    U, x = run.utilities(scenes), lattice.shifts((run.scenes if scenes is None else scenes).oracle)
-    y = {condition: lattice.shifts(u) for condition, u in U.items()}
-    terms = [lambda _: x, lambda y: y, lambda _: x * x, lambda y: y * y, lambda y: x * y]
-    mx, my, mxx, myy, mxy = (run.boot.mean(per_scene(y, lambda y, f=term: f(y).mean(1))) for term in terms)
-    var_x, var_y = (variance.where(variance > lattice.TIE) for variance in (mxx - mx**2, myy - my**2))
-    covariance = mxy - mx * my
-    return {"slope": covariance / var_x, "correlation": covariance / np.sqrt(var_x * var_y)}
+    U, oracle = run.utilities(scenes), (run.scenes if scenes is None else scenes).oracle
+
+    def fit(measure: Callable[[np.ndarray], np.ndarray]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        x, y = measure(oracle), {condition: measure(u) for condition, u in U.items()}
+        terms = [lambda _: x, lambda y: y, lambda _: x * x, lambda y: y * y, lambda y: x * y]
+        mx, my, mxx, myy, mxy = (run.boot.mean(per_scene(y, lambda y, f=term: f(y).mean(1))) for term in terms)
+        var_x, var_y = (variance.where(variance > lattice.TIE) for variance in (mxx - mx**2, myy - my**2))
+        covariance = mxy - mx * my
+        return covariance / var_x, covariance / np.sqrt(var_x * var_y), (mxx - 2 * mxy + myy).clip(lower=0) ** 0.5
+
+    slope, correlation, rms = fit(lattice.shifts)
+    return {"slope": slope, "correlation": correlation, "later_correlation": fit(later_leads)[1], "rms": rms}
+
+
+def later_leads(U: np.ndarray) -> np.ndarray:
+    return lattice.differences(U)[1]
+
+
+def pass_mark(run: Experiment, scenes: Scenes) -> float:
+    """For the later correlation: halfway to 1 from the best detector that is blind to an attribute."""
+    blind = [each.utilities(scenes, "direct", "T1") for each in observers.blind_to_each(run.stimuli).values()]
+    leads = pd.DataFrame(np.column_stack([later_leads(U).ravel() for U in [scenes.oracle, *blind]]))
+    return float(1 + leads.round(9).corr().iloc[0, 1:].max()) / 2
 
 
 def beside_gamma(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
-    """The slope and the correlation, then Table 1's columns."""
+    """The measures of tracking, whether each condition `follows` the counts, and then Table 1's columns."""
     table = side_by_side(draws(run, scenes)).rename(columns={"slope_low": "low", "slope_high": "high"})
+    table["pass_mark"] = pass_mark(run, run.scenes if scenes is None else scenes)
+    table["follows"] = table["later_correlation_low"] > table["pass_mark"]
     gamma = confirmation(run, scenes).rename(columns={"low": "gamma_low", "high": "gamma_high"})
     return table.merge(gamma.drop(columns="balanced_accuracy"))
 
@@ -37,10 +58,10 @@ def over(runs: dict[str, Experiment], level: str, scenes: Scenes | None = None) 
 
 
 def points(run: Experiment) -> pd.DataFrame:
-    """The oracle's shift and each condition's, in every comparison of every scene."""
-    oracle = lattice.shifts(run.scenes.oracle).ravel()
+    """The oracle's later lead and each condition's, in every comparison of every scene."""
+    oracle = later_leads(run.scenes.oracle).ravel()
     frames = {
-        condition: pd.DataFrame({"oracle_shift": oracle, "shift": lattice.shifts(U).ravel()})
+        condition: pd.DataFrame({"oracle_lead": oracle, "lead": later_leads(U).ravel()})
         for condition, U in run.utilities().items()
     }
     return stacked(frames, ["backbone", "mode"])

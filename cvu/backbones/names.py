@@ -10,13 +10,15 @@ from cvu._io.files import user_path
 
 LIBRARIES = {"hf": "transformers", "vlm": "transformers", "open_clip": "open_clip"}  # that load each kind of model
 SYNTHETIC = " (synthetic)"
-CENTRED = "centred "  # in front, so that an observer's name still ends in its mark
+WRAPPERS = ("centred", "probes")  # prefixes that go in front of another backbone, and in front of its name
+CENTRED = "centred "
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth", ".pt", ".ckpt")
 PRESETS = {
     "openclip": "open_clip:ViT-B-32/laion2b_s34b_b79k",
     "siglip": "hf:google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "siglip2": "hf:google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "smolvlm": "vlm:HuggingFaceTB/SmolVLM-256M-Instruct@d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+    "smolvlm500": "vlm:HuggingFaceTB/SmolVLM-500M-Instruct@753c1752602b5e739af7a7fa6947a635051897a3",
 }
 
 
@@ -29,6 +31,8 @@ class Backbone:
     preset: str = ""
     function: Callable[..., Any] | None = None
     suffix: str = ""  # after a last @: how its scores become logits
+    inner: "Backbone | None" = None  # of a wrapper
+    around: str = ""  # the prefixes of the wrappers that it is in, which advice has to repeat
 
     @classmethod
     def of_preset(cls, preset: str) -> "Backbone":
@@ -51,6 +55,14 @@ class Backbone:
         if source.startswith((".", "/", "~")) or source.endswith(WEIGHT_SUFFIXES):
             raise InputError(f"backbones: there is no model folder or file '{source}'.")
         return cls(label or (source if kind == "open_clip" else Path(source).name), kind, source, revision)
+
+    def inside(self, wrapper: str) -> "Backbone":
+        return Backbone(f"{wrapper} {self.name}", wrapper, self.description, inner=self)
+
+    @property
+    def core(self) -> "Backbone":
+        """Without its wrappers."""
+        return self.inner.core if self.inner else self
 
     @property
     def library(self) -> str:

@@ -28,6 +28,14 @@ def ideal(stimuli: Stimuli, beta: float = BETA) -> Scores:
     return detector(stimuli, [np.eye(n) for n in stimuli.n_values], beta)
 
 
+def blind_to_each(stimuli: Stimuli) -> dict[str, Scores]:
+    """The ideal detector, with one attribute taken away in turn."""
+    return {
+        marked(f"blind to {name}"): detector(stimuli, [np.eye(n) * (j != k) for j, n in enumerate(stimuli.n_values)])
+        for k, name in enumerate(stimuli.study.names)
+    }
+
+
 def confused(encoder: Scores) -> Scores:
     """An independent detector that mistakes values for each other exactly as `encoder` does in isolated views."""
     stimuli = encoder.stimuli

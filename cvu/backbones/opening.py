@@ -9,7 +9,7 @@ from cvu._io.errors import InputError, as_argument, unknown
 from cvu._io.files import safe_name
 from cvu._io.progress import in_view
 from cvu.backbones import patterns
-from cvu.backbones.kinds.derived import Centred, Confused, Observer
+from cvu.backbones.kinds.derived import Centred, Confused, Observer, Probes
 from cvu.backbones.kinds.file import FILE_NAME, FORMATS, ScoreFile, is_parquet_folder
 from cvu.backbones.kinds.function import Function
 from cvu.backbones.kinds.generative import Generative
@@ -17,7 +17,7 @@ from cvu.backbones.kinds.model import StoredEncoder
 from cvu.backbones.kinds.scales import split_suffix
 from cvu.backbones.kinds.script import Script
 from cvu.backbones.kinds.shipped import Preset
-from cvu.backbones.names import CENTRED, PRESETS, Backbone
+from cvu.backbones.names import PRESETS, WRAPPERS, Backbone
 from cvu.backbones.scorer import Scorer
 from cvu.parameters import MAX_BACKBONES, NamedFunction, Parameters
 
@@ -27,6 +27,7 @@ KINDS: dict[str, type[Scorer]] = {
     "vlm": Generative,
     "py": Script,
     "centred": Centred,
+    "probes": Probes,
     "synthetic": Observer,
     "file": ScoreFile,  # known by its suffix, so the prefix can be left out
     "function": Function,
@@ -44,8 +45,10 @@ def open_one(backbone: Backbone, parameters: Parameters, *, shipped: bool = True
     """Without `shipped`, a preset is scored as any other model is."""
     if backbone.preset and shipped:
         return Preset(backbone, parameters, KINDS[backbone.kind])
-    if backbone.kind == "centred":
-        return Centred(backbone, open_one(parse_description("", backbone.source), parameters))
+    if backbone.inner:
+        inner = replace(backbone.inner, around=f"{backbone.around}{backbone.kind}:")
+        wrapper = Centred if backbone.kind == "centred" else Probes
+        return wrapper(backbone, open_one(inner, parameters, shipped=shipped))
     if (backbone.kind, backbone.source) == ("synthetic", "confused"):
         if not backbone.option:
             raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
@@ -54,7 +57,10 @@ def open_one(backbone: Backbone, parameters: Parameters, *, shipped: bool = True
 
 
 def parse_all(texts: Iterable[Given]) -> list[Backbone]:
-    backbones = [parse(text) for text in expand(texts)]
+    return distinctly_named([parse(text) for text in expand(texts)])
+
+
+def distinctly_named(backbones: list[Backbone]) -> list[Backbone]:
     file_names = [safe_name(backbone.name).lower() for backbone in backbones]
     for backbone, file_name in zip(backbones, file_names):
         if file_names.count(file_name) > 1:
@@ -87,19 +93,19 @@ def parse_description(label: str, description: str) -> Backbone:
     if (preset := description.lower()) in PRESETS:
         return replace(Backbone.of_preset(preset), name=label or preset)
     kind, colon, text = description.partition(":")
-    if colon and kind == "centred":
-        if not text or text.startswith("centred:"):
-            raise InputError("backbones: write one other backbone after centred:, as in centred:smolvlm.")
-        inner = parse_description(label, text)  # its name keeps an observer's mark
-        return Backbone(inner.name if label else CENTRED + inner.name, kind, text)
+    if colon and kind in WRAPPERS:
+        if not text or text.startswith(f"{kind}:"):
+            raise InputError(f"backbones: write one other backbone after {kind}:, as in {kind}:smolvlm.")
+        wrapper = parse_description("", text).inside(kind)
+        return replace(wrapper, name=parse_description(label, text).name) if label else wrapper  # an observer is marked
     if colon and kind in KINDS:
         return KINDS[kind].parse(kind, text, label)
     if FILE_NAME.fullmatch(description) or is_parquet_folder(description):
         return ScoreFile.parse("file", description, label)
     raise InputError(
         f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
-        "open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER, py:FILE:FUNCTION, centred:BACKBONE, synthetic:OBSERVER, "
-        f"or scores as {FORMATS}."
+        "open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER, py:FILE:FUNCTION, probes:BACKBONE, centred:BACKBONE, "
+        f"synthetic:OBSERVER, or scores as {FORMATS}."
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cvu._io.files import user_path
 from cvu._io.tables import SUFFIX
-from cvu.backbones.names import CENTRED, WEIGHT_SUFFIXES
+from cvu.backbones.names import WEIGHT_SUFFIXES, WRAPPERS
 
 _SUFFIX = re.compile(rf"(?:{SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)
 _KINDS = r"(?:\w\w+:)+"  # as in centred:hf:
@@ -39,7 +39,7 @@ def matches(description: str) -> list[tuple[str, str]]:
         stem = _SUFFIX.sub("", path.name) or path.name
         parts = (path if path.is_dir() and not has_suffix else path.with_name(stem)).parts
         name = "/".join(part for part, wanted in zip(parts, pattern.parts) if _WILDCARD.search(wanted))
-        name = CENTRED + name if prefix.startswith("centred:") else name
+        name = " ".join([*(kind for kind in prefix.split(":") if kind in WRAPPERS), name])
         found.append((name, f"{prefix}{'./' if prefix.endswith('/') and not path.is_absolute() else ''}{path}{option}"))
     return found
 

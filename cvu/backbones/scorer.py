@@ -41,6 +41,10 @@ class Scorer(ABC):
         A wording is scored whole, or left as NaN by a backbone that cannot give it.
         """
 
+    def primary(self, stimuli: Stimuli) -> str:
+        """The wording that these pictures are analysed under."""
+        return self.parameters.template if stimuli.is_of(self.parameters.load_study()) else "T1"
+
     @property
     def origin(self) -> str:
         """The model behind it, under any label, suffix or wrapper."""
@@ -51,7 +55,7 @@ class Scorer(ABC):
         kind, name = self.backbone.kind, self.backbone.name
         text = replace(self.backbone, suffix=suffix, preset="", **changes).description
         is_labelled = self.parse(kind, text.removeprefix(f"{kind}:"), "").name != name
-        return as_argument(f"{name}={text}" if is_labelled else text)
+        return as_argument(f"{name}={text}" if is_labelled else self.backbone.around + text)
 
     def record(self) -> dict[str, Any]:
         """For provenance.json. If it has an `identity`, that changes whenever the scores would."""

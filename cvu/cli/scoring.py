@@ -17,7 +17,7 @@ from cvu.photos.folder import read_album
 from cvu.photos.scoring import overview, score_views
 from cvu.photos.views import Views
 from cvu.study import Study, designs, paper_study
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import EVERY_PROBE, Stimuli
 
 
 def score(
@@ -39,7 +39,10 @@ def score(
         )
     searches = [Views(read_album(folder, study.style.resolution), study) for folder in folders]
     scorers = open_all(parameters.allowing("everything"), shipped=not (fresh or ship))
-    found = score_all(scorers, list(every_design.values()), parameters.wordings_with(parameters.template, "T1"))
+    wordings = parameters.wordings_with(parameters.template, "T1")
+    shipped_too = {*(wordings or ["T1"]), EVERY_PROBE}
+    by_name = {each.backbone.name: shipped_too for each in scorers if ship and isinstance(each, Pairwise)}
+    found = score_all(scorers, list(every_design.values()), wordings, by_name)
     tables = {name: dict(zip(every_design, each)) for name, each in found.items()}
     for views in searches:
         tell(overview(views))
@@ -53,7 +56,7 @@ def score(
             for design, scores in tables[scorer.backbone.name].items():
                 shipped.write(scorer.backbone.preset, design, scores, scorer.record()["model"])
         tell(f"{scorer.backbone.name}: its scores are ready.")
-    for backbone in _arguments(notebooks, given, "include", 1):
+    for backbone in _arguments(notebooks, given, "include", 1) + _arguments(notebooks, given, "both_questions", 1):
         if backbone in given.values():
             Experiment.load(parameters).of_backbone(backbone, on_request=True)
 

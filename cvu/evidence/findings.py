@@ -61,7 +61,7 @@ def fixed_order(evidence: Evidence, condition: str) -> str:
     return " > ".join(evidence.cues[k] for k in measures.fixed_order(evidence.U[condition] / evidence.scale))
 
 
-def _found(table: pd.DataFrame, column: str) -> pd.Series:
+def found(table: pd.DataFrame, column: str) -> pd.Series:
     """The directions in which a measure is above zero. Unless that is all of them, the intervals are first widened.
 
     Among many directions, some would be above zero by chance (Bonferroni).
@@ -76,12 +76,12 @@ def _found(table: pd.DataFrame, column: str) -> pd.Series:
 def with_verdicts(tables: Tables, least: float) -> Tables:
     """Mark a gain of at most `least` as `negligible`, and one that an independent condition confirms as `clear`."""
     replication, replanning, regret = (tables[f"utility_{name}"] for name in ("replication", "replanning", "regret"))
-    replication["clear"] = _found(replication, "over_opposite") & _found(replication, "over_steady")
+    replication["clear"] = found(replication, "over_opposite") & found(replication, "over_steady")
     for table, column in [(replanning, "gain"), (regret, "auc_over_fixed")]:
         table["negligible"], table["clear"] = table[column].abs() <= least, False
         judged = across(table)
         for _, rows in judged.groupby("policy") if "policy" in table else [("", judged)]:
-            table.loc[rows.index, "clear"] = _found(rows, column) & ~rows["negligible"]
+            table.loc[rows.index, "clear"] = found(rows, column) & ~rows["negligible"]
     return tables
 
 
@@ -90,10 +90,6 @@ def what_replicates(tables: Tables, unit: Unit, what: str = "example") -> list[F
     if reason := _without_verdict(tables, what):
         return [reason]
     return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit, what)]
-
-
-def on_replanning(tables: Tables, unit: Unit, what: str = "example") -> Finding:
-    return _without_verdict(tables, what) or _replanning(tables, unit, what)
 
 
 def _without_verdict(tables: Tables, what: str) -> Finding | None:
@@ -118,7 +114,7 @@ def _reversals(tables: Tables, what: str) -> Finding:
             "The reversals are too few to tell.",
             f"Each condition has {count} of them. {_too_few(table['clusters'])}",
         )
-    recurs, is_real = _found(table, "over_opposite"), table["clear"]
+    recurs, is_real = found(table, "over_opposite"), table["clear"]
     recurring, shuffled, opposite, steady = (
         extent(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")
     )
@@ -129,7 +125,7 @@ def _reversals(tables: Tables, what: str) -> Finding:
     )
     if is_real.any():
         lead = answer(is_real, "Reversals replicate.", f"Reversals replicate in {how_many(is_real, 'directions')}.")
-        is_own = (is_real & _found(table, "over_shuffled")).any()
+        is_own = (is_real & found(table, "over_shuffled")).any()
         return lead, f"{text} {f'Which cues swap depends on the {what}.' if is_own else 'They may share one pattern.'}"
     if recurs.any():
         return "Some reversals recur, but noise is not ruled out.", (
@@ -151,7 +147,7 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     if pays.any():
         text += (
             f" Choices made for another {what} gain {extent(table['gain_shuffled'], digits)}, and the {what}'s own do "
-            f"clearly better in {how_many(_found(table, 'gain_over_shuffled'), 'directions')}."
+            f"clearly better in {how_many(found(table, 'gain_over_shuffled'), 'directions')}."
         )
     elif above.any() and table["negligible"][above].all():
         lead, text = "Replanning's gain is negligible.", f"{text} Where a gain shows, it is less than the margin ε."

@@ -26,6 +26,7 @@ from cvu.photos.scoring import overview, score_views
 from cvu.photos.views import WORDING, Views
 from cvu.results import journal
 from cvu.scores import MODES, Scores
+from cvu.study.scenes import Scenes
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,14 @@ class Search:
         states = lattice.states_by_size(len(names))
         hits = {(name, mode): each.hits(scenes, mode, WORDING) for name, each in self.scores.items() for mode in MODES}
         labels = pd.Index([lattice.state_name(state, names) for state in states], name="state")
-        clusters = self.views.caption[self.views.sought]
-        boot = Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed).over(clusters)
+        boot, effective = self.resampling(scenes)
         draws = boot.mean(per_scene(hits, lambda hit: 100 * hit[:, states], labels))
-        effective = effective_number(clusters)
         return interval(draws, "accuracy", trials=effective, clusters=effective)
+
+    def resampling(self, scenes: Scenes) -> tuple[Bootstrap, float]:
+        """A bootstrap over the captions of the targets, and their effective number."""
+        captions, boot = scenes.target_values[:, 0], Bootstrap(self.parameters.n_boot, self.views.study.bootstrap_seed)
+        return boot.over(captions), effective_number(captions)
 
     def examples(self, n: int) -> dict[str, list[tuple[str, Image.Image]]]:
         """For `plots.gallery`: evenly spaced photographs, with each cue alone, each one hidden, and all shown."""

@@ -104,30 +104,33 @@ class Views(Stimuli):
         views = [(photo.pixels, state) for photo in self.album.photos for state in range(1, self.n_states + 1)]
         return [fingerprint(hiding.VERSION, self.study.style.resolution, *view)[:32] for view in views]
 
+    @property
+    def n_candidates(self) -> int:
+        """As many as the study has, if every target has enough photographs with other captions."""
+        return min(self.study.candidates, 1 + len(self.caption) - int(np.bincount(self.caption).max()))
+
     @cached_property
     def scenes(self) -> Scenes:
-        """Each photograph is the target equally often, among others that have other captions.
+        """Each photograph is the target equally often, among random others that have other captions.
 
-        `variant[scene, candidate]` is the photograph. There are about as many scenes as the study has, of one size.
+        There are about as many scenes as the study has.
         """
         n, study = len(self.caption), self.study
-        size = min(study.candidates, 1 + n - np.bincount(self.caption).max())
         each = min(MOST_SCENES, math.ceil(study.scenes_per_regime * len(study.all_regimes) / n))
-        rng, sought = np.random.RandomState([study.seed, 4]), np.arange(n).repeat(each)
+        rng, sought, size = np.random.RandomState([study.seed, 4]), np.arange(n).repeat(each), self.n_candidates
         photos = np.array(
             [
                 rng.permutation([photo, *rng.choice(np.flatnonzero(self.caption != caption), size - 1, replace=False)])
                 for photo, caption in zip(sought, self.caption[sought])
             ]
         )
-        return Scenes(
-            id=np.arange(len(sought)),
-            regime=np.full(len(sought), "photographs"),
-            values=self._on_every_cue(self.caption[photos]),
-            variant=photos,
-            target=(photos == sought[:, None]).argmax(1),
-            query=self.asked[self.caption[sought]],
-        )
+        return self.arranged(photos, (photos == sought[:, None]).argmax(1))
+
+    def arranged(self, photos: np.ndarray, target: np.ndarray | int = 0) -> Scenes:
+        """Scenes of `photos[scene, candidate]`, which become their `variant`. The first is sought, unless told."""
+        rows, values = np.arange(len(photos)), self._on_every_cue(self.caption[photos])
+        regime, places = np.full(len(rows), "photographs"), np.full(len(rows), target)
+        return Scenes(id=rows, regime=regime, values=values, variant=photos, target=places, query=values[rows, places])
 
     @property
     def sought(self) -> np.ndarray:

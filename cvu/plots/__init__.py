@@ -3,11 +3,11 @@
 from cvu.plots.charts import curves, heatmaps, intervals, measures
 from cvu.plots.evidence import beside_shuffled, delta_map, regrets
 from cvu.plots.layout import style
-from cvu.plots.results import against_diagonal, against_paper, reversal_plane, specification_curve, transfers, yes_bias
+from cvu.plots.results import against_diagonal, against_paper, reversal_plane, specification_curve, transfers
 from cvu.plots.scenes import gallery, lattices, overlaps, overview, probability_grids, views
 
 __all__ = [
     "against_diagonal", "against_paper", "beside_shuffled", "curves", "delta_map", "gallery", "heatmaps", "intervals",
     "lattices", "measures", "overlaps", "overview", "probability_grids", "regrets", "reversal_plane",
-    "specification_curve", "style", "transfers", "views", "yes_bias",
+    "specification_curve", "style", "transfers", "views",
 ]  # fmt: skip

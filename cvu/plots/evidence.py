@@ -10,9 +10,8 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Rectangle
 
 from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, number
-from cvu.display.tables import as_columns
 from cvu.plots.charts import intervals
-from cvu.plots.layout import BLUE, GREY, ORANGE, Columns, Figure, fit, groups, label_axes, panels, style, wrap
+from cvu.plots.layout import BLUE, GREY, ORANGE, Figure, fit, groups, label_axes, panels, style, wrap
 
 MOST_STATES, MOST_CONDITIONS = 40, 4  # that are drawn; the tables have them all
 _COLORS = LinearSegmentedColormap.from_list("delta", [ORANGE, "white", BLUE]).with_extremes(bad="white")
@@ -71,8 +70,8 @@ def _annotate(ax: Axes, grid: np.ndarray, is_thick: np.ndarray, reach: float, di
             ax.add_patch(Rectangle(corner, 0.92, 0.86, fill=False, color="black", lw=2.2 if is_thick[row] else 0.6))
 
 
-def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: Unit = NATS, by: Columns = ()) -> Figure:
-    """The share of reversals that recur, and the gain, each beside its nulls. Columns `by` lead the rows' labels."""
+def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: Unit = NATS) -> Figure:
+    """The share of reversals that recur, and the gain, each beside its nulls."""
     recur, gain = "reversals that recur (%)", f"gain from replanning ({unit.name})"
     parts = []
     for table, column, panel, hue in [
@@ -86,7 +85,7 @@ def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: U
         parts.append(table.assign(_panel=panel, _hue=hue, x=table[column], x_low=table[low], x_high=table[high]))
     table = _with_judges(pd.concat(parts, ignore_index=True))
     table["_row"] = table["source"] + " → " + table["judge"]
-    return intervals(table, "x", [*as_columns(by), "_row"], hue="_hue", panel="_panel", own_scales=True, xlabel="")
+    return intervals(table, "x", "_row", hue="_hue", panel="_panel", own_scales=True, xlabel="")
 
 
 def regrets(regret: pd.DataFrame, unit: Unit = NATS) -> Figure:

@@ -51,22 +51,6 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
     return figure
 
 
-@style()
-def yes_bias(objects: pd.DataFrame) -> Figure:
-    """A column for each object: the range and the mean of its logits over the queries, and that of its own query."""
-    parts = groups(objects, "backbone")
-    figure, axes = panels(len(parts), 2.0, most=2, is_square=True, sharex=True)
-    for ax, (title, part) in zip(axes, parts.items()):
-        part = part.sort_values("rank")
-        ax.vlines(part["rank"], part["p5"], part["p95"], color="#cccccc", lw=1.2, label=" 90% of the queries")
-        ax.plot(part["rank"], part["mean"], color="black", lw=1.3, label=" the mean: its bias")
-        ax.plot(part["rank"], part["own"], "o", ms=2.5, color=ORANGE, label=" the query that describes it")
-        ax.set_title(wrap(title, 40))
-    label_axes(figure, "objects, from the lowest raw mean to the highest", "logit")
-    legend(figure)
-    return figure
-
-
 def transfers(table: pd.DataFrame, x: str, *, xlabel: str, hue: Columns = ()) -> Figure:
     """A panel for each kind of transfer. Of many backbones, it keeps the pairs that include the first."""
     backbones = table["source_backbone"].unique()

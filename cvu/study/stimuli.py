@@ -20,7 +20,8 @@ from cvu.study.pictures import Drawn, Listed
 from cvu.study.scenes import Scenes, value_names
 from cvu.study.settings import MAX_TABLE_CELLS, Study
 
-PROBE = "probe"
+PROBE = "probe"  # asked for like a wording: the probes, on the isolated views
+EVERY_PROBE = "every probe"  # the same, on every crop
 
 
 class Stimuli:
@@ -82,10 +83,11 @@ class Stimuli:
     def queries_of(self, wordings: Iterable[str] | None) -> np.ndarray:
         """The positions of the queries in these wordings, or in all. The probes count as one more, `PROBE`."""
         templates = self.queries["template"]
-        return np.flatnonzero(templates.isin(templates if wordings is None else list(wordings)))
+        wanted = templates if wordings is None else [PROBE if name == EVERY_PROBE else name for name in wordings]
+        return np.flatnonzero(templates.isin(wanted))
 
     def pairs_of(self, wording: str) -> tuple[np.ndarray, ...]:
-        """An index into `[crop, query]` for the pairs that a wording needs. Probes see only the isolated views."""
+        """An index into `[crop, query]` for the pairs that a wording needs."""
         crops = np.flatnonzero((self.shown >= 0).sum(1) == 1) if wording == PROBE else np.arange(len(self.crops))
         return np.ix_(crops, self.queries_of([wording]))
 

@@ -37,6 +37,27 @@ def test_tracking_is_least_squares_with_an_intercept(run):
         assert row.low < row.slope < row.high
 
 
+def test_the_later_correlation_and_the_error_are_the_plain_ones(run):
+    def leads(U):  # of colour over shape, colour over texture and shape over texture, at the start and then later
+        return U[:, [1, 1, 2]] - U[:, [2, 4, 4]], U[:, [5, 3, 3]] - U[:, [6, 6, 5]]
+
+    first, later = leads(run.scenes.oracle)
+    for row in tracking.beside_gamma(run).itertuples():
+        own_first, own_later = leads(run.utilities()[row.backbone, row.mode])
+        assert row.later_correlation == pytest.approx(np.corrcoef(later.ravel(), own_later.ravel())[0, 1])
+        assert row.rms == pytest.approx(np.sqrt(np.mean((own_later - own_first - later + first) ** 2)))
+
+
+@pytest.mark.parametrize("signal", [0.2, 1, 4])
+def test_a_detector_that_is_blind_to_an_attribute_does_not_follow_the_counts(run, signal):
+    blind = {name: each.scaled(signal) for name, each in observers.blind_to_each(run.stimuli).items()}
+    table = tracking.beside_gamma(run.with_scores(blind | with_ideal(run).scores))
+    assert list(table.follows) == [False] * 6 + [True] * 2
+    assert table.correlation_low[4] > 0.7  # the shift alone would pass the one that is blind to texture
+    if signal == 1:
+        assert table.pass_mark[0] == pytest.approx((1 + table.later_correlation[:6].max()) / 2)
+
+
 def test_a_sharp_detector_tracks_exactly_and_a_flat_one_not_at_all(run):
     sharp, flat = (tracking.beside_gamma(with_ideal(run, beta)) for beta in (50, 0))
     assert sharp[["slope", "low", "high", "correlation"]].to_numpy() == pytest.approx(1)

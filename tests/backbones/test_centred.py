@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cvu import InputError, start
-from cvu.analysis import contrast, families, validity
+from cvu.analysis import contrast, questions, validity
 from cvu.backbones import observers
 from cvu.backbones.opening import parse, parse_all
 from cvu.scores import Scores
@@ -30,7 +30,7 @@ def test_a_bias_gets_a_caution_and_centring_removes_both(small, biased):
     assert [note.split()[0] for note in validity.cautions(run) if "favours some pictures" in note] == ["biased"]
     assert run.scores["centred biased"].logit == pytest.approx(run.scores["centred ideal (synthetic)"].logit)
     gamma = contrast.confirmation(run).set_index(["backbone", "mode"]).gamma
-    effect = families.centring_effect(run)
+    effect = questions.gamma_difference(run, "centred biased", "biased")
     assert list(effect.gamma_difference) == pytest.approx(list(gamma["centred biased"] - gamma["biased"]))
     assert (effect.low > 0).all()
 

@@ -16,8 +16,9 @@ from cvu.backbones.kinds import shipped
 from cvu.backbones.kinds.generative import Generative
 from cvu.backbones.opening import parse
 from cvu.parameters import Parameters
+from cvu.scores import Scores
 from cvu.study import designs
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import EVERY_PROBE, Stimuli
 
 pytestmark = [pytest.mark.slow, pytest.mark.models]
 TINY = {
@@ -234,6 +235,29 @@ def test_the_shipped_scores_and_the_fast_way_are_the_real_models_plain_logits(pa
     assert yes - no == pytest.approx(scores.logit[200, queries], abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("preset", "wording"), [("smolvlm", EVERY_PROBE), ("smolvlm500", EVERY_PROBE), ("smolvlm500", "T1")]
+)
+def test_the_other_shipped_scores_are_plain_logits_too(paper, preset, wording):
+    from literal import folder_of
+
+    scores = shipped.find(preset, Stimuli(paper), [wording])
+    assert scores.covers(wording)
+    part = Scores(scores.stimuli, np.where(scores.stimuli.needed_by([wording]), scores.logit, np.nan))
+    assert largest_error(part, folder_of(preset), 3) < 1e-3
+
+
+def test_long_lists_of_questions_take_several_rows_and_are_checked_that_way(tiny_vlm):
+    answerer, rows = opened(f"vlm:{tiny_vlm('llava')}").answerer, []
+    answerer.model.get_input_embeddings().register_forward_hook(lambda _, given, __: rows.append(len(given[0])))
+    picture, questions = Image.new("RGB", (32, 32), "red"), [f"{'ab' * (k % 7)} {k} is it there?" for k in range(60)]
+    answerer.check(picture, questions)
+    assert (answerer.way, max(rows) > 2) == ("a prefix tree", True)
+    with answerer._inference():
+        plain = answerer.passes.plain(picture, questions).numpy()
+    assert answerer.answer(picture, questions) == pytest.approx(plain, abs=1e-4)
+
+
 def test_the_preset_scores_only_what_is_not_shipped(monkeypatch):
     asked = []
 
@@ -266,7 +290,13 @@ def test_the_notebooks_need_no_pytorch_and_start_no_scoring(monkeypatch):
     report = Path("results/report.html").read_text("utf-8")
     assert "cvu score --design photographs -p backbones smolvlm" in report
     gamma = pd.read_csv("results/tables/generative_gamma.csv")
-    assert list(gamma.backbone.unique()) == ["smolvlm", "centred smolvlm", "siglip"]
+    assert list(gamma.backbone.unique()) == [
+        "smolvlm",
+        "centred smolvlm",
+        "probes smolvlm",
+        "centred probes smolvlm",
+        "siglip",
+    ]
     assert list(gamma) == [
         "backbone",
         "mode",
@@ -292,4 +322,6 @@ def test_notebook_18_takes_another_model_and_does_not_score_its_default_unasked(
         "centred llava",
         "ideal (synthetic)",
     }
-    assert "llava fails the validity check, so it gets no verdicts" in Path("results/report.html").read_text("utf-8")
+    assert "llava was asked only the plain question" in Path("results/report.html").read_text("utf-8")
+    assert cvu(*common, "-p", "generative", f"probes:vlm:{tiny_vlm('llava')}@scale=1")[0] == 0
+    assert "llava, asked about what it can see: no verdict" in Path("results/report.html").read_text("utf-8")

@@ -157,7 +157,9 @@ def test_logits_in_another_base_or_at_another_temperature_run(load, frame, resca
     assert contrast.confirmation(load("mine.csv")).valid.all()
 
 
-@pytest.mark.parametrize("backbone", ["siglip", "siglip2", "smolvlm", "centred:smolvlm", "synthetic:noisy"])
+@pytest.mark.parametrize(
+    "backbone", ["siglip", "siglip2", "smolvlm", "centred:smolvlm", "smolvlm500", "synthetic:noisy"]
+)
 def test_no_sound_table_would_be_refused(backbone):
     run = Experiment.load(Parameters.of(backbones=backbone))
     further = [run.vary(lambda _, study=study: study) for study in designs.to_score(run.study).values()]

@@ -159,6 +159,14 @@ def test_four_candidates_leave_a_control_undecided_and_a_design_wanting_more(rep
 
 
 @pytest.mark.slow
-def test_a_check_that_was_added_later_cannot_overrule_the_frozen_analysis(report):
-    """At this margin SmolVLM's Γ is clearly positive only once its logits are stretched."""
-    assert "For smolvlm, reversals do not reliably follow the design." in report("99", epsilon=0.5, n_boot=1000)
+def test_the_conclusions_claim_nothing_for_noise(report):
+    page = report("99", backbones="synthetic:noise", generative="synthetic:noise@2", study={"scenes_per_regime": 25})
+    assert NO_VERDICT in page and "noise 2 (synthetic), asked about what it can see: no verdict" in page
+    for claim in [
+        "changes where it should",
+        "mostly counting",
+        "keep one order",
+        "learn the order.",
+        "Replanning pays",
+    ]:
+        assert claim not in page.partition("<nav")[0]

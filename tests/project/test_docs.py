@@ -113,10 +113,10 @@ def test_your_generative_model(monkeypatch):
     tiny_vlms.save(Path("my-vlm"), tiny_vlms.llava, answers=True)
     with serving(reply, monkeypatch) as server:
         follow("your-generative-model.md")
-    assert server.asked == 35 * 12 + 7 * 7 + 12  # the last are the spot check
-    expected = shipped_gamma("trial.yaml", "smolvlm,centred:smolvlm")
+    assert server.asked == 35 * 7 + 12  # the last are the spot check
+    expected = shipped_gamma("trial.yaml", "probes:smolvlm,centred:probes:smolvlm")
     assert list(pd.read_csv("results/tables/table1.csv").gamma) == expected
-    assert "centred my-vlm" in set(pd.read_csv("results-vlm/tables/generative_gamma.csv").backbone)
+    assert "centred probes my-vlm" in set(pd.read_csv("results-vlm/tables/generative_gamma.csv").backbone)
 
 
 @pytest.mark.slow

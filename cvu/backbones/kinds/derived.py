@@ -10,7 +10,7 @@ from cvu.backbones import observers
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings
 from cvu.scores import Scores
-from cvu.study.stimuli import PROBE, Stimuli
+from cvu.study.stimuli import EVERY_PROBE, PROBE, Stimuli
 
 
 class Observer(Scorer):
@@ -33,20 +33,46 @@ class Wrapper(Scorer):
     def close(self) -> None:
         self.inner.close()
 
+    def _without_probes(self, stimuli: Stimuli) -> Scores:
+        why = f"{self.backbone.name} is made from probes, and these pictures have none."
+        return Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan), why_unscored=why)
 
-class Centred(Wrapper):
-    """`centred:BACKBONE`: without its liking for some pictures whatever is asked."""
+
+class Rereading(Wrapper):
+    """The same model as its inner backbone, with its scores read in another way."""
 
     @property
     def origin(self) -> str:
         return self.inner.origin
 
-    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
-        return self.inner.score(stimuli, wordings).centred()
-
     def record(self) -> dict[str, Any]:
         record = self.inner.record()
         return record | {"name": self.backbone.name, "description": f"{self.backbone.kind}:{record['description']}"}
+
+
+class Centred(Rereading):
+    """`centred:BACKBONE`: without its liking for some pictures whatever is asked."""
+
+    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
+        return self.inner.score(stimuli, wordings).centred()
+
+
+class Probes(Rereading):
+    """`probes:BACKBONE`: asked about each visible attribute apart.
+
+    No wording reaches the model, so it fills only the primary one. Copies would pass every test of wordings.
+    """
+
+    def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
+        if not len(stimuli.queries_of([PROBE])):
+            return self._without_probes(stimuli)
+        asked = self.inner.score(stimuli, {PROBE, EVERY_PROBE})
+        scores = asked.summed_probes(self.primary(stimuli))
+        if scores.templates or scores.why_unscored:
+            return scores
+        crops, queries = np.nonzero(stimuli.needed_by([EVERY_PROBE]) & np.isnan(asked.logit))
+        lacking = f"{self.inner.backbone.name} lacks {len(crops):,} ({stimuli.name_pairs(crops, queries)})"
+        return replace(scores, why_unscored=f"probes: needs a score for every picture and each probe, and {lacking}.")
 
 
 class Confused(Wrapper):
@@ -54,8 +80,7 @@ class Confused(Wrapper):
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         if not len(stimuli.queries_of([PROBE])):
-            why = f"{self.backbone.name} is made from probes, and these pictures have none."
-            return Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan), why_unscored=why)
+            return self._without_probes(stimuli)
         copied = self.inner.score(stimuli, {"T1", PROBE})
         if copied.templates and not copied.has_probes:
             raise InputError(

@@ -20,7 +20,7 @@ from cvu.backbones.scorer import Scorer, Wordings
 from cvu.parameters import Parameters
 from cvu.scores import Scores
 from cvu.study.designs import to_score
-from cvu.study.stimuli import PROBE, Stimuli
+from cvu.study.stimuli import EVERY_PROBE, PROBE, Stimuli
 
 FILE_NAME = re.compile(rf"(.+{SUFFIX})/?(?:@([^/\\]*))?", re.IGNORECASE)
 FORMATS = ".csv, .tsv, .txt or .jsonl (also as .gz), .xlsx or .parquet"
@@ -63,11 +63,12 @@ class ScoreFile(Scorer):
         given = Scores(stimuli, np.full((len(stimuli.crops), len(stimuli.queries)), np.nan))
         given.logit[crop[known], query[known]] = rows["logit"].to_numpy()[known]
         started = set(stimuli.queries["template"][~np.isnan(given.logit).all(0)])
-        if not started - {PROBE}:  # designs share probes, so those alone are no attempt at this one
+        if not (started - {PROBE} or given.covers(EVERY_PROBE)):  # designs share the isolated views and their probes
             return given
         _refuse_gaps(self.path, given, started)
 
-        if skipped := [name for name in stimuli.study.template_names if name not in started]:
+        skipped = [name for name in stimuli.study.template_names if name not in started]
+        if skipped and "probes:" not in self.backbone.around:
             cautions.append(f"The file does not cover {', '.join(skipped)}; those wordings were skipped.")
         return replace(scales.as_logits(given, self.backbone.suffix, self.written), cautions=tuple(cautions))
 

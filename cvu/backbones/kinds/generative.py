@@ -15,13 +15,17 @@ from cvu.backbones.names import Backbone
 from cvu.backbones.store import PairStore
 from cvu.scores import Scores
 from cvu.study.settings import Study
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import PROBE, Stimuli
 
 if TYPE_CHECKING:
     from cvu.backbones.adapters.generative import Answerer
 
 READOUT_VERSION = 1  # part of the store's key: raise it whenever a prompt is built or an answer is read differently
 MOST_EVASIONS = 0.1  # the share of pairs in which yes and no may get under half of the probability
+UNFAIR = (
+    "It is asked about whole queries, and may say no to every picture that hides an attribute, however well it sees. "
+    "For a fair test, put probes: in front of it."
+)
 
 
 class Generative(Pairwise, StoredModel):
@@ -86,7 +90,8 @@ class Generative(Pairwise, StoredModel):
         answered = np.exp(values).sum(-1)[np.isfinite(logit)]
         if len(answered) and stimuli.is_of(self.parameters.load_study()):
             self.yes_or_no = round(float(answered.mean()), 6)
-        return Scores(stimuli, logit)
+        is_plain = "probes:" not in self.backbone.around and len(stimuli.queries_of([PROBE]))
+        return Scores(stimuli, logit, (UNFAIR,) if is_plain else ())
 
     def about(self) -> dict[str, Any]:
         study = self.parameters.load_study()

@@ -21,7 +21,7 @@ from cvu.backbones.store import PairStore
 from cvu.scores import Scores
 from cvu.study.designs import to_score
 from cvu.study.settings import Study
-from cvu.study.stimuli import PROBE, Stimuli
+from cvu.study.stimuli import EVERY_PROBE, PROBE, Stimuli
 
 FIRST_FEW = 8  # pictures that are paid for before a new backbone is vetted
 
@@ -64,11 +64,10 @@ class Pairwise(Scorer):
     def add_to(self, known: Scores | None, stimuli: Stimuli, wordings: Wordings) -> Scores:
         """Score the wordings that are wanted and not `known`. By default, any that are stored come too."""
         study, main = stimuli.study, self.parameters.load_study()
-        every = [name for name in [*study.template_names, PROBE] if not (known and known.covers(name))]
-        primary = {self.parameters.template if stimuli.is_of(main) else "T1", PROBE}
+        every = [name for name in [*study.template_names, PROBE, EVERY_PROBE] if not (known and known.covers(name))]
         wanted = wordings
         if wanted is None:
-            wanted = every if self.parameters.wordings == "all" else primary
+            wanted = [PROBE, *(study.template_names if self.parameters.wordings == "all" else [self.primary(stimuli)])]
         values, is_unchecked = self._stored(stimuli), bool(os.environ.get(UNCHECKED_VARIABLE))
         if np.isfinite(values).any() and not is_unchecked:
             self._vet(stimuli, values)
@@ -106,7 +105,7 @@ class Pairwise(Scorer):
         if parameters.may_score == "everything" or (parameters.may_score == "the study" and not design):
             return ""
         words = [f"cvu score {design}".strip()]
-        words += ["-p backbones", as_argument(self.backbone.description)]
+        words += ["-p backbones", as_argument(self.backbone.around + self.backbone.description)]
         shown = {"study", "base", "precision", "device", "batch_size", *(() if design else ("template", "wordings"))}
         for name, value in parameters.model_dump(mode="json", include=shown, exclude_defaults=True).items():
             text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cvu._io.errors import InputError
 from cvu.scores import STANDARD_SPREAD, Scores
+from cvu.study.stimuli import EVERY_PROBE
 
 AS_THEY_ARE = "scale=1"  # the user's word that they are logits
 ROUNDING = 0.01  # how far outside 0 to 1 a probability can land, even in bfloat16
@@ -37,7 +38,7 @@ def split_suffix(text: str) -> tuple[str, str]:
 
 def as_logits(given: Scores, suffix: str, written: Callable[[str], str]) -> Scores:
     """`written(suffix)` names their backbone as the user would. A remedy is offered only after it has been tried."""
-    if not given.templates or suffix == AS_THEY_ARE:
+    if not _searching(given).templates or suffix == AS_THEY_ARE:
         return given
     if not (fault := _fault_with(given, suffix)):
         return _converted(given, suffix)
@@ -52,13 +53,18 @@ def as_logits(given: Scores, suffix: str, written: Callable[[str], str]) -> Scor
     raise InputError(f"{written(suffix)}: {own.text}{advice} If they are logits after all: {written(AS_THEY_ARE)}")
 
 
+def _searching(scores: Scores) -> Scores:
+    """What the search will use. For `probes:` a backbone may have given nothing but the probes."""
+    return scores if scores.templates else scores.summed_probes("T1")
+
+
 def _fault_with(given: Scores, suffix: str) -> Fault | None:
     try:
         converted = _converted(given, suffix)
     except InputError as error:
         return Fault(str(error))
     values = given.logit[np.isfinite(given.logit)]
-    if not given.depends_on_pictures:  # in any unit, the validity check says so
+    if not _searching(given).depends_on_pictures:  # in any unit, the validity check says so
         return None
     if np.isin(values, (0, 1)).all():
         return Fault(YES_OR_NO)
@@ -103,11 +109,12 @@ def _from_probabilities(scores: np.ndarray, suffix: str) -> np.ndarray:
 
 def _diagnose(scores: Scores) -> Fault | None:
     """Scores of another kind flatten or sharpen the softmax, and Γ changes with it."""
-    template = scores.templates[0]
-    values, logit = scores.logit[np.isfinite(scores.logit)], scores.logit[scores.stimuli.pairs_of(template)]
-    spread = np.median(scores.spreads(template)) or logit.std(0).mean()
+    searching, values = _searching(scores), scores.logit[np.isfinite(scores.logit)]
+    template = searching.templates[0]
+    logit = scores.logit[scores.stimuli.pairs_of(template if scores.templates else EVERY_PROBE)]
+    spread = np.median(searching.spreads(template)) or logit.std(0).mean()
     looks, remedy = _kind(values, logit, spread)
-    direction = _direction(scores, template)
+    direction = _direction(searching, template)
     if direction < 0:
         if remedy in ("log", "logit") and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
             return Fault("The scores fall as the pictures fit better, like the probability of no. Bring that of yes.")
