@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import nbformat
 import numpy as np
@@ -133,6 +134,24 @@ def scoring():
     )
 
 
+@contextmanager
+def time_in(spent, sign=1):
+    """Add to `spent`, or take from it, the seconds in attention and in matrix products."""
+    from torch.nn import functional
+
+    def timed(kind, function, *arguments, **options):
+        with clock() as call:
+            result = function(*arguments, **options)
+        spent[kind] += sign * call.seconds
+        return result
+
+    names = {"attention": "scaled_dot_product_attention", "products": "linear"}
+    with patch.multiple(
+        functional, **{name: partial(timed, kind, getattr(functional, name)) for kind, name in names.items()}
+    ):
+        yield
+
+
 def generative():
     """One wording, from a few pictures. The three sides take turns, so that a drift in speed falls on them all."""
     import torch
@@ -155,13 +174,13 @@ def generative():
     spent, error = Counter(), 0
     for crop in SAMPLED_CROPS:
         picture, sample = stimuli.picture(crop), range(crop % 36, len(questions), 36)
-        with clock() as fast:
+        with time_in(spent), clock() as fast:
             yes, no = answerer.answer(picture, questions).T
         with clock() as preparing:
             prompts.inputs(picture, questions[0]), prompts.tokens(questions)
         inputs = [plain.inputs(picture, questions[k]) for k in sample]
         with torch.inference_mode():
-            with clock() as bare:
+            with time_in(spent, -1), clock() as bare:
                 inner.get_image_features(inputs[0]["pixel_values"])
                 inner.text_model(inputs_embeds=tokens)
             with clock() as passes:
@@ -183,7 +202,8 @@ def generative():
     report(
         f"The same without loading: {fast / 60:.1f} min",
         f"The vision tower and {n_tokens:,} bare tokens for each picture: {bare / 60:.1f} min",
-        f"{fast / bare:.2f}×, of which {spent['preparing'] / spent['bare']:.2f} is its processor",
+        f"{fast / bare:.2f}×: "
+        + ", ".join(f"{spent[k] / spent['bare']:.2f} {k}" for k in ("attention", "products", "preparing")),
         "1.1×",
         fast <= 1.1 * bare,
     )

@@ -247,17 +247,6 @@ def test_the_other_shipped_scores_are_plain_logits_too(paper, preset, wording):
     assert largest_error(part, folder_of(preset), 3) < 1e-3
 
 
-def test_long_lists_of_questions_take_several_rows_and_are_checked_that_way(tiny_vlm):
-    answerer, rows = opened(f"vlm:{tiny_vlm('llava')}").answerer, []
-    answerer.model.get_input_embeddings().register_forward_hook(lambda _, given, __: rows.append(len(given[0])))
-    picture, questions = Image.new("RGB", (32, 32), "red"), [f"{'ab' * (k % 7)} {k} is it there?" for k in range(60)]
-    answerer.check(picture, questions)
-    assert (answerer.way, max(rows) > 2) == ("a prefix tree", True)
-    with answerer._inference():
-        plain = answerer.passes.plain(picture, questions).numpy()
-    assert answerer.answer(picture, questions) == pytest.approx(plain, abs=1e-4)
-
-
 def test_the_preset_scores_only_what_is_not_shipped(monkeypatch):
     asked = []
 

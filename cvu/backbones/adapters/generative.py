@@ -17,7 +17,6 @@ from cvu.backbones.adapters.passes import Passes, Unsuitable, Way
 from cvu.backbones.adapters.prompts import Prompts
 from cvu.backbones.adapters.transformers import load_whole, whole_model
 from cvu.backbones.checkpoints.checkpoint import Checkpoint
-from cvu.backbones.scorer import spaced
 from cvu.parameters import Parameters
 
 # How far a logit may be from a plain pass's. In float32 the promise is 1e-3; in the others, rounding alone is more.
@@ -80,8 +79,7 @@ class Answerer(Frozen):
             if length > self.context:
                 raise InputError(f"{self.name} reads {self.context:,} tokens, and '{longest:.120}' needs {length:,}.")
             if length > max(self._lengths.values(), default=0):
-                batch = spaced(range(len(questions)), max(12, self.batch_size) - 1)  # a full one has more rows
-                sample = list(dict.fromkeys([longest, *(questions[k] for k in batch)]))
+                sample = list(dict.fromkeys([longest, *questions[:: math.ceil(len(questions) / 12)]]))
                 other = ImageOps.invert(picture).crop((0, 0, picture.width, math.ceil(0.75 * picture.height)))
                 self._drop_differing([picture, other], sample)
         self._lengths[known] = length

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 import transformers
 from PIL import Image
@@ -93,10 +92,10 @@ class Passes:
         return self._after_head(picture, questions, self._side_by_side)
 
     def tree(self, picture: Image.Image, questions: Sequence[str]) -> torch.Tensor:
-        """The head once, and the tails as a few long rows in which a token attends only to its ancestors."""
+        """The head once, and the tails as one sequence in which a token attends only to its ancestors."""
         if set(getattr(self.model.config.get_text_config(), "layer_types", None) or ()) - _ATTENTION:
             raise Unsuitable("cannot mask its recurrent layers")
-        return self._after_head(picture, questions, self._as_trees)
+        return self._after_head(picture, questions, self._as_tree)
 
     def _after_head(
         self, picture: Image.Image, questions: Sequence[str], read: Callable[[Head, list[Tokens]], torch.Tensor]
@@ -111,7 +110,8 @@ class Passes:
         shared = next((k for k in range(most) if len({sequence[k] for sequence in tokens}) > 1), most)
         tails: list[Tokens] = [sequence[shared:] for sequence in tokens]
         head = self._read_head(self._inputs(picture, questions[0]), tails[0])
-        order = sorted(range(len(tails)), key=lambda k: list(tails[k]))  # so that neighbours share most
+        # Attention costs the square of a pass's length, so the tails go in batches. Sorted, neighbours share most.
+        order = sorted(range(len(tails)), key=lambda k: list(tails[k]))
         batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
         answers = torch.cat([read(head, [tails[k] for k in batch]) for batch in batches])
         return answers[torch.tensor(order).argsort()]
@@ -126,37 +126,30 @@ class Passes:
         (keyword,) = (name for name, each in output.items() if isinstance(each, transformers.Cache))
         return Head(length, output[keyword], keyword)
 
-    def _as_trees(self, head: Head, tails: list[Tokens]) -> torch.Tensor:
+    def _as_tree(self, head: Head, tails: list[Tokens]) -> torch.Tensor:
         if head.length + max(map(len, tails)) > _window(self.model.config.get_text_config()):
             raise Unsuitable("would see past its attention window")
-        # Attention costs the square of a row, and each row needs a copy of the head. Rows as long as it balance both.
-        n_rows = min(len(tails), max(1, len(PrefixTree.of(tails).tokens) // head.length))
-        trees = [PrefixTree.of([tails[k] for k in part]) for part in np.array_split(range(len(tails)), n_rows)]
-        width, device, dtype = max(len(tree.tokens) for tree in trees), self.model.device, self.model.dtype
-        sees = torch.eye(width, dtype=torch.bool).repeat(n_rows, 1, 1)  # no token sees the padding
-        for row, tree in enumerate(trees):
-            sees[row, : len(tree.tokens), : len(tree.tokens)] = tree.sees
-        hidden = torch.nn.functional.pad(~sees, (head.length, 0), value=False)
-        mask = torch.zeros(hidden.shape, dtype=dtype).masked_fill(hidden, torch.finfo(dtype).min)
+        tree, device, dtype = PrefixTree.of(tails), self.model.device, self.model.dtype
+        sees = torch.nn.functional.pad(tree.sees, (head.length, 0), value=True)
+        mask = torch.zeros(sees.shape, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
         # Under M-RoPE a picture takes up fewer positions than tokens. The model noted the difference in the head.
         shift = getattr(self.model.base_model, "rope_deltas", None)
-        positions = head.length + (0 if shift is None else int(shift)) + sees.sum(-1) - 1
-        inputs = self._continuing(head, [tree.tokens for tree in trees])
-        inputs |= {"position_ids": positions.to(device), "attention_mask": mask[:, None].to(device)}
-        rows, ends = zip(*((row, end) for row, tree in enumerate(trees) for end in tree.ends))
-        return self._read(inputs, rows, ends, keep=True)[0]
+        positions = head.length + (0 if shift is None else int(shift)) + tree.sees.sum(1) - 1
+        inputs = {
+            "input_ids": torch.tensor([tree.tokens], device=device),
+            "position_ids": positions[None].to(device),
+            "attention_mask": mask[None, None].to(device),
+            head.keyword: copy.deepcopy(head.cache),
+        }
+        return self._read(inputs, [0] * len(tails), tree.ends, keep=True)[0]
 
     def _side_by_side(self, head: Head, tails: list[Tokens]) -> torch.Tensor:
-        ends = [len(tail) - 1 for tail in tails]  # no token sees the padding that follows it
-        return self._read(self._continuing(head, tails), range(len(tails)), ends, keep=True)[0]
-
-    def _continuing(self, head: Head, rows: Sequence[Tokens]) -> dict[str, Any]:
-        """The inputs for these rows, padded to one length, each after its own copy of the head."""
-        device, longest = self.model.device, max(map(len, rows))
-        padded = [[*row, *[row[-1]] * (longest - len(row))] for row in rows]
+        device, longest = self.model.device, max(map(len, tails))
+        padded = [[*tail, *[tail[-1]] * (longest - len(tail))] for tail in tails]  # no token sees what follows it
         cache = copy.deepcopy(head.cache)
-        cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long, device=device))
-        return {"input_ids": torch.tensor(padded, device=device), head.keyword: cache}
+        cache.reorder_cache(torch.zeros(len(tails), dtype=torch.long, device=device))  # a copy for each tail
+        inputs = {"input_ids": torch.tensor(padded, device=device), head.keyword: cache}
+        return self._read(inputs, range(len(tails)), [len(tail) - 1 for tail in tails], keep=True)[0]
 
     def _inputs(self, picture: Image.Image, question: str) -> dict[str, Any]:
         model = self.model
