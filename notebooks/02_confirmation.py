@@ -30,7 +30,7 @@ batch_size: int = None  # pictures or texts in one forward pass
 # %%
 from cvu import conclude, lattice, parameters_in, per_scene, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import extent, whether
+from cvu.display.prose import extent, listed, whether
 
 run = start(**parameters_in(globals()))
 
@@ -142,8 +142,14 @@ conclude(
 
 # %%
 with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
+reworded = by_wording[by_wording.groupby("backbone").template.transform("nunique") > 1]
+lead = "Rewording was not tested, since that takes two wordings."
+if len(reworded):
+    lead = whether(reworded, reworded.low > 0, "The contrast survives rewording", "No wording gives a contrast")
+    if reworded.backbone.nunique() < len(run.scores):
+        lead += f" Only {listed(reworded.backbone)} had a second wording."
 conclude(
-    whether(by_wording, by_wording.low > 0, "The contrast survives rewording", "No wording gives a contrast"),
-    f"Its size is {extent(by_wording.gamma, 0)} over the wordings, {extent(with_margin.gamma, 0)} over the positive margins, and {extent(without.gamma, 0)} with no margin. "
+    lead,
+    f"Γ is {f'{extent(reworded.gamma, 0)} over the wordings, ' if len(reworded) else ''}{extent(with_margin.gamma, 0)} over the positive margins, and {extent(without.gamma, 0)} with no margin. "
     f"The two modes agree on whether a scene reverses in {extent(agreement.same_label, 0, '%')} of scenes.",
 )

@@ -171,7 +171,7 @@ conclude(
         "Where one cue tells which to take next, one order is not enough",
         "Even where one cue tells which to take next, a learned order is not shown to do better",
     ),
-    f"There the learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')} over the fixed set, and the threshold {extent(told['threshold'].over_fixed, 2)}.",
+    f"In tell-tale scenes the learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')} over the fixed set, and the threshold {extent(told['threshold'].over_fixed, 2)}.",
 )
 
 # %% [markdown]

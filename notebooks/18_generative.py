@@ -45,6 +45,7 @@ import pandas as pd
 
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import comparison, contrast, questions, replanning, semantic, tracking, validity
+from cvu.display import marks
 from cvu.display.prose import extent, how_many, listed
 from cvu.notebook import announce, both_questions, needs
 
@@ -68,7 +69,7 @@ show(own_cue, "generative_validity", "A view passes if it gets halfway from chan
 show(selectivity, "generative_selectivity", "Each view on every attribute.", fold=True)
 
 if answers := model.scorers[0].record().get("model", {}).get("yes_or_no"):
-    say(f"It does answer: on average, yes and no take {answers:.2%} of the probability of its first token.")
+    say(f"On average, yes and no take {answers:.2%} of the probability of its first token.")
 
 # %% [markdown]
 # ## Why the plain question fails
@@ -94,10 +95,10 @@ def fitting_pictures(model):
     return pd.DataFrame(rows, columns=["attributes shown", "says_yes", "fit_lead"])
 
 
-whole = needs(plain)
+plain_scores = needs(plain)
 
 # %%
-refusals = fitting_pictures(whole)
+refusals = fitting_pictures(plain_scores)
 show(refusals, "plain_question", "The plain question, put to fitting pictures.")
 say(
     f"With one attribute in view, it says yes to {refusals.says_yes.iloc[0]:.0f}% of the fitting pictures, and they lead the others by "
@@ -114,10 +115,10 @@ say(
 # hidden attribute is not asked about. `probes:` in front of any backbone does this. Here is one picture, by hand.
 
 # %%
-apart = needs(fair)
+fair_scores = needs(fair)
 
 # %%
-summed, pictures = next(iter(apart.scores.values())), run.stimuli
+summed, pictures = next(iter(fair_scores.scores.values())), run.stimuli
 scene = run.scenes[:1]
 crop = pictures.crop_index(scene, 0b011)[0, scene.target[0]]  # its target, with two attributes in view
 query = pictures.query_index(scene, run.template)[0]
@@ -132,7 +133,7 @@ show(
     "fair_question",
     f"The search is for “{pictures.queries['query'][query]}”, and this picture shows only {seen}.",
 )
-alone = fitting_pictures(apart).iloc[0]
+alone = fitting_pictures(fair_scores).iloc[0]
 say(
     f"So its score is {extent([case.logit.sum()], 2)}. With one attribute in view, the model now says yes to {alone.says_yes:.0f}% of the fitting pictures, and they "
     f"lead by {extent([alone.fit_lead], 1, ' logits')}. Only that lead matters to the search, since a softmax ignores the level."
@@ -183,26 +184,25 @@ show(
 
 # %%
 unseen = both_questions(run, questions.CONFIRMING)
-reason = f"{questions.CONFIRMING} has no scores for this study's pictures, wording and question."
-predicted = needs(questions.predictions(*unseen), reason)
+predictions = needs(questions.predictions(*unseen), questions.OFF_PLAN)
 
 # %%
 show(
-    predicted,
+    predictions,
     "generative_predictions",
     "The frozen predictions. In the last, the number is the rise in Γ.",
     across="mode",
 )
-confirming = questions.results(*unseen)
-figure = plots.intervals(confirming, "gamma", ["question", "logits"], hue="queries", panel="mode")
+confirmation = questions.results(*unseen)
+figure = plots.intervals(confirmation, "gamma", ["question", "logits"], hue="queries", panel="mode")
 show_figure(figure, "generative_confirmation", f"The same figure for {questions.CONFIRMING}.")
-show(confirming, "generative_confirmation", "Its numbers.", values=["gamma", "top1"], fold=True)
+show(confirmation, "generative_confirmation", "Its numbers.", values=["gamma", "top1"], fold=True)
 
 # %% [markdown]
 # And can it see? Here are the single cues that it misreads, if there are any.
 
 # %%
-raw = confirming.query("question == 'fair'").backbone.iloc[0]
+raw = confirmation.query("question == 'fair'").backbone.iloc[0]
 checked = run.with_scores({raw: unseen[1].scores[raw]})
 misread = validity.probe_leads(checked).query("probe_lead < 0")
 show(misread, "generative_misread", "Each value whose own probe loses to a rival.")
@@ -259,9 +259,8 @@ show(tracked, "generative_tracking", "Γ and oracle tracking, scale-free.", valu
 for question, each in {"plain": plain, "fair": fair}.items():
     if each and not validity.failed_views(each):
         picks, follows = target[target.backbone.isin(each.scores)], tracked.follows[tracked.backbone.isin(each.scores)]
-        fixed = gains[
-            gains.rule.str.startswith("best first") & gains.filter(like="backbone").isin(list(each.scores)).any(axis=1)
-        ]
+        fixed = gains[gains.rule.str.startswith("best first") & ~marks.fails(gains)]
+        fixed = fixed[fixed.source_backbone.isin(each.scores) | fixed.target_backbone.isin(each.scores)]
         beats = f" Replanning beats both commit-once and a fixed rule in {how_many(fixed.eval('gain_low > 0 and low > 0'), 'transfers')}."
         say(
             f"Its best cue follows the target in {how_many(picks.low > 0)}, and its leads follow the counts in {follows.sum() or 'none'}."
@@ -276,8 +275,8 @@ for question, each in {"plain": plain, "fair": fair}.items():
 conclude(*questions.finding(results))
 
 # %%
-_, numbers = questions.finding(confirming)
-conclude(questions.verdict(predicted), numbers)
+_, numbers = questions.finding(confirmation)
+conclude(questions.verdict(predictions), numbers)
 
 # %% [markdown]
 # The fair question has a price. *We* combine the attributes, by adding, so it shows that a model reads each cue well enough

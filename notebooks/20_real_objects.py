@@ -147,16 +147,18 @@ show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by quer
 # %% [markdown]
 # ## Does replanning pay?
 #
-# To *replan* is to choose the second cue afresh, once the first is known. A backbone that judges its own choice always
-# gains, so one backbone, the *source*, chooses, and another, the *target*, judges. But among random objects one cue may
-# already settle the search, and then nothing is left to gain. So we try three kinds of scene:
+# To *replan* is to choose the second cue afresh, once the first is known. Its *gain* is over keeping the first ranking, as in
+# [notebook 6](06_replanning.ipynb). A backbone that judges its own choice always gains, so one backbone, the *source*, chooses,
+# and another is the *judge*. But among random objects one cue may already settle the search, and then nothing is left to gain.
+# So we try three kinds of scene:
 #
 # - **Random**, as so far.
 # - **Similar**: the distractors are the photographs that the source scores highest for the caption, seen whole.
 # - **Built to reverse**: of 200 random draws, the one that reverses for the source with the most to gain. This is the
 #   *positive control*. If the judge finds no gain even there, its finding none elsewhere says nothing.
 #
-# The judge's scores never choose a scene, and every number below is the judge's.
+# The judge's scores never choose a scene, and every number below is the judge's. After seeing the gains we added a
+# harder baseline: a *fixed second cue*, the one that serves the source best on average after that first cue.
 
 # %%
 kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two backbones that are not twins.")
@@ -169,7 +171,8 @@ show_figure(
     "object_scenes",
     "The probability P of the right object, how often cues swap, and what replanning gains. The backbone before the arrow chooses.",
 )
-show(kinds, "object_scenes", "The three kinds of scene.", values=["after_one_cue", "rate", "gain", "clear"])
+shown = readable(kinds.drop(columns="clusters").rename(columns={"target": "judge"}))
+show(kinds, "object_scenes", "The three kinds of scene. The saved table calls the judge the target.", text=shown)
 
 choices = len(views.caption) - np.bincount(views.caption).max()
 if choices < 2 * (views.n_candidates - 1):

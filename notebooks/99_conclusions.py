@@ -18,7 +18,8 @@
 # among the others. The model never sees a history. It scores one picture at a time, either of all the known cues together
 # (*direct*), or of each alone, and we add the scores up (*additive*).
 #
-# Each answer below is computed as this notebook runs. The [introduction](00_introduction.ipynb) starts from the beginning.
+# Each answer below is computed as this notebook runs. A model gets no verdict if it fails the *validity check*: shown one cue
+# alone, it has to name it at least halfway from chance to always. The [introduction](00_introduction.ipynb) starts from the beginning.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -101,7 +102,7 @@ if len(wrong):
             "A wrong query passes its test of transfer too",
             "A wrong query does not pass its test of transfer",
         ),
-        f"That test asks only for a gain when another mode, wording or backbone judges the choice. A query that describes nothing in the scene has one in {how_many(wrong.low > 0, 'cases')}.",
+        f"The paper's test of transfer asks only for a gain when another mode, wording or backbone judges the choice. A query that describes nothing in the scene has one in {how_many(wrong.low > 0, 'cases')}.",
     )
 
 # %% [markdown]
@@ -144,10 +145,10 @@ conclude(
     whether(
         more,
         more.follows,
-        "With a fourth attribute, the leads follow the counts",
-        "With a fourth attribute, the test of counting fails",
+        "The counting holds with a fourth attribute",
+        "The test of counting fails with a fourth attribute",
     ),
-    f"The later leads correlate at {extent(more.later_correlation, 2)}, and the blind counters' at {extent(more_blind.later_correlation, 2)}.",
+    f"With four attributes, the later leads correlate at {extent(more.later_correlation, 2)}, and the blind counters' at {extent(more_blind.later_correlation, 2)}.",
 )
 
 # %% [markdown]
@@ -215,7 +216,7 @@ conclude(*questions.finding(answers))
 
 # %%
 unseen = both_questions(run, questions.CONFIRMING)
-predicted = needs(questions.predictions(*unseen), f"{questions.CONFIRMING} has no scores for this study.")
+predicted = needs(questions.predictions(*unseen), questions.OFF_PLAN)
 
 # %%
 _, figures = questions.finding(questions.results(*unseen))
@@ -225,7 +226,7 @@ conclude(questions.verdict(predicted), f"{figures} The SmolVLMs are small, and d
 # ## 5. Does it matter on real objects?
 #
 # The objects are now photographs, and we hide a cue by greying, blurring or shuffling. We *replan*: we choose the second cue afresh once the
-# first is known. One backbone chooses and another judges the choice, in both *directions*. The other objects in a scene are
+# first is known, in place of keeping the first ranking. One backbone chooses and another judges the choice, in both *directions*. The other objects in a scene are
 # random, or similar to the target, or picked to make the chooser reverse. The evidence: [notebook 20](20_real_objects.ipynb).
 
 # %%
@@ -277,12 +278,12 @@ conclude(
         "Where no cue tells which to take next, keep one order and stop when the model is sure",
         "With these scores, stopping early is not shown to pay",
     ),
-    f"It nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. At half or twice the cost, it nets {extent(elsewhere.over_fixed, 2)}. ",
+    f"One order with early stopping nets {extent(stops.over_fixed, 2, ' nats')}, and a learned policy {extent(learned.over_fixed, 2)}. At half or twice the cost, it nets {extent(elsewhere.over_fixed, 2)}. ",
 )
 
 # %% [markdown]
-# Learning the order has little to offer in those scenes, although [notebook 6](06_replanning.ipynb) finds a gain from replanning. That is because
-# notebook 6 *peeks* at what each cue would add, and is set against keeping a first ranking that the scenes make wrong. Without peeking, something in view
+# Why might a learned order add little in those scenes, even where [notebook 6](06_replanning.ipynb) finds a gain from replanning?
+# Notebook 6 *peeks* at what each cue would add, and is set against keeping a first ranking that the scenes make wrong. Without peeking, something in view
 # has to say which cue comes next. So we also build *tell-tale* scenes, in which the first cue does.
 
 # %%
@@ -297,7 +298,7 @@ conclude(
         "Where one cue does tell, learn the order",
         "Even where one cue tells, a learned order is not shown to do better",
     ),
-    f"There a learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')}, and one order {extent(told['threshold'].over_fixed, 2)}.",
+    f"In tell-tale scenes a learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')}, and one order {extent(told['threshold'].over_fixed, 2)}.",
 )
 
 # %% [markdown]

@@ -108,6 +108,8 @@ def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
             judged = _rows(results[claim.table], claim.where, backbone, known)
             # A claim that names the paper's attributes needs them.
             applies = len(judged) and ("texture" not in claim.rule or set(run.names) == {"color", "shape", "texture"})
+            if claim.table == "wordings" and len(judged):
+                applies = judged["template"].nunique() > 1
             verdict = verdict_on(judged.eval(claim.rule, engine="python")) if applies else NOT_RUN
             rows.append((claim.claim, backbone, verdict))
     return pd.DataFrame(rows, columns=["claim", "backbone", "verdict"])

@@ -9,9 +9,11 @@ from cvu.analysis import contrast
 from cvu.display import marks
 from cvu.display.prose import extent, how_many, whether
 from cvu.experiment import Experiment, stacked
+from cvu.study import is_frozen
 
 CONFIRMING = "smolvlm500"  # the model that the predictions of data/protocol/fair_tests.md were frozen for
 PREDICTIONS = ("Γ is above zero", "deranged Γ is within 10 of zero", "Γ is higher than under the plain question")
+OFF_PLAN = f"The prediction for {CONFIRMING} was frozen for the paper's own study, seed, margin and wording."
 
 
 def results(plain: Experiment, fair: Experiment) -> pd.DataFrame:
@@ -32,8 +34,11 @@ def gamma_difference(run: Experiment, name: str, minus: str) -> pd.DataFrame:
 
 
 def predictions(plain: Experiment, fair: Experiment) -> pd.DataFrame:
-    """The `PREDICTIONS` for the centred scores, and whether each `holds` in each mode. Empty without both questions."""
-    if not (plain and fair):
+    """The `PREDICTIONS` for the centred scores, and whether each `holds` in each mode.
+
+    Empty `OFF_PLAN`, or one could try other settings until it is confirmed.
+    """
+    if not (plain and fair and is_frozen(fair.study) and (fair.epsilon, fair.template) == (0.05, "T1")):
         return pd.DataFrame()
     table = results(plain, fair).query("question == 'fair' and logits == 'centred'")
     intact, deranged = table.query("queries == 'intact'"), table.query("queries == 'deranged'")
@@ -55,8 +60,7 @@ def verdict(predicted: pd.DataFrame) -> str:
         return f"No verdict on the prediction: {passed}, but fails the validity check."
     if not predicted["holds"][predicted["prediction"] == PREDICTIONS[0]].any():
         return f"The prediction is refuted: {passed}."
-    is_whole = predicted["holds"].all() and predicted["prediction"].nunique() == len(PREDICTIONS)
-    return f"The prediction is confirmed{'' if is_whole else ' in part'}: {passed}."
+    return f"The prediction is confirmed{'' if predicted['holds'].all() else ' in part'}: {passed}."
 
 
 def finding(table: pd.DataFrame) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from cvu.backbones.kinds.pairwise import Pairwise
 from cvu.backbones.opening import KINDS, open_all, parse_all
 from cvu.backbones.scorer import score_all
 from cvu.cli.notebooks import Notebook
-from cvu.experiment import Experiment, checked_design
+from cvu.experiment import Experiment, checked_design, primary_template
 from cvu.parameters import Parameters
 from cvu.photos.folder import read_album
 from cvu.photos.scoring import overview, score_views
@@ -44,6 +44,8 @@ def score(
     by_name = {each.backbone.name: shipped_too for each in scorers if ship and isinstance(each, Pairwise)}
     found = score_all(scorers, list(every_design.values()), wordings, by_name)
     tables = {name: dict(zip(every_design, each)) for name, each in found.items()}
+    for name in tables if "paper" in every_design else ():
+        primary_template(parameters, {name: tables[name]["paper"]})  # refuses what a notebook would
     for views in searches:
         tell(overview(views))
         of_views, not_run = score_views(scorers, views)

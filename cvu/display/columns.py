@@ -94,6 +94,7 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "labels_guessed": ("labels guessed from it (%)", 0),
     "says_yes": ("says yes (%)", 0),
     "fit_lead": ("lead of a fitting picture (logits)", 1),
+    "over_fixed_cue": ("over a fixed second cue (nats)", 3),
     "ties": ("ties (%)", 0),
     "median_margin": ("median margin of the rest (nats)", 2),
     "top_probability": ("top probability (%)", 0),

@@ -61,22 +61,30 @@ def by_kind_of_scene(search: Search) -> pd.DataFrame:
 
 
 def _judged(search: Search, scenes: Scenes, source: Scores, judges: list[str]) -> pd.DataFrame:
+    """The gain is over commit-once, and then over the second cue that the source finds best on average."""
     chooser, (boot, n_clusters) = source.utilities(scenes, "direct", WORDING), search.resampling(scenes)
-    after_one = np.arange(len(scenes)), 1 << policies.first_action(chooser)
-    U = {name: search.scores[name].utilities(scenes, "direct", WORDING) for name in judges}
-    gains = pd.DataFrame({name: replanning.gain(chooser, u) for name, u in U.items()}).rename_axis(columns="target")
-    table = interval(boot.mean(gains), "gain", clusters=n_clusters).assign(clusters=n_clusters)
-    table.insert(1, "rate", [100 * lattice.reversals(u, search.parameters.epsilon).any(1).mean() for u in U.values()])
-    table.insert(1, "after_one_cue", [100 * np.exp(np.median(u[after_one])) for u in U.values()])
-    return table
+    rows, first = np.arange(len(scenes)), 1 << policies.first_action(chooser)
+    deltas = pd.DataFrame(lattice.deltas(chooser)[rows, first])
+    fixed = first | 1 << policies.best(deltas.groupby(first).transform("mean").to_numpy())
+    replanned = policies.rollout(policies.greedy(chooser))[:, 2]
+    parts = []
+    for name in judges:
+        U = search.scores[name].utilities(scenes, "direct", WORDING)
+        draws = boot.mean(pd.DataFrame({0: replanning.gain(chooser, U), 1: U[rows, replanned] - U[rows, fixed]}))
+        rate = 100 * lattice.reversals(U, search.parameters.epsilon).any(1).mean()
+        about = pd.DataFrame([{"target": name, "after_one_cue": 100 * np.exp(np.median(U[rows, first])), "rate": rate}])
+        over_fixed = interval(draws[1], "over_fixed_cue", prefix="over_fixed_cue_", clusters=n_clusters)
+        parts.append(about.join([interval(draws[0], "gain", clusters=n_clusters), over_fixed]))
+    return pd.concat(parts).assign(clusters=n_clusters)
 
 
 def finding(table: pd.DataFrame) -> findings.Finding:
     """What `by_kind_of_scene` means. A null counts only if the positive control was found."""
     random, alike, built = (rows for _, rows in table.groupby("scenes", sort=False))
+    null = "is not shown to pay" if built["clear"].any() else "cannot be judged"
 
     def pays(rows: pd.DataFrame) -> str:
-        return answer(rows["clear"], "pays", f"pays in {how_many(rows['clear'], 'directions')}", "is not shown to pay")
+        return answer(rows["clear"], "pays", f"pays in {how_many(rows['clear'], 'directions')}", null)
 
     lead = f"Replanning {pays(alike)} among similar objects, and {pays(random)} among random ones."
     if table["low"].isna().all():
@@ -84,8 +92,10 @@ def finding(table: pd.DataFrame) -> findings.Finding:
     elif not table["clear"].any():
         lead = "Replanning is not shown to pay even in scenes built for it, so the others cannot tell."
     return lead, (
-        f"When another backbone judges, it gains {extent(random['gain'], 2, ' nats')} in random scenes, where the "
-        f"target's median probability after one cue is {extent(random['after_one_cue'], 0, '%')}. Among similar "
-        f"objects that is {extent(alike['after_one_cue'], 0, '%')}, and it gains {extent(alike['gain'], 2)}. In "
-        f"the positive control, scenes built to reverse, it gains {extent(built['gain'], 2)}, and {pays(built)}."
+        f"Over keeping the first ranking, it gains {extent(random['gain'], 2, ' nats')} in random scenes, where one "
+        f"cue gives the right object a median probability of {extent(random['after_one_cue'], 0, '%')}. Among similar "
+        f"objects that is {extent(alike['after_one_cue'], 0, '%')}, and it gains {extent(alike['gain'], 2)}. In scenes "
+        f"built to reverse, the positive control, it gains {extent(built['gain'], 2)}, clearly in "
+        f"{how_many(built['clear'], 'directions')}. Over a fixed second cue it gains "
+        f"{extent(table['over_fixed_cue'], 2)}, clearly in {how_many(table['over_fixed_cue_low'] > 0, 'cases')}."
     )

@@ -91,7 +91,8 @@ def test_it_cannot_pass_a_test_of_wordings_by_repeating_itself(small):
     run = start("probes:siglip", small, n_boot=50)
     results = paper.tables(run)
     assert set(results["wordings"].template) == {"T1"}
-    assert "wording" not in set(results["table5"].transfer)
+    verdicts = paper.verdicts(run, results)
+    assert set(verdicts.verdict[verdicts.claim.str.contains("wording")]) == {"not run"}
 
 
 def test_probabilities_are_refused_and_the_advice_still_asks_only_for_probes(small, stimuli):
@@ -109,7 +110,7 @@ def save(stimuli, wordings, name, convert=lambda logit: logit):
     Scores(stimuli, convert(logit)).to_frame().to_csv(name, index=False)
 
 
-def test_a_file_needs_only_the_probes_but_needs_them_on_every_picture(small, stimuli):
+def test_a_file_needs_only_the_probes_but_needs_them_on_every_picture(small, stimuli, cvu):
     save(stimuli, [EVERY_PROBE], "probes.csv")
     save(stimuli, [EVERY_PROBE, "T1"], "both.csv")
     save(stimuli, [PROBE, "T1"], "isolated.csv")
@@ -120,6 +121,7 @@ def test_a_file_needs_only_the_probes_but_needs_them_on_every_picture(small, sti
         InputError, match=r"every picture and each probe, and isolated lacks 196 \(.* × 'the red object'"
     ):
         start("probes:isolated.csv", small)
+    assert cvu("score", "-p", "study", small, "-p", "backbones", "probes:isolated.csv")[0] == 2
     with pytest.raises(InputError, match="write probes: in front"):
         start("probes.csv", small)
 
@@ -211,6 +213,19 @@ def test_the_prediction_can_be_confirmed_or_refuted(run, monkeypatch):
     assert "refuted" in questions.verdict(questions.predictions(*under_both(run, ideal, flat)))
     monkeypatch.setitem(questions.marks.VALID, "centred b", False)
     assert questions.verdict(confirmed).startswith("No verdict")
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"epsilon": 0.1}, {"study": {"scenes_per_regime": 20}}])
+def test_the_prediction_cannot_be_tried_again_under_other_settings(change):
+    plain, fair = both_questions(start("siglip", **change), questions.CONFIRMING)
+    assert plain and fair and questions.predictions(plain, fair).empty
+
+
+@pytest.mark.slow
+def test_notebook_02_claims_nothing_about_wordings(cvu, no_kernel, small):
+    assert cvu("run", "02", "-p", "backbones", "probes:siglip", "-p", "study", small, "-p", "n_boot", 50)[0] == 0
+    summary = Path("results/report.html").read_text("utf-8").partition("<nav")[0]
+    assert "Rewording was not tested" in summary and "over the wordings" not in summary
 
 
 def test_the_plain_question_alone_gets_no_verdict_and_a_flat_model_no_effect(run):

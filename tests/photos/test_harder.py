@@ -46,6 +46,15 @@ def test_the_table_is_what_plain_loops_give(search, table):
         U = [(utilities(views, source, row), utilities(views, judge, row)) for row in scenes.variant]
         row = table.set_index(["scenes", "source"]).loc[kind, "siglip"]
         assert row.gain == pytest.approx(np.mean([gain(*pair) for pair in U]))
+        leads = []
+        for first in (1, 2, 4):
+            pairs, states = (
+                [(s, j) for s, j in U if s[first] == s[[1, 2, 4]].max()],
+                [first | k for k in (1, 2, 4) if k != first],
+            )
+            fixed = max(states, key=lambda state: sum(s[state] for s, _ in pairs))
+            leads += [j[max(states, key=s.__getitem__)] - j[fixed] for s, j in pairs]
+        assert row.over_fixed_cue == pytest.approx(np.mean(leads), abs=1e-3)  # which leaves ties aside
         assert row.rate == pytest.approx(100 * np.mean([lattice.reversals(u, 0.05).any() for _, u in U]))
 
 
@@ -74,6 +83,11 @@ def test_a_judge_that_shares_nothing_with_the_source_finds_no_gain_even_in_built
     own = noise["a"].utilities(harder.built_to_reverse(views, noise["a"], 0.05), "direct", "T1")
     assert lattice.reversals(own, 0.05).any(1).all()
     assert np.mean([gain(u, u) for u in own]) > 5 * table.gain.abs().max()
+
+
+def test_a_null_does_not_count_when_the_positive_control_fails(table):
+    lead, _ = harder.finding(table.assign(clear=table.scenes == "similar"))
+    assert lead == "Replanning pays among similar objects, and cannot be judged among random ones."
 
 
 def test_a_twin_is_no_judge(search):
