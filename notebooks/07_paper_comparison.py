@@ -129,14 +129,14 @@ comparison = paper.comparison(run, results)
 headline = comparison[comparison.source == "Table 1"]
 show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
 show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison), fold=True)
-both = needs(comparison.dropna(subset=["ours_low", "paper_low"]), "Comparing numbers needs one of the paper's models.")
+both = needs(paper.tested(comparison), "Comparing numbers needs one of the paper's models.")
 
 # %%
 caption = "Our number minus the paper's, where the paper gives an interval. A bar combines the two intervals, as for independent samples."
 show_figure(plots.against_paper(both), "against_paper", caption)
 
 # %%
-gap, misses = both.ours - both.paper, both.differs.astype(bool)
+gap, misses = both.ours - both.paper, both.differs
 higher, lower = (both.quantity[misses & side].map("“{}”".format) for side in (gap > 0, gap < 0))
 conclude(
     "Not all the numbers reproduce." if misses.any() else "The numbers are within sampling error of the paper's.",

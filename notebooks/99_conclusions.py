@@ -86,7 +86,7 @@ conclude(
 )
 
 # %%
-numbers = paper.comparison(run, results).dropna(subset="differs")
+numbers = paper.tested(paper.comparison(run, results))
 if len(numbers):
     conclude(
         "Not all of its numbers reproduce." if numbers.differs.any() else "Its numbers are within sampling error.",

@@ -126,10 +126,7 @@ def published(quantity: str, backbone: str) -> dict[str, float]:
 
 
 def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
-    """Each published number, with ours for the same backbone and mode, or NaN where that was not run.
-
-    Where both have an interval, `differs` says whether the gap is more than sampling explains.
-    """
+    """Each published number, with ours for the same backbone and mode, or NaN where that was not run."""
     known, rows = paper_backbones(run), []
     for entry in _published():
         column, table = entry["column"], results[entry["table"]]
@@ -147,6 +144,10 @@ def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
             labels = [entry["source"], entry["quantity"], entry["unit"], preset, mode]
             rows.append([*labels, value, *(interval or [np.nan] * 2), estimate, *our_interval])
     numbers = ["paper", "paper_low", "paper_high", "ours", "ours_low", "ours_high"]
-    table = pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
-    reach = np.hypot(table["ours_high"] - table["ours_low"], table["paper_high"] - table["paper_low"]) / 2
-    return table.assign(differs=((table["ours"] - table["paper"]).abs() > reach).astype("boolean").mask(reach.isna()))
+    return pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
+
+
+def tested(compared: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `comparison` with two intervals, and whether ours `differs` by more than sampling explains."""
+    reach = np.hypot(compared["ours_high"] - compared["ours_low"], compared["paper_high"] - compared["paper_low"]) / 2
+    return compared.assign(differs=(compared["ours"] - compared["paper"]).abs() > reach)[reach.notna()]

@@ -149,7 +149,7 @@ def test_a_further_design_waits_for_a_command_that_scores_only_its_probes(small,
     status, printed = cvu(*shlex.split(reason.partition("To start: cvu ")[2]))
     assert status == 0, printed
     assert set(asked()) == probe_texts(run.stimuli)
-    assert run.vary(designs.restyled, "dark background")
+    assert start("probes:py:scorer.py:score", small).vary(designs.restyled, "dark background")
 
 
 def test_photographs_have_no_probes(capsys):
