@@ -143,18 +143,17 @@ def both_questions(run: Experiment, backbone: Any) -> tuple[Experiment, Experime
     """
     named = one_backbone(backbone)
     named = named.inner if named.inner and named.kind == "centred" else named
+    other = named.inside("probes")
     if named.inner:
-        plain_name = named.inner.name if named.name == f"probes {named.inner.name}" else f"plain {named.name}"
-        forms = replace(named.inner, name=plain_name), named
-    else:
-        forms = named, named.inside("probes")
+        is_labelled = named != named.inner.inside("probes")
+        other = replace(named.inner, name=f"plain {named.name}") if is_labelled else named.inner
     models = []
-    for form in forms:
-        model = run.with_backbone(form, may_score=form is named and is_asked_for(backbone, named))
+    for form, may_score in [(named, is_asked_for(backbone, named)), (other, False)]:
+        model = run.with_backbone(form, may_score=may_score)
         centred = {CENTRED + name: scores.centred() for name, scores in model.scores.items()}
         models.append(model.with_scores(model.scores | centred))
         marks.VALID.update(validity.valid(models[-1]))
-    return models[0], models[1]
+    return (models[1], models[0]) if named.inner else (models[0], models[1])
 
 
 def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:

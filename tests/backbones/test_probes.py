@@ -174,7 +174,9 @@ def test_only_the_question_that_is_named_is_paid_for(small, first):
     plain, fair = both_questions(run, first)
     assert (bool(plain), bool(fair)) == (not is_fair, is_fair)
     assert len(asked()) <= (35 * 7 if is_fair else 35 * 12 + 7 * 7) + 2 * 12
-    other = (plain if is_fair else fair).not_run[0].partition("-p backbones ")[2].split()[0]
+    (reason,) = (plain if is_fair else fair).not_run
+    assert f"has {35 * 12 if is_fair else 28 * 7} pairs" in reason
+    other = reason.partition("-p backbones ")[2].split()[0]
     start(other, small)
     assert [[*each.scores] for each in both_questions(run, first)] == [
         ["scorer.score", "centred scorer.score"],
