@@ -21,7 +21,7 @@ from cvu.results import journal
 from cvu.scores import MODES, Scores
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes, generate
-from cvu.study.settings import Study
+from cvu.study.settings import Study, is_frozen
 from cvu.study.stimuli import EVERY_PROBE, Stimuli
 
 Condition = tuple[str, str]  # backbone and mode
@@ -83,6 +83,11 @@ class Experiment:
     @property
     def epsilon(self) -> float:
         return self.parameters.epsilon
+
+    @property
+    def is_replication(self) -> bool:
+        """Whether its study, margin and wording are the frozen ones. Any other run is a variation."""
+        return is_frozen(self.study) and (self.epsilon, self.template) == (0.05, "T1")
 
     @property
     def stimuli(self) -> Stimuli:

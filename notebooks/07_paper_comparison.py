@@ -36,7 +36,6 @@ from cvu.backbones import observers
 from cvu.display.prose import extent, how_many, listed, whether
 from cvu.display.tables import beside_paper
 from cvu.notebook import caution, needs, not_run
-from cvu.study import is_frozen
 
 run = start(**parameters_in(globals()))
 
@@ -45,7 +44,7 @@ for preset in [preset for preset, name in paper.paper_backbones(run).items() if 
     not_run(
         f"The paper's {preset} is not in this run, and no other model stands in for it. To run it: cvu run -p backbones openclip,siglip"
     )
-if not is_frozen(run.study) or (run.epsilon, run.template) != (0.05, "T1"):
+if not run.is_replication:
     caution("This run's study, margin or wording is not the frozen one, so it is a variation and not a replication.")
 
 # %% [markdown]

@@ -91,7 +91,8 @@ if len(numbers):
     conclude(
         "Not all of its numbers reproduce." if numbers.differs.any() else "Its numbers are within sampling error.",
         f"Where both have an interval, ours differ from the paper's by more than sampling explains in {how_many(numbers.differs, 'cases')}, "
-        f"and in {how_many(numbers.differs[numbers.unit == 'nats'], 'gains')} from choosing the second cue afresh.",
+        f"and in {how_many(numbers.differs[numbers.unit == 'nats'], 'gains')} from choosing the second cue afresh."
+        + ("" if run.is_replication else " But this run has another study, margin or wording than the frozen one."),
     )
 wrong = replanning.under_wrong_queries(run)
 if len(wrong):

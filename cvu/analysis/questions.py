@@ -9,7 +9,6 @@ from cvu.analysis import contrast
 from cvu.display import marks
 from cvu.display.prose import extent, how_many, whether
 from cvu.experiment import Experiment, stacked
-from cvu.study import is_frozen
 
 CONFIRMING = "smolvlm500"  # the model that the predictions of data/protocol/fair_tests.md were frozen for
 PREDICTIONS = ("Γ is above zero", "deranged Γ is within 10 of zero", "Γ is higher than under the plain question")
@@ -36,14 +35,15 @@ def gamma_difference(run: Experiment, name: str, minus: str) -> pd.DataFrame:
 def predictions(plain: Experiment, fair: Experiment) -> pd.DataFrame:
     """The `PREDICTIONS` for the centred scores, and whether each `holds` in each mode.
 
-    Empty `OFF_PLAN`, or one could try other settings until it is confirmed.
+    Empty unless the run is a replication, or one could try other settings until they hold.
     """
-    if not (plain and fair and is_frozen(fair.study) and (fair.epsilon, fair.template) == (0.05, "T1")):
+    if not (plain and fair and fair.is_replication):
         return pd.DataFrame()
-    table = results(plain, fair).query("question == 'fair' and logits == 'centred'")
+    (_, plain_name), (_, name) = plain.scores, fair.scores
+    table = contrast.derangement(fair.with_scores({name: fair.scores[name]}))
     intact, deranged = table.query("queries == 'intact'"), table.query("queries == 'deranged'")
-    both = fair.with_scores(plain.scores | fair.scores)
-    rise = gamma_difference(both, [*fair.scores][-1], [*plain.scores][-1]).rename(columns={"gamma_difference": "gamma"})
+    both = fair.with_scores({plain_name: plain.scores[plain_name], name: fair.scores[name]})
+    rise = gamma_difference(both, name, plain_name).rename(columns={"gamma_difference": "gamma"})
     parts = [
         intact.assign(holds=intact["low"] > 0),
         deranged.assign(holds=deranged["gamma"].abs() <= 10),

@@ -44,8 +44,9 @@ def score(
     by_name = {each.backbone.name: shipped_too for each in scorers if ship and isinstance(each, Pairwise)}
     found = score_all(scorers, list(every_design.values()), wordings, by_name)
     tables = {name: dict(zip(every_design, each)) for name, each in found.items()}
-    for name in tables if "paper" in every_design else ():
-        primary_template(parameters, {name: tables[name]["paper"]})  # refuses what a notebook would
+    for name, by_design in tables.items():
+        if "paper" in by_design:
+            primary_template(parameters, {name: by_design["paper"]})  # refuses what a notebook would
     for views in searches:
         tell(overview(views))
         of_views, not_run = score_views(scorers, views)

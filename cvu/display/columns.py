@@ -26,7 +26,6 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "expected": ("expected (%)", 2),
     "exhaustive": ("taking every object (%)", 2),
     "logit_sd": ("median within-query SD (logits)", 2),
-    "bias_share": ("bias, as a share of the variance (%)", 0),
     "same_label": ("same label (%)", 1),
     "kappa": ("Cohen's κ", 2),
     "correlation": ("correlation", 3),
