@@ -9,7 +9,7 @@ The steps of an analysis::
     show(table, …), show_figure(plots.intervals(table, …), …), conclude(…)
 
 `analyse` gives all of the paper's tables in one call. `analyse_utilities` takes utilities from anywhere, and
-`search_photos` makes them from a folder of photographs.
+`search_photos` makes them from a folder of photographs. `fit_planner` turns them into a policy that saves cost.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -26,20 +26,27 @@ if TYPE_CHECKING:
 
     from cvu import lattice, photos, plots, policies
     from cvu.bootstrap import Bootstrap, interval
+    from cvu.evidence.reading import read_utilities
     from cvu.evidence.summary import analyse_utilities
     from cvu.experiment import Experiment, per_scene
     from cvu.notebook import conclude, parameters_in, say, show, show_figure, start
     from cvu.photos.search import search_photos
+    from cvu.planning.judging import fit_planner
+    from cvu.planning.planner import load_planner
 
 __all__ = [
-    "Bootstrap", "Experiment", "InputError", "analyse", "analyse_utilities", "conclude", "interval", "lattice",
-    "parameters_in", "per_scene", "photos", "plots", "policies", "say", "search_photos", "show", "show_figure", "start",
+    "Bootstrap", "Experiment", "InputError", "analyse", "analyse_utilities", "conclude", "fit_planner", "interval",
+    "lattice", "load_planner", "parameters_in", "per_scene", "photos", "plots", "policies", "read_utilities", "say",
+    "search_photos", "show", "show_figure", "start",
 ]  # fmt: skip
 
 # Imported on first use, so that the command starts quickly.
 _LAZY = {
     **{name: f"cvu.{name}" for name in ("lattice", "photos", "plots", "policies")},
     "analyse_utilities": "cvu.evidence.summary:analyse_utilities",
+    "fit_planner": "cvu.planning.judging:fit_planner",
+    "load_planner": "cvu.planning.planner:load_planner",
+    "read_utilities": "cvu.evidence.reading:read_utilities",
     "search_photos": "cvu.photos.search:search_photos",
     **{name: f"cvu.bootstrap:{name}" for name in ("Bootstrap", "interval")},
     **{name: f"cvu.experiment:{name}" for name in ("Experiment", "per_scene")},

@@ -220,8 +220,16 @@ def show(
         caption += " Some rows are of a backbone that fails the validity check."
     text = tables.readable(table, across, values, unit) if text is None else text
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
-    if journal.current().output:
-        journal.current().save("tables", name, {".csv": to_csv(table), ".tex": to_latex(text, caption).encode()})
+    save_table(table, name, caption, text)
+
+
+def save_table(
+    table: pd.DataFrame, name: str, caption: str, text: pd.DataFrame | None = None, unit: Unit = NATS
+) -> None:
+    """As `show` does, without showing it."""
+    if journal.current().output and not table.empty:
+        latex = to_latex(tables.readable(table, unit=unit) if text is None else text, caption)
+        journal.current().save("tables", name, {".csv": to_csv(table), ".tex": latex.encode()})
 
 
 def show_figure(figure: Figure, name: str, caption: str) -> None:

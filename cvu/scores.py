@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from cvu import lattice
 from cvu._io.errors import InputError
@@ -76,6 +76,10 @@ class Scores:
             log_probability = log_softmax(self.logits(part, mode, template), axis=-1)
             parts.append(log_probability[np.arange(len(part)), :, part.target])
         return np.concatenate(parts)
+
+    def confidence(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
+        """`[scene, state]`: the probability of the top candidate, right or wrong."""
+        return np.concatenate([softmax(self.logits(part, mode, template), axis=-1).max(-1) for part in chunks(scenes)])
 
     def hits(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
         """`[scene, state]`: the chance that the top candidate is the target. Identical crops share the credit."""

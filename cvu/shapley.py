@@ -27,6 +27,18 @@ def interactions(U: np.ndarray) -> np.ndarray:
     return U @ _weights(lattice.n_attributes(U), 2)
 
 
+def apart(U: np.ndarray) -> np.ndarray:
+    """`[..., pair, 2]`: what each of the two adds while the other is unknown. With it, it adds their interaction too.
+
+    >>> apart(np.array([0, 1, 1, 1, 2, 3, 3, 3])).round(9).tolist()
+    [[1.0, 1.0], [0.5, 2.0], [0.5, 2.0]]
+    """
+    n = lattice.n_attributes(U)
+    others = np.array(list(combinations(range(n), 2)))[:, ::-1]
+    lacks_other = np.arange(1 << n)[:, None, None] >> others & 1 == 0
+    return -np.tensordot(U, _weights(n, 2)[..., None] * lacks_other, 1)
+
+
 @cache
 def _weights(n: int, size: int) -> np.ndarray:
     """`[state, set of cues]`. A set's joint effect in a history counts by the share of orders with that history."""

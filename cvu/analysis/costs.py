@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvu import lattice, policies
+from cvu._io.cells import normalise, numbers
 from cvu._io.errors import InputError, unknown
 from cvu.analysis.contrast import side_by_side
 from cvu.analysis.predictors import Selector
@@ -22,21 +23,55 @@ THRESHOLDS = np.linspace(0, 1, 21)
 
 
 def parse_costs(given: Any, names: tuple[str, ...]) -> np.ndarray:
-    """One number for all, one for each attribute in order, or `name=number` pairs. Costs are in nats."""
-    items = as_list(given.strip("{}")) if isinstance(given, str) else given
-    if isinstance(items, list) and items and all(re.search("[=:]", str(item)) for item in items):
-        items = {name.strip(" '\""): cost for name, cost in (re.split("[=:]", item, maxsplit=1) for item in items)}
-    if isinstance(items, dict):
-        for name in items.keys() - set(names):
-            raise InputError(f"costs: {unknown('attribute', name, names)}")
-        items = [items.get(name, np.nan) for name in names]
-    try:
-        costs = np.broadcast_to(np.array(items, float), len(names))
-    except (ValueError, TypeError):
-        costs = np.array(np.nan)
-    if not ((costs >= 0) & (costs <= 1000)).all():
-        raise InputError(f"costs: give a number from 0 to 1000, or one for each of {', '.join(names)} (got {given!r}).")
+    """In nats, for the study's attributes. Those have an order, so a bare list will do too."""
+    items = _items(given)
+    if isinstance(items, list | tuple) and len(items) == len(names):
+        items = dict(zip(names, items))
+    if (costs := costs_of(items, names)).max() > 1000:
+        raise InputError(f"costs: give nats from 0 to 1000 (got {given!r}).")
     return costs
+
+
+def costs_of(given: Any, cues: tuple[str, ...]) -> np.ndarray:
+    """From one number for all, or from a mapping or `name=number` pairs.
+
+    >>> costs_of("text=0.5, audio=2", ("audio", "text")).tolist()
+    [2.0, 0.5]
+    """
+    items = _items(given)
+    if items is None or isinstance(items, list | tuple | np.ndarray):
+        pairs = ",".join(f"{cue}=0.1" for cue in cues)
+        raise InputError(f"costs: give one number, or each cue's by name, as in {pairs} (got {given!r:.60}).")
+    costs, positions = np.full(len(cues), np.nan), {normalise(cue): k for k, cue in enumerate(cues)}
+    for name, cost in items.items() if hasattr(items, "items") else dict.fromkeys(cues, items).items():
+        if (k := positions.get(normalise(str(name)))) is None:
+            raise InputError(f"costs: {unknown('cue', name, cues)}")
+        if not np.isnan(costs[k]):
+            raise InputError(f"costs: {name} has two costs. Keep one.")
+        costs[k] = numbers(pd.Series([str(cost)]), "costs").iat[0]
+        if not 0 <= costs[k] < np.inf:
+            fault = "negative" if costs[k] < 0 else "missing, or not a finite number"
+            raise InputError(f"costs: the cost of {name} is {fault} (got {cost!r:.60}).")
+    if lacking := [cue for cue, cost in zip(cues, costs) if np.isnan(cost)]:
+        raise InputError(f"costs: a cost is missing for {', '.join(lacking)}. Write 0 for a cue that is free.")
+    return costs
+
+
+def is_by_attribute(given: Any, names: tuple[str, ...]) -> bool:
+    """Whether these are costs of the study's attributes, one by one."""
+    items = _items(given)
+    return set(items.keys()) == set(names) if hasattr(items, "keys") else np.shape(items) == (len(names),)
+
+
+def _items(given: Any) -> Any:
+    """What -p leaves as text, as one value, a list, or a Series by name."""
+    items = as_list(given.strip().strip("{}")) if isinstance(given, str) else given
+    if not isinstance(items, list) or not items:
+        return items
+    pairs = [found for item in items if (found := re.fullmatch("(.*)[=:](.*)", str(item)))]
+    if len(pairs) == len(items):
+        return pd.Series([pair[2] for pair in pairs], [pair[1].strip(" '\"") for pair in pairs])
+    return items[0] if len(items) == 1 else items
 
 
 def state_costs(costs: np.ndarray) -> np.ndarray:

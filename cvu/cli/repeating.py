@@ -52,9 +52,8 @@ class Task:
         """Its kernel has checked the backbones. What is `given` is meant to differ."""
         if not (before := self.before):
             return
-        changed = [
-            name for name, digest in now.inputs_by_name.items() if before.inputs_by_name.get(name, digest) != digest
-        ]
+        then = before.inputs_by_name  # a hash begins with that of the columns which the earlier releases read
+        changed = [name for name, digest in now.inputs_by_name.items() if not digest.startswith(then.get(name, ""))]
         if before.runs and now.runs:
             free = {"backbones", *given, *(["seed"] if "study" in given else [])}
             differing = min((before.runs[0].differs_from(run) - free for run in now.runs), key=len)

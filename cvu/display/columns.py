@@ -70,6 +70,10 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "over_fixed": ("net gain over fixed (nats)", 3),
     "shapley": ("Shapley value (nats)", 3),
     "shapley_interaction": ("interaction (nats)", 3),
+    "apart": ("adds without the other (nats)", 2),
+    "together": ("adds with it (nats)", 2),
+    "cost": ("cost (nats)", 2),
+    "cues": ("cues taken", 1),
     "wrong": ("wrong in some state (%)", 1),
     "loss": ("loss (nats)", 3),
     "recurring": ("recur (%)", 1),
@@ -108,7 +112,10 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "probe_lead": ("lead of the right probe (logits)", 1),
     "observations": ("observations", 0),
     "clusters": ("effective clusters", 0),
-    **{name: (name, 0) for name in ("reversals", "independent", "negligible", "clear", "follows", "holds")},
+    **{
+        name: (name, 0)
+        for name in ("reversals", "independent", "negligible", "clear", "recommended", "follows", "holds")
+    },
 }
 _COLUMNS = _MEASURES | {
     "epsilon": ("margin ε (nats)", 2),

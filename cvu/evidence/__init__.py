@@ -18,6 +18,7 @@ from cvu.experiment import stacked
 
 MIN_CUES, MAX_CUES = 3, 8
 NOTHING = "none"  # the empty state
+CONFIDENCE = "confidence"  # the one signal whose meaning is known
 TWIN = 0.999  # a correlation that only rounding keeps from 1
 
 Tables = dict[str, pd.DataFrame]  # by the names that they are saved under
@@ -31,6 +32,8 @@ class Evidence:
     U: dict[str, np.ndarray]
     examples: pd.DataFrame
     origins: Mapping[str, str] = field(default_factory=dict)  # the model behind each condition, where that is known
+    signals: tuple[str, ...] = ()  # what can be seen without the answer. A confidence comes first.
+    seen: Mapping[str, np.ndarray] = field(default_factory=dict)  # `[example, state, signal]`, or NaN if not shown
 
     @property
     def states(self) -> list[str]:
@@ -81,7 +84,11 @@ class Evidence:
     def to_frame(self) -> pd.DataFrame:
         """The long table."""
         rows = self.examples.merge(pd.DataFrame({"state": self.states}), how="cross")
-        return stacked({condition: rows.assign(utility=U.ravel()) for condition, U in self.U.items()}, "condition")
+        parts = {}
+        for condition, U in self.U.items():
+            seen = {name: self.seen[condition][..., k].ravel() for k, name in enumerate(self.signals)}
+            parts[condition] = rows.assign(utility=U.ravel(), **seen)
+        return stacked(parts, "condition")
 
 
 def check_cues(names: Sequence[str], where: str) -> tuple[str, ...]:

@@ -9,8 +9,9 @@ from cvu._io.errors import first_few
 from cvu.bootstrap import FEWEST_CLUSTERS, critical_value
 from cvu.display.columns import Unit, decimals, interval_columns, number
 from cvu.display.prose import answer, extent, how_many, listed
-from cvu.evidence import NOTHING, Evidence, Tables, measures
+from cvu.evidence import NOTHING, Evidence, Tables
 
+MOST_PAIRS = 6  # that a sentence names
 Finding = tuple[str, str]  # a lead and a text, for `conclude`
 
 
@@ -22,9 +23,10 @@ def unit_of(evidence: Evidence) -> Unit:
 def size_of(evidence: Evidence) -> str:
     examples = evidence.examples
     parts = [f"{examples[name].nunique():,} {name}s" for name in ("group", "cluster") if name in examples]
+    signals = f" Seen without the answer: {first_few(evidence.signals, 4)}." if evidence.signals else ""
     return (
         f"{len(examples):,} examples{f' in {listed(parts)}' if parts else ''}. The cues are {listed(evidence.cues)}. "
-        f"Conditions: {'; '.join(evidence.U)}."
+        f"Conditions: {'; '.join(evidence.U)}.{signals}"
     )
 
 
@@ -43,11 +45,11 @@ def on_independence(evidence: Evidence) -> list[str]:
     if twins := [f"{a} and {b}" for a, b in evidence.twins]:
         notes.append(f"Some conditions are twins, which share their noise and confirm nothing ({first_few(twins)}).")
     if evidence.n_clusters < FEWEST_CLUSTERS:
-        notes.append(f"The sample is too small for intervals or verdicts. {_too_few([evidence.n_clusters])}")
+        notes.append(f"The sample is too small for intervals or verdicts. {too_few([evidence.n_clusters])}")
     return notes
 
 
-def _too_few(clusters: Iterable[float]) -> str:
+def too_few(clusters: Iterable[float]) -> str:
     counted = extent(map(math.floor, clusters), 0)
     return f"In independent clusters of equal size that is worth {counted}, and a test takes {FEWEST_CLUSTERS}."
 
@@ -55,10 +57,6 @@ def _too_few(clusters: Iterable[float]) -> str:
 def across(table: pd.DataFrame) -> pd.DataFrame:
     """The rows in which another condition judges, which is no twin."""
     return table[table["independent"]]
-
-
-def fixed_order(evidence: Evidence, condition: str) -> str:
-    return " > ".join(evidence.cues[k] for k in measures.fixed_order(evidence.U[condition] / evidence.scale))
 
 
 def found(table: pd.DataFrame, column: str) -> pd.Series:
@@ -100,7 +98,7 @@ def _without_verdict(tables: Tables, what: str) -> Finding | None:
             f"cue changes for any {what}, or that replanning would pay: reversals and a gain may be noise."
         )
     if table["low"].isna().all():
-        return "Too few to tell.", f"The sample gives means alone. {_too_few(table['clusters'])}"
+        return "Too few to tell.", f"The sample gives means alone. {too_few(table['clusters'])}"
     return None
 
 
@@ -112,7 +110,7 @@ def _reversals(tables: Tables, what: str) -> Finding:
         count = extent(table["reversals"], 0)
         return (
             "The reversals are too few to tell.",
-            f"Each condition has {count} of them. {_too_few(table['clusters'])}",
+            f"Each condition has {count} of them. {too_few(table['clusters'])}",
         )
     recurs, is_real = found(table, "over_opposite"), table["clear"]
     recurring, shuffled, opposite, steady = (
@@ -164,13 +162,43 @@ def _simpler_policy(tables: Tables, unit: Unit, what: str) -> Finding:
         otherwise = f"An order for each {what} gains a negligible amount."
     elif policy["greedy"].eval("not negligible and auc_over_fixed_high < 0").all():
         otherwise = "One fixed order does better."
-    lead = answer(wins, f"{beats}.", f"{beats} in {how_many(wins, 'directions')}.", otherwise)
+    lead = answer(wins, f"{beats}, by peeking.", f"{beats} in {how_many(wins, 'directions')}, by peeking.", otherwise)
     greedy, once = (extent(policy[name]["auc_over_fixed"], digits) for name in ("greedy", "commit-once"))
     return lead, (
         f"Judged by another condition, greedy's lead in AUC over the best fixed order is {greedy} {unit.name} × steps. "
         f"Commit-once, which never reranks, has {once}. Both have seen what a cue adds before they take it, which a "
         "system in use has not."
     )
+
+
+def on_pairs(tables: Tables, unit: Unit) -> list[Finding]:
+    """Which cues say the same, and which need each other. Each kind names its strongest pairs."""
+    table = tables["utility_interactions"]
+    if table["low"].isna().all():
+        return [("Pairs of cues were not tested.", "The examples are too few to tell which say the same.")]
+    clear = table[table["clear"]].sort_values("shapley_interaction", key=lambda x: -x.abs(), kind="stable")
+    kinds = {
+        "{cue} is redundant with {other}": "together < apart and together <= apart / 4",
+        "{cue} partly repeats {other}": "together < apart and together > apart / 4",
+        "{cue} helps only together with {other}": "together > apart and together > 0 and apart <= together / 4",
+        "{cue} adds more together with {other}": "together > apart and (together <= 0 or apart > together / 4)",
+    }
+    said = []
+    for claim, rule in kinds.items():
+        if pairs := [rows for _, rows in clear.query(rule).groupby("pair", sort=False)]:
+            claims = [claim.format(**rows.iloc[0]) + _only_in(rows, table) for rows in pairs]
+            if sum(map(len, pairs)) == len(table):
+                claims = [claim.format(cue="the weaker of every pair", other="the stronger")]
+            more = f"; and so for {len(claims) - MOST_PAIRS} more of the pairs" if claims[MOST_PAIRS:] else ""
+            apart, together = (extent(pairs[0][name], decimals(name, unit)) for name in ("apart", "together"))
+            cue, other = pairs[0].iloc[0][["cue", "other"]]
+            text = f"On average, {cue} adds {apart} {unit.name} without {other}, and {together} with it."
+            said.append((f"Of the cues, {'; '.join(claims[:MOST_PAIRS])}{more}.", text))
+    return said or [("No cue is shown to repeat another, or to need one.", "No pair clearly interacts by more than ε.")]
+
+
+def _only_in(rows: pd.DataFrame, table: pd.DataFrame) -> str:
+    return "" if len(rows) == table["condition"].nunique() else f" (in {listed(rows['condition'])})"
 
 
 def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:

@@ -69,12 +69,6 @@ def _plans(U: np.ndarray, mean: np.ndarray) -> list[np.ndarray]:
     return [np.append(order, policies.STOP)[plan][:, np.argsort(states)] for plan in plans]
 
 
-def fixed_order(U: np.ndarray) -> list[int]:
-    """The cues in the order that is best on average."""
-    mean = U.mean(0, keepdims=True)
-    return [int(step).bit_length() - 1 for step in np.diff(policies.rollout(_plans(mean, mean)[0])[0])]
-
-
 def between(source: Measured, target: Measured, shuffles: np.ndarray) -> dict[str, np.ndarray]:
     """Reversals are counted, since with many cues nearly every example has some."""
     rows = np.arange(len(source.U))

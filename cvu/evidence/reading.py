@@ -16,10 +16,12 @@ from cvu._io import tables
 from cvu._io.cells import MISSING, normalise, numbers, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu.evidence import NOTHING, Evidence, check_cues
+from cvu.evidence import CONFIDENCE, NOTHING, Evidence, check_cues
+from cvu.evidence.states import from_flags, from_lists
 from cvu.results import journal
 
 MAX_UTILITIES = 20_000_000
+MAX_SIGNALS, MAX_SEEN = 128, 100_000_000  # columns, and values in them all
 MAX_UTILITY = 1e30  # beyond it are the extremes of float32, which serve as masks
 MOST = {"condition": 32, "group": 20}
 ONLY_CONDITION = "all"
@@ -33,18 +35,56 @@ class Column(NamedTuple):
     names: list[str]
 
 
-def read_evidence(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = False) -> Evidence:
+class _Arrays(NamedTuple):
+    cues: tuple[str, ...]
+    U: dict[str, np.ndarray]
+
+
+class Utilities(_Arrays):
+    """It unpacks as `cues, U`. The rows of each `U[condition]` belong to the `examples`."""
+
+    examples: list[str]
+
+
+def read_utilities(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = False) -> Utilities:
+    """The cues, and `U[example, state]` for each condition, as `lattice` and `policies` take it.
+
+    Bit k of a state says whether cue k is known. The cues are sorted by name, and so are the examples, with 2 before
+    10; the result's `examples` has their ids. A table without conditions has one, called `all`.
+
+    >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}
+    >>> cues, U = read_utilities(pd.DataFrame({"example": range(30), **U}))
+    >>> cues, U["all"].shape, float(U["all"][0, 0b101])
+    (('a', 'b', 'c'), (30, 8), 4.0)
+    """
+    evidence = read_evidence(table, cues_can_harm=cues_can_harm)
+    ids = evidence.examples["example"]
+    ids = ids.sort_values(
+        key=lambda text: text.str.replace("[0-9]+", lambda n: n[0].zfill(30), regex=True), kind="stable"
+    )
+    arrays = Utilities(evidence.cues, {condition: U[ids.index] for condition, U in evidence.U.items()})
+    arrays.examples = list(ids)
+    return arrays
+
+
+def read_evidence(
+    table: pd.DataFrame | str | Path, *, cues_can_harm: bool = False, with_signals: bool = False
+) -> Evidence:
     """From a DataFrame or a file. It raises unless every example has one number for each condition and state."""
     if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
         raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
     if isinstance(table, pd.DataFrame):
         where, rows = "The table", tables.flattened(table)
     else:
-        where, rows = str(user_path(table)), tables.load(user_path(table), [_LONG, ["example", NOTHING]])
+        where, rows = (
+            str(user_path(table)),
+            tables.load(user_path(table), [_LONG, ["example", "utility"], ["example", NOTHING]]),
+        )
     header = [str(name) for name in rows.columns]
-    rows = _long(where, rows, header)
+    signals = sorted(filter(_is_signal, map(tidy, header)), key=normalise) if with_signals else []
+    rows = _long(where, rows, header, signals)
     utility, lines = _utilities(where, rows), rows.index.to_numpy()
-    columns = _labels(where, rows.drop(columns="utility"))
+    columns = _labels(where, rows.drop(columns=["utility", *signals]))
     for label, name in product([each for each in _OPTIONAL if each not in columns], header):
         if re.fullmatch(rf"{label}(s|.?(ids?|name|label|index|idx|number|no))", normalise(name)):
             raise InputError(f"{where} has a column {name}, which would not be read. Rename it to {label}, or drop it.")
@@ -54,14 +94,20 @@ def read_evidence(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fal
             raise InputError(f"{where} has {len(names):,} {name}s ({first_few(names)}), and the limit is {most}.")
     cues, state = _states(where, columns["state"], columns["condition"])
     examples = _examples(where, columns)
-    U = _filled(where, columns, cues, state, utility, lines)
-    evidence = Evidence(cues, dict(zip(columns["condition"].names, U)), examples)
+    row, copy_of = _placed(where, columns, cues, state, utility, lines)
+    U, seen = utility[row], np.empty((*row.shape, len(signals)))
+    for k, name in enumerate(signals):
+        seen[..., k] = _signal(where, rows.pop(name), row, copy_of)
+    names = columns["condition"].names
+    evidence = Evidence(cues, dict(zip(names, U)), examples, signals=tuple(signals), seen=dict(zip(names, seen)))
     if evidence.clusters.max() < 1:
         raise InputError(f"{where} has only one {'cluster' if 'cluster' in examples else 'example'}. Bring more.")
     if not cues_can_harm:
         _refuse_losses(where, evidence)
     if not isinstance(table, pd.DataFrame):
-        journal.current().read(table, fingerprint(cues, [*evidence.U], examples.to_csv(), sha256(U.tobytes())))
+        identity = fingerprint(cues, names, examples.to_csv(), sha256(U.tobytes()))
+        of_signals = fingerprint(signals, [sha256(each.tobytes()) for part in seen for each in part.T])
+        journal.current().read(table, identity + (of_signals if with_signals else ""))
     return evidence
 
 
@@ -79,11 +125,21 @@ def _refuse_losses(where: str, evidence: Evidence) -> None:
             )
 
 
-def _long(where: str, rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+def _is_signal(name: str) -> bool:
+    return normalise(name) == CONFIDENCE or normalise(name).startswith("signal_")
+
+
+def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str]) -> pd.DataFrame:
     """A row for each utility."""
-    if {"state", "utility"} <= set(map(normalise, header)):
-        _check_size(where, len(rows))
-        return tables.select(rows, where, _LONG, _OPTIONAL)
+    keys = {*map(normalise, header)}
+    if "utility" in keys and ("state" in keys or not any("+" in key for key in keys)):
+        _check_size(where, len(rows), len(signals))
+        if "state" in keys:
+            return tables.select(rows, where, _LONG, [*_OPTIONAL, *signals])
+        others = [name for name in map(tidy, header) if name and normalise(name) not in (*_LONG, *_OPTIONAL)]
+        others = [name for name in others if not _is_signal(name)]
+        rows = tables.select(rows, where, ["example", "utility"], [*_OPTIONAL, *signals, *others])
+        return rows.drop(columns=others).assign(state=from_flags(where, rows, rows["example"], others))
     cues = {cue for name in header if "+" in normalise(name) for cue in _cue_keys(name)}
     if not cues:
         raise InputError(
@@ -92,6 +148,12 @@ def _long(where: str, rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
         )
     if taken := sorted(cues & {*_LONG, *_OPTIONAL}):
         raise InputError(f"{where}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")
+    if unplaced := [name for name in signals if normalise(name) not in cues]:
+        raise InputError(
+            f"{where} is wide, so its column {unplaced[0]} belongs to no state. Drop it, or give a row for each "
+            f"example and state, with the columns example, state, utility and {unplaced[0]}."
+        )
+    signals.clear()
     states = [name for name in header if _cue_keys(name) <= cues]
     wide = tables.select(rows, where, ["example", *states], _OPTIONAL)
     _check_size(where, len(wide) * len(states))
@@ -102,9 +164,11 @@ def _long(where: str, rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     return labels.iloc[row].assign(state=pd.Categorical(states)[state], utility=utility)
 
 
-def _check_size(where: str, n_utilities: int) -> None:
+def _check_size(where: str, n_utilities: int, n_signals: int = 0) -> None:
     if n_utilities > MAX_UTILITIES:
         raise InputError(f"{where} is over the limit of {MAX_UTILITIES:,} utilities.")
+    if n_signals > MAX_SIGNALS or n_signals * n_utilities > MAX_SEEN:
+        raise InputError(f"{where} is over the limit of {MAX_SIGNALS} signals, with {MAX_SEEN:,} values in all.")
 
 
 def _cue_keys(state: str) -> frozenset[str]:
@@ -114,10 +178,7 @@ def _cue_keys(state: str) -> frozenset[str]:
 def _utilities(where: str, rows: pd.DataFrame) -> np.ndarray:
     if rows.empty:
         raise InputError(f"{where} has a header but no utilities.")
-    given = rows["utility"]
-    if not pd.api.types.is_float_dtype(given):  # right or wrong is a utility too
-        given = given.str.lower().replace({"true": "1", "false": "0"})
-    utility = numbers(given, where).to_numpy()
+    utility = _numbers(where, rows["utility"])
     if len(wrong := rows.loc[~(np.abs(utility) < MAX_UTILITY), _LONG]):
         examples = [
             f"line {line}: {example}, {state}, '{text}'" for line, example, state, text in wrong[:4].itertuples()
@@ -129,11 +190,34 @@ def _utilities(where: str, rows: pd.DataFrame) -> np.ndarray:
     return utility
 
 
+def _numbers(where: str, given: pd.Series) -> np.ndarray:
+    if not pd.api.types.is_float_dtype(given):  # right or wrong is a utility too
+        given = given.str.lower().replace({"true": "1", "false": "0"})
+    return numbers(given, where).to_numpy()
+
+
+def _signal(where: str, given: pd.Series, row: np.ndarray, copy_of: np.ndarray) -> np.ndarray:
+    """`[condition, example, state]`, with NaN in the states that do not show it."""
+    values, is_empty = _numbers(where, given), (given.isna() | given.isin(["", *MISSING])).to_numpy()
+    has_gap = np.zeros(len(values), bool)
+    has_gap[row] = is_empty[row] & ~is_empty[row].all(1, keepdims=True)
+    for is_wrong, fault in [
+        (~is_empty & ~(np.abs(values) < MAX_UTILITY), "is not a finite number"),
+        ((values != values[copy_of]) & ~(is_empty & is_empty[copy_of]), "conflicts with an earlier row's"),
+        (has_gap, "is empty, though other examples have it in that state. Fill it in, with a stand-in if need be"),
+    ]:
+        if is_wrong.any():
+            raise InputError(f"{where}, line {given.index[is_wrong.argmax()]}: {given.name} {fault}.")
+    return values[row]
+
+
 def _labels(where: str, rows: pd.DataFrame) -> dict[str, Column]:
     columns = {}
     for name, labels in rows.items():
         codes, found = pd.factorize(labels, use_na_sentinel=False)
         spellings = ["" if text in MISSING and name != "state" else text for text in _as_text(pd.Series(found))]
+        if name == "state":
+            spellings = from_lists(spellings)
         # An id may differ from another only in its case, as those in base 64 do.
         column = _column(codes, spellings, tidy if name in ("example", "cluster") else normalise)
         if column.names == [""] and name in _OPTIONAL:
@@ -170,7 +254,7 @@ def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ..
     if lonely := [name for name, cues in zip(state.names, members) if cues - joined]:
         raise InputError(
             f"{where} has {len(lonely):,} states that are never joined to another by + ({first_few(lonely, 5)}). "
-            "Every subset of the cues is needed, written as none, audio or audio+text, without commas or brackets."
+            "Every subset of the cues is needed, written as none, audio and audio+text, or else all as lists."
         )
     used = [
         frozenset[str]().union(*(members[code] for code in np.unique(state.codes[condition.codes == k])))
@@ -204,15 +288,15 @@ def _examples(where: str, columns: dict[str, Column]) -> pd.DataFrame:
     return table
 
 
-def _filled(
+def _placed(
     where: str,
     columns: dict[str, Column],
     cues: tuple[str, ...],
     state: np.ndarray,
     utility: np.ndarray,
     lines: np.ndarray,
-) -> np.ndarray:
-    """`U[condition, example, state]`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The row that has each `[condition, example, state]`, and for each row the first that has the same."""
     condition, example = columns["condition"], columns["example"]
     shape = len(condition.names), len(example.names), 1 << len(cues)
 
@@ -235,4 +319,4 @@ def _filled(
             f"{where} is missing {n_missing:,} utilities ({first_few([*map(describe, missing[:4])])}). "
             f"Each example needs one for every subset of {', '.join(cues)}, and for none, in every condition."
         )
-    return utility[first].reshape(shape)
+    return first.reshape(shape), first[place]

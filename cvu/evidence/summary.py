@@ -159,9 +159,22 @@ def _of_the_mean(evidence: Evidence, draws: Draws, least: float) -> Tables:
     return {
         "deltas": pd.concat(deltas),
         "shapley": _table({"cue": cues}, n, shapley=shapley.values(U)),
-        "interactions": _table({"pair": _pairs(evidence.cues)}, n, shapley_interaction=shapley.interactions(U)),
+        "interactions": _of_the_pairs(evidence, U, least),
         "best_cue": best_cue.assign(clear=_stands_out(loss, looks, n) & (loss[0] > least)),
     }
+
+
+def _of_the_pairs(evidence: Evidence, U: np.ndarray, least: float) -> pd.DataFrame:
+    """Each interaction, and what the weaker `cue` adds `apart` from the `other` and `together` with it."""
+    joint, apart, n = shapley.interactions(U), shapley.apart(U[0]), evidence.n_clusters
+    weaker, pairs = policies.best(-apart / evidence.scale), list(combinations(evidence.cues, 2))
+    return _table({"pair": _pairs(evidence.cues)}, n, shapley_interaction=joint).assign(
+        cue=[pair[k] for pair, k in zip(pairs, weaker)],
+        other=[pair[1 - k] for pair, k in zip(pairs, weaker)],
+        apart=apart.min(1),
+        together=apart.min(1) + joint[0],
+        clear=_stands_out(joint, len(evidence.U) * len(pairs), n) & (np.abs(joint[0]) > least),
+    )
 
 
 def _of_the_examples(evidence: Evidence, draws: Draws) -> Tables:

@@ -15,7 +15,7 @@ from cvu._io.files import fingerprint
 from cvu._io.progress import is_unattended, tell
 from cvu.bootstrap import Bootstrap, effective_number, interval
 from cvu.display.prose import listed
-from cvu.evidence import Evidence, Tables, findings
+from cvu.evidence import CONFIDENCE, Evidence, Tables, findings
 from cvu.evidence.summary import summarise
 from cvu.experiment import Experiment, per_scene, stacked
 from cvu.notebook import caution, not_run, say
@@ -52,10 +52,11 @@ class Search:
         targets = [self.views.album.photos[photo].caption for photo in self.views.sought]
         examples = pd.DataFrame({"example": [f"scene {number:04}" for number in scenes.id], "cluster": targets})
         U = {name: scores.utilities(scenes, mode, WORDING) for name, scores in self.scores.items()}
-        return Evidence(self.views.names, U, examples, self.origins)
+        seen = {name: scores.confidence(scenes, mode, WORDING)[..., None] for name, scores in self.scores.items()}
+        return Evidence(self.views.names, U, examples, self.origins, (CONFIDENCE,), seen)
 
     def utilities(self, modes: Sequence[str] = ("direct",), *, wrong: bool = False) -> pd.DataFrame:
-        """A long table for `analyse_utilities`. With several modes, a condition is a backbone in one of them."""
+        """A table for `analyse_utilities` and `fit_planner`. With several modes, a condition is a backbone in one."""
         table = stacked({mode: self.evidence(mode, wrong=wrong).to_frame() for mode in modes}, "mode")
         table.insert(0, "backbone", table["condition"])
         return table.assign(condition=table["backbone"] + ", " + table["mode"]) if len(modes) > 1 else table
@@ -110,7 +111,7 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
 
     >>> search_photos(backbones="siglip").utilities().columns.tolist()
     This run: 198 photographs ...
-    ['backbone', 'mode', 'condition', 'example', 'cluster', 'state', 'utility']
+    ['backbone', 'mode', 'condition', 'example', 'cluster', 'state', 'utility', 'confidence']
     """
     run = Experiment.unscored(Parameters.of(**parameters))
     views = Views(read_album(photos, run.study.style.resolution), run.study, cues)

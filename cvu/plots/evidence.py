@@ -1,6 +1,7 @@
-"""Figures for a table of utilities: each cue's Δ in each state, and what replicates."""
+"""Figures for a table of utilities: what policies do, each cue's Δ in each state, and what replicates."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,23 @@ from matplotlib.patches import Rectangle
 
 from cvu.display.columns import NATS, Unit, decimals, heading, interval_columns, number
 from cvu.plots.charts import intervals
-from cvu.plots.layout import BLUE, GREY, ORANGE, Figure, fit, groups, label_axes, panels, style, wrap
+from cvu.plots.layout import (
+    BLUE,
+    GREY,
+    ORANGE,
+    WIDTH,
+    Figure,
+    fit,
+    groups,
+    label_axes,
+    legend,
+    look,
+    panels,
+    style,
+    wrap,
+)
 
-MOST_STATES, MOST_CONDITIONS = 40, 4  # that are drawn; the tables have them all
+MOST_STATES, MOST_CONDITIONS, MOST_PATHS = 40, 4, 6  # that are drawn; the tables have them all
 _COLORS = LinearSegmentedColormap.from_list("delta", [ORANGE, "white", BLUE]).with_extremes(bad="white")
 
 
@@ -88,11 +103,51 @@ def beside_shuffled(replication: pd.DataFrame, replanning: pd.DataFrame, unit: U
     return intervals(table, "x", "_row", hue="_hue", panel="_panel", own_scales=True, xlabel="")
 
 
-def regrets(regret: pd.DataFrame, unit: Unit = NATS) -> Figure:
-    """A panel for each source, and a colour for each judge."""
-    return intervals(
-        _with_judges(regret), "regret", "policy", hue="judge", panel="source", xlabel=heading("regret", unit)
+@style()
+def trade_off(curve: pd.DataFrame, chosen: pd.DataFrame | None, unit: Unit = NATS) -> Figure:
+    """A panel of `utility` against `cost` for each condition, with a star on each `chosen` row.
+
+    That is None without costs, where the curve counts cues.
+    """
+    parts, names = list(groups(curve, "condition").items())[:MOST_CONDITIONS], list(curve["policy"].unique())
+    figure, axes = panels(len(parts), 3, most=2, is_square=True, sharex=True)
+    for ax, (condition, part) in zip(axes, parts):
+        for policy, line in groups(part, "policy").items():
+            marks = {"color": GREY, "ls": "--"} if "peeks" in policy else look(names.index(policy))
+            ax.plot(line["cost"], line["utility"], ms=3.5, lw=1.1, label=f" {policy}", **marks)
+        if chosen is not None and len(star := chosen[chosen["condition"] == condition]):
+            ax.plot(star["cost"], star["utility"], "*", color="black", mfc="gold", ms=13, label=" recommended")
+        ax.set_title(wrap(condition, 36))
+        ax.grid(color="#ececec", lw=0.6)
+    label_axes(figure, heading("cues" if chosen is None else "cost", unit), heading("utility", unit))
+    legend(figure)
+    return figure
+
+
+@style()
+def paths(table: pd.DataFrame, cues: Sequence[str]) -> Figure:
+    """A row of boxes for each of a condition's commonest paths, whose `steps` are cues, and a bar for its `share`."""
+    parts = [part[:MOST_PATHS] for part in groups(table, "condition").values()][:MOST_CONDITIONS]
+    longest, heights = max(3, *(len(steps) for part in parts for steps in part["steps"])), [*map(len, parts)]
+    figure = Figure((WIDTH, 0.36 * sum(heights) + 0.3 * len(parts) + 0.5), layout="constrained")
+    rows = figure.subplots(
+        len(parts), 2, sharex="col", sharey="row", squeeze=False, width_ratios=[3, 1], height_ratios=heights
     )
+    letters = fit(90) // longest
+    for (boxes, bars), part in zip(rows, parts):
+        for row, steps in enumerate(part["steps"]):
+            for step, cue in enumerate(steps):
+                boxes.barh(row, 0.94, 0.84, step, color=look(cues.index(cue))["color"], alpha=0.3)
+                label = cue if len(cue) <= 2 * letters else f"{cue[: letters - 1]}…{cue[-letters:]}"
+                boxes.text(step + 0.47, row, textwrap.fill(label, letters), ha="center", va="center", size=7.5)
+            boxes.text(len(steps) + 0.02, row, "stop", va="center", size=7.5, color=GREY)
+        boxes.set(xlim=(0, longest * 1.07), ylim=(len(part) - 0.5, -0.5))
+        boxes.set_title(wrap(part["condition"].iat[0], 60), loc="left")
+        boxes.axis("off")
+        bars.bar_label(bars.barh(range(len(part)), part["share"], 0.6, color=GREY), fmt="%.0f", padding=2, size=7.5)
+        bars.set(xlim=(0, 115), xticks=[0, 50, 100], yticks=[])
+    bars.set_xlabel("examples (%)")
+    return figure
 
 
 def _with_judges(table: pd.DataFrame) -> pd.DataFrame:

@@ -105,10 +105,10 @@ class Journal:
         self._write()
 
     def save(self, kind: str, name: str, forms: Mapping[str, bytes]) -> None:
-        """A table or a figure, by suffix. A name that was already used for something else gets a number."""
+        """A table, a figure or, with no `kind`, another file, by suffix. A name that is taken gets a number."""
         for number in count(1):
             stem = inner_name(str(name)) + (f"-{number}" if number > 1 else "")
-            files = {f"{kind}/{stem}{suffix}": content for suffix, content in forms.items()}
+            files = {Path(kind, stem + suffix).as_posix(): content for suffix, content in forms.items()}
             if all(self.files.get(file, content) == content for file, content in files.items()):
                 break
         self.files |= files

@@ -1,0 +1,182 @@
+"""Judge the policies on held-out examples, and recommend the simplest that is not clearly worse than another."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+from warnings import warn
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold
+
+from cvu import lattice, policies
+from cvu._io.cells import normalise
+from cvu._io.errors import InputError, unknown
+from cvu.analysis.costs import costs_of, state_costs
+from cvu.bootstrap import Bootstrap, interval
+from cvu.evidence import CONFIDENCE, Evidence, findings
+from cvu.evidence.reading import read_evidence
+from cvu.parameters import Parameters
+from cvu.planning import fitting
+from cvu.planning.planner import Planner
+from cvu.planning.rules import Rule
+
+FIXED, THRESHOLD, EVERY_CUE, PEEKING = "fixed set", "threshold", "every cue", "optimal (peeks)"
+FITS: dict[str, Any] = {  # from the simplest
+    FIXED: fitting.fixed_set,
+    THRESHOLD: fitting.threshold,
+    "one step": partial(fitting.learned, looks_ahead=False),
+    "planner": partial(fitting.learned, looks_ahead=True),
+}
+N_FOLDS = 5
+# Each fold trains the others. Where fits are unstable, that can double the variance that the bootstrap sees.
+OVERLAP = 2**0.5
+
+
+def fit_planner(
+    table: pd.DataFrame | str | Path,
+    costs: float | Mapping[str, float],
+    *,
+    condition: str | None = None,
+    policy: str | None = None,
+    n_boot: int = 10_000,
+    cues_can_harm: bool = False,
+) -> Planner:
+    """Learn what to acquire next and when to stop, from a table of utilities with a `confidence` or `signal_` columns.
+
+    `costs` are in the utility's unit: one number, or one for each cue by name. A table of several conditions needs one
+    named. The result follows the recommended policy, or the `policy` that is given: `fixed set`, `threshold`,
+    `one step` or `planner`. Its `report` compares them on held-out examples.
+
+    >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}  # a makes b redundant
+    >>> planner = fit_planner(pd.DataFrame({"example": range(30), **U}), costs=0.5)
+    >>> planner.policy, planner.next([], {}), planner.next(["a"], {}), planner.next(["a", "c"], {})
+    ('fixed set', 'a', 'c', None)
+    """
+    parameters = Parameters.of(n_boot=n_boot)
+    evidence = read_evidence(table, cues_can_harm=cues_can_harm, with_signals=True)
+    names = {normalise(name): name for name in evidence.U}
+    if condition is None and len(names) > 1:
+        raise InputError(f"A planner serves one condition. Give condition, as one of {', '.join(evidence.U)}.")
+    if (key := next(iter(names)) if condition is None else normalise(str(condition))) not in names:
+        raise unknown("condition", condition, evidence.U)
+    planner = Trial(evidence, names[key]).planner(costs_of(costs, evidence.cues), parameters, policy)
+    if not planner.report["recommended"].any():
+        warn(f"The sample is too small to recommend a policy. {findings.too_few([evidence.n_clusters])}", stacklevel=2)
+    return planner
+
+
+class Trial:
+    """One condition of the evidence, and the policies that its signals allow."""
+
+    def __init__(self, evidence: Evidence, condition: str) -> None:
+        self.evidence, self.condition = evidence, condition
+        self.U, self.seen = evidence.U[condition], evidence.seen[condition]
+        self.is_shown = ~np.isnan(self.seen[0])  # [state, signal]
+        self.is_shown[-1] = False  # with every cue, nothing is left to decide
+        shown = [normalise(name) for name, has in zip(evidence.signals, self.is_shown.any(0)) if has]
+        self.policies = [name for name in FITS if name != THRESHOLD or CONFIDENCE in shown] if shown else [FIXED]
+        for k, name in enumerate(evidence.signals):
+            if _gives_away(self.seen[..., k], self.U):
+                raise InputError(
+                    f"{name} is a monotone function of the utility in every row of the condition '{condition}', so it "
+                    "gives the answer away, and no new example would have it. Drop it. A confidence is the "
+                    "probability of the model's own best guess, and not of the right answer."
+                )
+
+    def planner(self, costs: np.ndarray, parameters: Parameters, policy: str | None = None) -> Planner:
+        """Judged on held-out examples, and then fitted on them all."""
+        if policy not in (None, *FITS):
+            raise unknown("policy", policy, FITS)
+        if policy not in (None, *self.policies):
+            wanted = CONFIDENCE if policy == THRESHOLD else f"{CONFIDENCE} or signal_NAME"
+            raise InputError(f"The policy '{policy}' needs a column {wanted}, with what can be seen in each state.")
+        report = self._report(costs, parameters)
+        policy = policy or next(iter(report["policy"][report["recommended"]]), FIXED)
+        (rule,) = self._fit(policy, np.arange(len(self.U)), costs[None])
+        n_read = {FIXED: 0, THRESHOLD: 1}.get(policy)
+        reads = [np.flatnonzero(shown[:n_read]).tolist() for shown in self.is_shown]
+        cues, signals = list(self.evidence.cues), list(self.evidence.signals)
+        return Planner(policy, self.condition, cues, dict(zip(cues, costs.tolist())), signals, report, reads, rule)
+
+    def paths(self, rule: Rule) -> pd.DataFrame:
+        """The cues that it takes on this table's examples, from the commonest path to the rarest."""
+        found, counts = np.unique(np.diff(self._visits(rule, np.arange(len(self.U)))), axis=0, return_counts=True)
+        steps = [[self.evidence.cues[int(bit).bit_length() - 1] for bit in path if bit] for path in found]
+        paths = [" → ".join(path) or "no cue" for path in steps]
+        table = pd.DataFrame({"condition": self.condition, "path": paths, "share": 100 * counts / len(self.U)})
+        return table.assign(steps=steps).sort_values("share", ascending=False, kind="stable")
+
+    def _fit(self, policy: str, rows: np.ndarray, costs: np.ndarray) -> list[Rule]:
+        scale = self.evidence.scale
+        return FITS[policy](fitting.Training(self.U[rows] / scale, self.seen, rows), costs / scale)
+
+    def _visits(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
+        """`[example, step]`, as `policies.rollout` gives. The rule is asked only in the states that it reaches."""
+        visits = np.zeros((len(rows), len(self.evidence.cues) + 1), int)
+        going = np.arange(len(rows))
+        for step in range(len(self.evidence.cues)):
+            states, action = visits[going, step], np.zeros(len(going), int)
+            for state in np.unique(states):
+                action[states == state] = rule.act(state, self.seen[rows[going[states == state]], state])
+            going, action = going[action != policies.STOP], action[action != policies.STOP]
+            visits[going, step + 1 :] += 1 << action[:, None]
+        return visits
+
+    def ends(self, costs: np.ndarray) -> dict[str, np.ndarray]:
+        """From `costs[price, cue]`, where each policy stops, `[price, example]`, when fitted without that cluster."""
+        clusters, scale = self.evidence.clusters, self.evidence.scale
+        ends = {name: np.full((len(costs), len(self.U)), self.U.shape[1] - 1) for name in [EVERY_CUE, *self.policies]}
+        folds = KFold(min(N_FOLDS, clusters.max() + 1), shuffle=True, random_state=0)
+        for fold in folds.split(np.unique(clusters)):
+            training, held_out = (np.flatnonzero(np.isin(clusters, part)) for part in fold)
+            for name in self.policies:
+                rules = self._fit(name, training, costs)
+                ends[name][:, held_out] = [self._visits(rule, held_out)[:, -1] for rule in rules]
+        return ends | {PEEKING: np.array([policies.best((self.U - state_costs(paid)) / scale) for paid in costs])}
+
+    def utility(self, end: np.ndarray) -> np.ndarray:
+        return self.U[np.arange(len(end)), end]
+
+    def _report(self, costs: np.ndarray, parameters: Parameters) -> pd.DataFrame:
+        ends = pd.DataFrame({name: end[0] for name, end in self.ends(costs[None]).items()})
+        utility, spent = ends.apply(self.utility), ends.apply(state_costs(costs).take)
+        boot = Bootstrap(parameters.n_boot, parameters.load_study().bootstrap_seed).over(self.evidence.clusters)
+        draws = boot.mean(pd.concat({"utility": utility, "net": utility - spent}, axis=1))
+        net, tie = draws["net"], lattice.TIE * self.evidence.scale
+
+        def lead(of: pd.DataFrame, over: str, name: str, sign: int = 1) -> pd.DataFrame:
+            gap = sign * of.sub(of.get(over, np.nan), axis=0)
+            gap = gap.iloc[0] + OVERLAP * (gap - gap.iloc[0])
+            gap = gap.mask(gap.abs() < tie, 0)
+            return interval(gap, name, prefix=f"{name}_", clusters=self.evidence.n_clusters).iloc[:, 1:]
+
+        sizes = {"cues": ends.apply(np.bitwise_count).mean(), "cost": spent.mean(), "utility": utility.mean()}
+        report = pd.concat(
+            [
+                interval(net.rename_axis(columns="policy"), "net", clusters=self.evidence.n_clusters),
+                pd.DataFrame(sizes).reset_index(drop=True),
+                lead(net, FIXED, "over_fixed"),
+                lead(net, THRESHOLD, "over_threshold"),
+                lead(draws["utility"], EVERY_CUE, "loss", sign=-1),
+                lead(net, PEEKING, "shortfall", sign=-1),
+            ],
+            axis=1,
+        )
+        unbeaten = (name for name in self.policies if not (lead(net[self.policies], name, "by")["by_low"] > 0).any())
+        report.insert(0, "condition", self.condition)
+        return report.assign(recommended=(report["policy"] == next(unbeaten)) & report["low"].notna())
+
+
+def _gives_away(signal: np.ndarray, U: np.ndarray) -> bool:
+    """Whether it rises or falls with the utility in every row. A state in which it is constant gives nothing away."""
+    varies = np.ptp(signal, axis=0) > 0
+
+    def rises(sign: int, n: int) -> bool:
+        values, utility = sign * signal[:n, varies].ravel(), U[:n, varies].ravel()
+        # In a rounded table, one utility may have several values. With only a few utilities, that is no function.
+        within_a_tie = values if len(np.unique(utility)) > 20 else -values
+        return bool((np.diff(values[np.lexsort([within_a_tie, utility])]) >= -1e-6 * np.ptp(values)).all())
+
+    return varies.any() and any(rises(sign, 1000) and rises(sign, len(U)) for sign in (1, -1))
