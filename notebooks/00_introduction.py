@@ -199,7 +199,7 @@ say(
 # | [16. Photographs](16_photographs.ipynb) | Does it hold on photographed surfaces? |
 # | [17. Counting](17_counting.ipynb) | Is it all just counting? |
 # | [18. Generative](18_generative.ipynb) | Does it hold for a model that answers questions? |
-# | [19. Your evidence](19_your_evidence.ipynb) | Does the best cue change in a table of your own? |
+# | [19. Your evidence](19_your_evidence.ipynb) | What should you acquire next, and when should you stop? |
 # | [20. Real objects](20_real_objects.ipynb) | Does it matter on real things? |
 # | [99. Conclusions](99_conclusions.ipynb) | What did we learn? |
 #

@@ -169,23 +169,22 @@ show(report, "utility_policies", "Each policy on held-out examples.", values=mea
 
 # %% [markdown]
 # What if evidence were cheaper, or dearer? We multiply the costs by a **price**, from zero to where a cue costs
-# all that it typically adds, and fit every policy again. Without costs, each cue counts as 1.
-
+# twice what it typically adds, and fit every policy again. Without costs, each cue counts as 1.
 
 # %%
-def trade_off(trial: Trial, cost: np.ndarray) -> pd.DataFrame:
-    prices = np.array([0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1]) * evidence.scale / cost.mean()
-    rows = [
-        (trial.condition, policy, price, state_costs(cost)[end].mean(), trial.utility(end).mean())
-        for policy, ends in trial.ends(np.outer(prices, cost)).items()  # the state in which each example stops
-        for price, end in zip(prices, ends)
-        if policy != EVERY_CUE
-    ]
-    return pd.DataFrame(rows, columns=["condition", "policy", "price", "cost", "utility"])
-
-
 has_costs = cost is not None and cost.any()
-curve = pd.concat(trade_off(trial, cost if has_costs else np.ones(len(evidence.cues))) for trial in trials)
+tariff = cost if has_costs else np.ones(len(evidence.cues))
+prices = np.array([0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 2]) * evidence.scale / tariff.mean()
+prices = np.union1d(prices, [1] if has_costs else [])
+
+points = [
+    (trial.condition, policy, price, state_costs(tariff)[end].mean(), trial.utility(end).mean())
+    for trial in trials
+    for policy, ends in trial.ends(np.outer(prices, tariff)).items()  # the state in which each example stops
+    for price, end in zip(prices, ends)
+    if policy != EVERY_CUE
+]
+curve = pd.DataFrame(points, columns=["condition", "policy", "price", "cost", "utility"])
 figure = plots.trade_off(curve, report.query("recommended") if has_costs else None, unit)
 show_figure(
     figure,

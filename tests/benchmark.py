@@ -391,6 +391,48 @@ def utilities():
     )
 
 
+def planner():
+    """Linux only. Each size is fitted from a CSV file, in a process of its own."""
+    from planted_worlds import noise
+
+    from cvu import load_planner
+
+    script = (
+        "import time; from cvu import fit_planner\nstart = time.perf_counter()\n"
+        "fit_planner('u.csv', 0.3, policy='planner').save('planner.json')\n"
+        "print(time.perf_counter() - start); print(open('/proc/self/status').read())"
+    )
+    seconds = []
+    for n in (10_000, 100_000):
+        noise(np.random.RandomState(0), [1] * n, worth=np.linspace(0.1, 1, 6)).round(6).to_csv("u.csv", index=False)
+        printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+        seconds.append(float(printed.split()[0]))
+    ratio, memory = seconds[1] / seconds[0], high_water_mark(printed) / 1e9
+    report(
+        f"`fit_planner` on 100,000 examples of 6 cues, with 3 signals: {seconds[1]:.0f} s",
+        f"10,000 examples: {seconds[0]:.0f} s",
+        f"{ratio:.1f}×, {memory:.2f} GB",
+        "12×, 2 GB",
+        ratio <= 12 and memory < 2,
+    )
+    loaded, seen = load_planner("planner.json"), {"confidence": 0.5, "signal_1": 0.1, "signal_2": -1}
+    with clock() as deciding:
+        for call in range(10_000):
+            loaded.next(loaded.cues[: call % 6], seen)
+    each = deciding.seconds / 10
+    report("One decision of that planner", "", f"{each:.2f} ms", "1 ms", each < 1)
+
+
+def planner_verdicts():
+    """The table in docs/method.md."""
+    import planted_worlds
+
+    print("\n| Table | Threshold | One step | Planner | Any |\n| --- | ---: | ---: | ---: | ---: |")
+    for name, world in (planted_worlds.NULLS | planted_worlds.CONTROLS).items():
+        found = planted_worlds.claims(world, runs=400)
+        print(f"| {name} |", " | ".join(f"{share:.1f}" for share in [*found, found.sum()]), "|", flush=True)
+
+
 def verdicts():
     """The table in docs/method.md."""
     import null_worlds
@@ -404,8 +446,8 @@ def verdicts():
 
 
 PARTS = [
-    intervals, notebooks, jobs, scenes, score_file, utilities, scoring, precision, generative, generative_memory,
-    verdicts,
+    intervals, notebooks, jobs, scenes, score_file, utilities, planner, scoring, precision, generative,
+    generative_memory, verdicts, planner_verdicts,
 ]  # fmt: skip
 
 if __name__ == "__main__":

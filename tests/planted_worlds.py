@@ -65,6 +65,7 @@ NULLS = {
     "10 clusters of 20, which share their signals": partial(noise, sizes=[20] * 10, shared=0.9),
     "40 clusters of 1 to 40, likewise": partial(noise, sizes=list(range(1, 41)), shared=0.9),
 }
+CONTROLS = {f"A planted threshold, in {n} examples": partial(easy_or_hard, n=n) for n in (30, 100)}
 
 
 def claims(world, runs):

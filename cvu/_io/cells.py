@@ -38,13 +38,16 @@ def numbers(column: pd.Series, where: object) -> pd.Series:
     """
     if pd.api.types.is_float_dtype(column):
         return column
-    # Not a raw string: pandas 3.0 hands the pattern to RE2, which has no \u escape.
-    text = column.str.replace("[\\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
-    for group, decimal in (",.", ".,"):
-        if (has_both := text.str.fullmatch(rf"{_thousands(group)}+[{decimal}][0-9]*")).any():
-            text = text.mask(has_both, text.str.replace(group, ""))
-    plain = text.str.replace(",", ".")
-    values = plain.where(plain.str.fullmatch(_NUMBER)).astype("float64[pyarrow]").astype("float64")
+    text = plain = column
+    if not (is_number := column.str.fullmatch(f"({_NUMBER})?")).all():  # each step would copy a clean column
+        # Not a raw string: pandas 3.0 hands the pattern to RE2, which has no \u escape.
+        text = column.str.replace("[\\s\u00a0\u202f']", "", regex=True).str.replace("[−–]", "-", regex=True)
+        for group, decimal in (",.", ".,"):
+            if (has_both := text.str.fullmatch(rf"{_thousands(group)}+[{decimal}][0-9]*")).any():
+                text = text.mask(has_both, text.str.replace(group, ""))
+        plain = text.str.replace(",", ".")
+        is_number = plain.str.fullmatch(_NUMBER)
+    values = plain.where(is_number & (plain != "")).astype("float64[pyarrow]").astype("float64")
     for mark in ",.":  # whether `1,379` is over a thousand shows only in the rest of its column
         has_mark, is_doubtful = text.str.contains(mark, regex=False), text.str.fullmatch(_thousands(mark))
         is_decimal = (has_mark & ~is_doubtful & values.notna()).any()
@@ -55,6 +58,14 @@ def numbers(column: pd.Series, where: object) -> pd.Series:
                 "off thousands or decimals. Save the numbers without thousands separators, and all with the same "
                 "number of decimals."
             )
+    return values
+
+
+def numbers_or_truths(column: pd.Series, where: object) -> np.ndarray:
+    """As `numbers`, with true as 1 and false as 0."""
+    values = numbers(column, where).to_numpy(copy=True)
+    words = np.isnan(values) & column.notna().to_numpy()
+    values[words] = column[words].astype(str).str.lower().map({"true": 1, "false": 0})
     return values
 
 

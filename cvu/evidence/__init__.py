@@ -17,6 +17,7 @@ from cvu.bootstrap import effective_number
 from cvu.experiment import stacked
 
 MIN_CUES, MAX_CUES = 3, 8
+MAX_UTILITY = 1e30  # beyond it are the extremes of float32, which serve as masks
 NOTHING = "none"  # the empty state
 CONFIDENCE = "confidence"  # the one signal whose meaning is known
 TWIN = 0.999  # a correlation that only rounding keeps from 1

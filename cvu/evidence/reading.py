@@ -13,16 +13,16 @@ from scipy.special import stdtrit
 
 from cvu import lattice
 from cvu._io import tables
-from cvu._io.cells import MISSING, normalise, numbers, tidy
+from cvu._io.cells import MISSING, normalise, numbers_or_truths, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu.evidence import CONFIDENCE, NOTHING, Evidence, check_cues
+from cvu.evidence import MAX_UTILITY, NOTHING, Evidence, check_cues
+from cvu.evidence.signals import by_state, is_signal, read_signal
 from cvu.evidence.states import from_flags, from_lists
 from cvu.results import journal
 
 MAX_UTILITIES = 20_000_000
 MAX_SIGNALS, MAX_SEEN = 128, 100_000_000  # columns, and values in them all
-MAX_UTILITY = 1e30  # beyond it are the extremes of float32, which serve as masks
 MOST = {"condition": 32, "group": 20}
 ONLY_CONDITION = "all"
 _LONG, _OPTIONAL = ["example", "state", "utility"], ["condition", "group", "cluster"]
@@ -81,10 +81,12 @@ def read_evidence(
             tables.load(user_path(table), [_LONG, ["example", "utility"], ["example", NOTHING]]),
         )
     header = [str(name) for name in rows.columns]
-    signals = sorted(filter(_is_signal, map(tidy, header)), key=normalise) if with_signals else []
+    signals = sorted(filter(is_signal, map(tidy, header)), key=normalise) if with_signals else []
     rows = _long(where, rows, header, signals)
     utility, lines = _utilities(where, rows), rows.index.to_numpy()
-    columns = _labels(where, rows.drop(columns=["utility", *signals]))
+    readings = {name: read_signal(where, rows.pop(name)) for name in signals if name in rows}
+    signals, columns = list(readings), _labels(where, rows.drop(columns="utility"))
+    del rows  # as text, a large table takes most of the memory
     for label, name in product([each for each in _OPTIONAL if each not in columns], header):
         if re.fullmatch(rf"{label}(s|.?(ids?|name|label|index|idx|number|no))", normalise(name)):
             raise InputError(f"{where} has a column {name}, which would not be read. Rename it to {label}, or drop it.")
@@ -97,7 +99,7 @@ def read_evidence(
     row, copy_of = _placed(where, columns, cues, state, utility, lines)
     U, seen = utility[row], np.empty((*row.shape, len(signals)))
     for k, name in enumerate(signals):
-        seen[..., k] = _signal(where, rows.pop(name), row, copy_of)
+        seen[..., k] = by_state(where, readings.pop(name), row, copy_of)
     names = columns["condition"].names
     evidence = Evidence(cues, dict(zip(names, U)), examples, signals=tuple(signals), seen=dict(zip(names, seen)))
     if evidence.clusters.max() < 1:
@@ -125,10 +127,6 @@ def _refuse_losses(where: str, evidence: Evidence) -> None:
             )
 
 
-def _is_signal(name: str) -> bool:
-    return normalise(name) == CONFIDENCE or normalise(name).startswith("signal_")
-
-
 def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str]) -> pd.DataFrame:
     """A row for each utility."""
     keys = {*map(normalise, header)}
@@ -137,7 +135,7 @@ def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str])
         if "state" in keys:
             return tables.select(rows, where, _LONG, [*_OPTIONAL, *signals])
         others = [name for name in map(tidy, header) if name and normalise(name) not in (*_LONG, *_OPTIONAL)]
-        others = [name for name in others if not _is_signal(name)]
+        others = [name for name in others if not is_signal(name)]
         rows = tables.select(rows, where, ["example", "utility"], [*_OPTIONAL, *signals, *others])
         return rows.drop(columns=others).assign(state=from_flags(where, rows, rows["example"], others))
     cues = {cue for name in header if "+" in normalise(name) for cue in _cue_keys(name)}
@@ -153,7 +151,6 @@ def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str])
             f"{where} is wide, so its column {unplaced[0]} belongs to no state. Drop it, or give a row for each "
             f"example and state, with the columns example, state, utility and {unplaced[0]}."
         )
-    signals.clear()
     states = [name for name in header if _cue_keys(name) <= cues]
     wide = tables.select(rows, where, ["example", *states], _OPTIONAL)
     _check_size(where, len(wide) * len(states))
@@ -178,7 +175,7 @@ def _cue_keys(state: str) -> frozenset[str]:
 def _utilities(where: str, rows: pd.DataFrame) -> np.ndarray:
     if rows.empty:
         raise InputError(f"{where} has a header but no utilities.")
-    utility = _numbers(where, rows["utility"])
+    utility = numbers_or_truths(rows["utility"], where)
     if len(wrong := rows.loc[~(np.abs(utility) < MAX_UTILITY), _LONG]):
         examples = [
             f"line {line}: {example}, {state}, '{text}'" for line, example, state, text in wrong[:4].itertuples()
@@ -188,27 +185,6 @@ def _utilities(where: str, rows: pd.DataFrame) -> np.ndarray:
             f"({first_few(examples)})."
         )
     return utility
-
-
-def _numbers(where: str, given: pd.Series) -> np.ndarray:
-    if not pd.api.types.is_float_dtype(given):  # right or wrong is a utility too
-        given = given.str.lower().replace({"true": "1", "false": "0"})
-    return numbers(given, where).to_numpy()
-
-
-def _signal(where: str, given: pd.Series, row: np.ndarray, copy_of: np.ndarray) -> np.ndarray:
-    """`[condition, example, state]`, with NaN in the states that do not show it."""
-    values, is_empty = _numbers(where, given), (given.isna() | given.isin(["", *MISSING])).to_numpy()
-    has_gap = np.zeros(len(values), bool)
-    has_gap[row] = is_empty[row] & ~is_empty[row].all(1, keepdims=True)
-    for is_wrong, fault in [
-        (~is_empty & ~(np.abs(values) < MAX_UTILITY), "is not a finite number"),
-        ((values != values[copy_of]) & ~(is_empty & is_empty[copy_of]), "conflicts with an earlier row's"),
-        (has_gap, "is empty, though other examples have it in that state. Fill it in, with a stand-in if need be"),
-    ]:
-        if is_wrong.any():
-            raise InputError(f"{where}, line {given.index[is_wrong.argmax()]}: {given.name} {fault}.")
-    return values[row]
 
 
 def _labels(where: str, rows: pd.DataFrame) -> dict[str, Column]:

@@ -1,7 +1,9 @@
 """The other ways to write a state: as a list of cues, or as a 0/1 column for each. Both become cues joined by +."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -23,13 +25,15 @@ def from_lists(states: list[str]) -> list[str]:
     if any("+" in normalise(state) for state in states):
         return states
 
-    def joined(state: str) -> str:
-        listed = re.fullmatch(r"(?:set|frozenset)?[(\[{]+(.*?)[)\]}]+", state)
-        quoted = [cue for _, cue in re.findall(r"""(['"])(.*?)\1""", listed[1])] if listed else []
-        cues = quoted or (listed[1] if listed else state).split(",")
-        return "+".join(filter(None, map(tidy, cues))) or (state and NOTHING)
+    return ["+".join(filter(None, map(tidy, _members(state)))) or (state and NOTHING) for state in states]
 
-    return [joined(tidy(state)) for state in states]
+
+def _members(state: str) -> list[str]:
+    if not (listed := re.fullmatch(r"(?:set|frozenset)?[(\[{]+(.*?)[)\]}]+", state)):
+        return state.split(",")
+    with suppress(ValueError, RecursionError):  # JSON escapes every letter beyond ASCII
+        return [str(cue) for cue in json.loads(f"[{listed[1]}]")]
+    return [cue for _, cue in re.findall(r"""(['"])(.*?)\1""", listed[1])] or listed[1].split(",")
 
 
 def from_flags(where: str, rows: pd.DataFrame, example: pd.Series, names: Sequence[str]) -> pd.Categorical:

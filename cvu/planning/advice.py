@@ -57,7 +57,8 @@ def _outcome(planner: Planner, unit: Unit) -> str:
 
     saved = number(100 * (1 - own["cost"] / all_cues["cost"]) if all_cues["cost"] else 0, 0)
     text = (
-        f"On held-out examples that takes {number(own['cues'], 1)} of the {len(planner.cues)} cues. Against taking "
+        f"This is the {planner.policy} policy{', the simplest that no other clearly beats' if len(rows) > 3 else ''}. "
+        f"On held-out examples it takes {number(own['cues'], 1)} of the {len(planner.cues)} cues. Against taking "
         f"them all, it saves {saved}% of the cost, or {number(all_cues['cost'] - own['cost'], decimals('loss', unit))} "
         f"{unit.name}, and loses {amount(own, 'loss')} in utility."
     )

@@ -17,6 +17,7 @@ from cvu.analysis.costs import costs_of, state_costs
 from cvu.bootstrap import Bootstrap, interval
 from cvu.evidence import CONFIDENCE, Evidence, findings
 from cvu.evidence.reading import read_evidence
+from cvu.evidence.signals import gives_away
 from cvu.parameters import Parameters
 from cvu.planning import fitting
 from cvu.planning.planner import Planner
@@ -78,7 +79,7 @@ class Trial:
         shown = [normalise(name) for name, has in zip(evidence.signals, self.is_shown.any(0)) if has]
         self.policies = [name for name in FITS if name != THRESHOLD or CONFIDENCE in shown] if shown else [FIXED]
         for k, name in enumerate(evidence.signals):
-            if _gives_away(self.seen[..., k], self.U):
+            if gives_away(self.seen[..., k], self.U):
                 raise InputError(
                     f"{name} is a monotone function of the utility in every row of the condition '{condition}', so it "
                     "gives the answer away, and no new example would have it. Drop it. A confidence is the "
@@ -167,16 +168,3 @@ class Trial:
         unbeaten = (name for name in self.policies if not (lead(net[self.policies], name, "by")["by_low"] > 0).any())
         report.insert(0, "condition", self.condition)
         return report.assign(recommended=(report["policy"] == next(unbeaten)) & report["low"].notna())
-
-
-def _gives_away(signal: np.ndarray, U: np.ndarray) -> bool:
-    """Whether it rises or falls with the utility in every row. A state in which it is constant gives nothing away."""
-    varies = np.ptp(signal, axis=0) > 0
-
-    def rises(sign: int, n: int) -> bool:
-        values, utility = sign * signal[:n, varies].ravel(), U[:n, varies].ravel()
-        # In a rounded table, one utility may have several values. With only a few utilities, that is no function.
-        within_a_tie = values if len(np.unique(utility)) > 20 else -values
-        return bool((np.diff(values[np.lexsort([within_a_tie, utility])]) >= -1e-6 * np.ptp(values)).all())
-
-    return varies.any() and any(rises(sign, 1000) and rises(sign, len(U)) for sign in (1, -1))

@@ -1,7 +1,7 @@
 """A fitted policy as a user runs, saves and loads it. It holds no example, and imports no scikit-learn."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from pathlib import Path
@@ -33,20 +33,22 @@ class Planner:
     reads: list[list[int]] = field(repr=False)  # the signals that each state needs
     rule: Rule = field(repr=False)
 
-    def next(self, known: Collection[str], seen: Mapping[str, Any] | None = None) -> str | None:
+    def next(self, known: Collection[str], seen: Mapping[str, Any]) -> str | None:
         """The cue to take next, or None to stop.
 
         `known` has the names of the cues so far. `seen` has the present values of `confidence` and the `signal_`
         columns, as far as the policy reads them and this state shows them.
         """
-        if isinstance(known, str):
-            raise InputError(f"known should be a collection of cues, such as [{known!r}] or [].")
+        if isinstance(known, str) or not isinstance(known, Iterable):
+            raise InputError(f"known should be a collection of cues, such as {self.cues[:1]} or [] (got {known!r}).")
+        if not hasattr(seen, "items"):
+            raise InputError(f"seen should map the names of signals to their values (got {seen!r:.60}).")
         positions, state = {_key(cue): k for k, cue in enumerate(self.cues)}, 0
         for cue in known:
             if _key(str(cue)) not in positions:
                 raise unknown("cue", cue, self.cues)
             state |= 1 << positions[_key(str(cue))]
-        given = {} if seen is None else {_key(str(name)): value for name, value in seen.items()}
+        given = {_key(str(name)): value for name, value in seen.items()}
         values = np.full((1, len(self.signals)), np.nan)
         for k in self.reads[state]:
             values[0, k] = _finite(self.signals[k], given.get(_key(self.signals[k])))
@@ -55,7 +57,7 @@ class Planner:
 
     def to_json(self) -> bytes:
         record = {"format": FORMAT} | {each.name: getattr(self, each.name) for each in fields(self)}
-        record["report"] = self.report.astype(object).where(self.report.notna(), None).to_dict("records")
+        record["report"] = self.report.astype(object).where(self.report.notna(), None).to_dict("split", index=False)
         record["rule"] = {name: np.asarray(value).tolist() for name, value in self.rule._asdict().items()}
         return f"{json.dumps(record | {'checksum': _checksum(record)}, ensure_ascii=False)}\n".encode()
 
@@ -93,7 +95,7 @@ def load_planner(path: str | Path) -> Planner:
         if record.pop("checksum") != _checksum(record):
             raise ValueError("its checksum does not match")
         del record["format"]
-        rule, report = record.pop("rule"), pd.DataFrame(record.pop("report"))
+        rule, report = record.pop("rule"), pd.DataFrame(**record.pop("report"))
         rule = InOrder(**rule) if "order" in rule else Learned(**{name: np.array(each) for name, each in rule.items()})
         numeric = report.columns.drop(["condition", "policy", "recommended"])
         return Planner(**record, rule=rule, report=report.astype(dict.fromkeys(numeric, float)))

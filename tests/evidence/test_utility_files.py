@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from utility_tables import additive, long_table, wide_table
 
-from cvu import InputError, analyse_utilities
+from cvu import InputError, analyse_utilities, read_utilities
 from cvu.evidence import reading
 from cvu.evidence.reading import read_evidence
 
@@ -19,6 +19,12 @@ CUES = ["audio", "text", "vidéo"]
 U = {name: (additive(24, 3) + np.random.RandomState(k).normal(size=(24, 8))).round(4) for k, name in enumerate("xy")}
 LONG = long_table(U, CUES, group=np.arange(24) % 2, cluster=np.arange(24) // 2)
 WIDE = wide_table(LONG)
+TUPLES = LONG.assign(state=[tuple(cue for cue in CUES if cue in state) for state in LONG.state])
+FLAGS = LONG.drop(columns="state").assign(**{cue: 1 * LONG.state.str.contains(cue) for cue in CUES})
+
+
+def with_cell(table, column, value, row=3):
+    return table.astype({column: object}).assign(**{column: lambda t: t[column].mask(t.index == row, value)})
 
 
 def assert_is_the_table(evidence):
@@ -49,11 +55,69 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("table", [LONG, WIDE], ids=["long", "wide"])
+@pytest.mark.parametrize("table", [LONG, WIDE, TUPLES, FLAGS], ids=["long", "wide", "tuples", "flags"])
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_of_file_is_the_same_table(name, table):
     FORMS[name](table, name)
     assert_is_the_table(read_evidence(name))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        set,
+        frozenset,
+        np.array,
+        json.dumps,
+        lambda cues: ", ".join(cues) or "none",
+        lambda cues: [*np.array(cues)],
+    ],
+)
+def test_a_state_may_be_any_collection(form):
+    assert_is_the_table(read_evidence(TUPLES.assign(state=[form(state) for state in TUPLES.state])))
+
+
+def test_other_columns_of_0_and_1_are_no_cues():
+    others = {"correct": FLAGS.utility > 1, "label": FLAGS.group, "signal_text": FLAGS.text}
+    assert_is_the_table(read_evidence(FLAGS.assign(**others).astype({"audio": bool, "text": float})))
+
+
+SIGNALS = LONG.assign(Confidence=np.arange(384) / 384, signal_x=np.where(LONG.state.str.contains("text"), 7.5, np.nan))
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_signals_follow_their_rows_in_every_form_of_file(name):
+    FORMS[name](SIGNALS.sample(frac=1, random_state=0), name)
+    evidence = read_evidence(name, with_signals=True)
+    assert [signal.lower() for signal in evidence.signals] == ["confidence", "signal_x"]
+    assert evidence.to_frame().iloc[:, -2:].to_numpy() == pytest.approx(SIGNALS.iloc[:, -2:].to_numpy(), nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (with_cell(SIGNALS, "Confidence", "high"), "line 4: Confidence is not a finite number"),
+        (with_cell(SIGNALS, "signal_x", np.inf), "line 4: signal_x is not a finite number"),
+        (with_cell(SIGNALS, "signal_x", "NA"), "line 4: signal_x is empty, though other examples have it"),
+        (pd.concat([SIGNALS, SIGNALS[:1].assign(Confidence=1)]), "line 385: Confidence conflicts"),
+        (SIGNALS.assign(confidence=1), "more than one column called"),
+        (WIDE.assign(confidence=1), "is wide, so its column confidence belongs to no state"),
+        (LONG.join(pd.DataFrame(np.zeros((384, 129))).add_prefix("signal_")), "limit of 128 signals"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_a_faulty_signal_is_refused_only_where_signals_are_read(table, message):
+    with pytest.raises(InputError, match=message):
+        read_evidence(table, with_signals=True)
+    assert_is_the_table(read_evidence(table))
+
+
+def test_the_arrays_have_their_examples_in_the_order_of_their_numbers():
+    table = LONG.assign(example=LONG.example.str[1:].astype(int)).sample(frac=1, random_state=0)
+    cues, arrays = found = read_utilities(table)
+    assert list(cues) == CUES and found.examples == [str(k) for k in range(24)]
+    assert all(np.array_equal(arrays[name], U[name]) for name in "xy")
 
 
 def test_a_frame_may_have_an_index_categories_and_whole_numbers():
@@ -74,10 +138,6 @@ def test_names_keep_their_spelling():
 
 def test_a_column_beside_the_label_itself_is_passed_over():
     assert_is_the_table(read_evidence(LONG.assign(cluster_id=0, group_name="x")))
-
-
-def with_cell(table, column, value, row=3):
-    return table.astype({column: object}).assign(**{column: lambda t: t[column].mask(t.index == row, value)})
 
 
 @pytest.mark.parametrize(
@@ -107,8 +167,11 @@ def with_cell(table, column, value, row=3):
         (with_cell(LONG, "group", "#N/A"), "1 rows with no group"),
         (LONG.rename(columns={"cluster": "Cluster ID"}), "a column Cluster ID.* Rename it to cluster"),
         (LONG.rename(columns={"group": "group_label"}), "Rename it to group"),
-        (LONG.assign(state=LONG.state.str.replace("+", ",")), r"never joined to another by \+ \(audio; audio,text"),
-        (LONG.assign(state=LONG.state.str.split("+").map(tuple)), r"never joined to another by \+ \(\('audio',"),
+        (with_cell(LONG, "state", "audio,text"), r"never joined to another by \+ \(audio,text"),
+        (with_cell(FLAGS, "text", 2), "line 4: text should be 0 or 1"),
+        (FLAGS.drop(index=3), r"missing 1 utilities \(example e000000 under x, audio\+text"),
+        (FLAGS.drop(columns="text"), "columns of 0 and 1: 2 cues were found"),
+        (LONG.rename(columns={"state": "subset"}), "needs a column called state, or a column of 0 and 1"),
         (LONG.replace({"none": "baseline"}), r"1 states that are never joined .*\(baseline\)"),
         (LONG.assign(utility=-LONG.utility), "looks like losses.*cues_can_harm"),
         (LONG.assign(utility=LONG.utility / 100), "less than the default margin.*-p epsilon"),

@@ -13,8 +13,9 @@ import pytest
 from mock_server import serving
 from PIL import Image
 from scipy.special import log_expit
+from sklearn.datasets import load_digits
 
-from cvu import start
+from cvu import load_planner, start
 from cvu._io.files import DATA
 from cvu.analysis.replanning import opportunity
 
@@ -25,10 +26,13 @@ def follow(page):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     blocks = re.findall(r"(?ms)^```(bash|python)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"))
     assert blocks
+    printed = ""
     for language, code in blocks:
         command = ["bash", "-euo", "pipefail", "-c"] if language == "bash" else [sys.executable, "-c"]
         done = subprocess.run([*command, code], env=environment, capture_output=True, text=True)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
+        printed += done.stdout
+    return printed
 
 
 def shipped_gamma(study, backbones="siglip"):
@@ -146,16 +150,11 @@ def test_your_design():
 
 @pytest.mark.slow
 def test_your_evidence():
-    Path("my_model.py").write_text(
-        "examples = range(30)\n"
-        "def utility(model, example, state):\n"
-        "    said = max(3 * ('text' in state), 2 * ('audio' in state))\n"
-        "    return said + ('video' in state) + example + (model == 'small')\n"
-    )
-    follow("your-evidence.md")
-    assert list(pd.read_csv("results/tables/utility_shapley.csv").shapley) == pytest.approx([1, 2, 1] * 2)
-    assert list(pd.read_csv("results/tables/utility_replanning.csv").gain) == pytest.approx([1] * 4)
-    assert "Reversals replicate." in Path("results/report.html").read_text("utf-8")
+    printed = follow("your-evidence.md")
+    by_command, from_python = load_planner("results/planner.json"), load_planner("planner.json")
+    pd.testing.assert_frame_equal(by_command.report, from_python.report)
+    assert from_python.policy != "fixed set"
+    assert re.search(rf"After \['\w+'.*\], the answer is {load_digits().target[1750]}\.", printed)
 
 
 @pytest.mark.slow
