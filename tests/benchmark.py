@@ -366,55 +366,47 @@ def score_file():
         )
 
 
-def utilities():
-    """Linux only. Each size is analysed from a CSV file, in a process of its own."""
-    from utility_tables import additive, long_table
-
+def scaling(work, function, call, table_of, sizes, most):
+    """Linux only. Each size is read from a CSV file, in a process of its own."""
     script = (
-        "import time; from cvu import analyse_utilities\nstart = time.perf_counter(); analyse_utilities('u.csv')\n"
+        f"import time; from cvu import {function}\nstart = time.perf_counter(); {function}{call}\n"
         "print(time.perf_counter() - start); print(open('/proc/self/status').read())"
     )
     seconds = []
-    for n in (25_000, 100_000):
-        rng = np.random.RandomState(0)
-        conditions = {name: additive(n, 4) + rng.normal(0, 0.5, (n, 16)) for name in "xy"}
-        long_table(conditions, group=np.arange(n) % 2).to_csv("u.csv", index=False)
+    for n in sizes:
+        table_of(np.random.RandomState(0), n).to_csv("u.csv", index=False)
         printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         seconds.append(float(printed.split()[0]))
     ratio, memory = seconds[1] / seconds[0], high_water_mark(printed) / 1e9
     report(
-        f"`analyse_utilities` on 100,000 examples of 4 cues, in 2 conditions: {seconds[1]:.0f} s",
-        f"25,000 examples: {seconds[0]:.0f} s",
+        f"`{function}` on {sizes[1]:,} examples of {work}: {seconds[1]:.0f} s",
+        f"{sizes[0]:,} examples: {seconds[0]:.0f} s",
         f"{ratio:.1f}×, {memory:.2f} GB",
-        "5×, 2 GB",
-        ratio <= 5 and memory < 2,
+        f"{most}×, 2 GB",
+        ratio <= most and memory < 2,
     )
 
 
+def utilities():
+    from utility_tables import additive, long_table
+
+    def table_of(rng, n):
+        conditions = {name: additive(n, 4) + rng.normal(0, 0.5, (n, 16)) for name in "xy"}
+        return long_table(conditions, group=np.arange(n) % 2)
+
+    scaling("4 cues, in 2 conditions", "analyse_utilities", "('u.csv')", table_of, (25_000, 100_000), most=5)
+
+
 def planner():
-    """Linux only. Each size is fitted from a CSV file, in a process of its own."""
     from planted_worlds import noise
 
     from cvu import load_planner
 
-    script = (
-        "import time; from cvu import fit_planner\nstart = time.perf_counter()\n"
-        "fit_planner('u.csv', 0.3, policy='planner').save('planner.json')\n"
-        "print(time.perf_counter() - start); print(open('/proc/self/status').read())"
-    )
-    seconds = []
-    for n in (10_000, 100_000):
-        noise(np.random.RandomState(0), [1] * n, worth=np.linspace(0.1, 1, 6)).round(6).to_csv("u.csv", index=False)
-        printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-        seconds.append(float(printed.split()[0]))
-    ratio, memory = seconds[1] / seconds[0], high_water_mark(printed) / 1e9
-    report(
-        f"`fit_planner` on 100,000 examples of 6 cues, with 3 signals: {seconds[1]:.0f} s",
-        f"10,000 examples: {seconds[0]:.0f} s",
-        f"{ratio:.1f}×, {memory:.2f} GB",
-        "12×, 2 GB",
-        ratio <= 12 and memory < 2,
-    )
+    def table_of(rng, n):
+        return noise(rng, [1] * n, worth=np.linspace(0.1, 1, 6)).round(6)
+
+    call = "('u.csv', 0.3, policy='planner').save('planner.json')"
+    scaling("6 cues, with 3 signals", "fit_planner", call, table_of, (10_000, 100_000), most=12)
     loaded, seen = load_planner("planner.json"), {"confidence": 0.5, "signal_1": 0.1, "signal_2": -1}
     with clock() as deciding:
         for call in range(10_000):

@@ -287,7 +287,7 @@ def _placed(
         raise InputError(
             f"{where} has {len(wrong):,} duplicates that conflict with an earlier value "
             f"({first_few([f'line {lines[row]}: {describe(cell[row])}' for row in wrong[:4]])}). "
-            "Other models, prompts or seeds are told apart by a column called condition."
+            "Other models, prompts or seeds are told apart by a column called condition, and a state needs every cue."
         )
     if n_missing := math.prod(shape) - len(present):
         missing = np.setdiff1d(np.arange(len(present) + min(n_missing, 4)), present)

@@ -9,7 +9,7 @@ from cvu.evidence import CONFIDENCE, MAX_UTILITY
 
 
 def is_signal(name: str) -> bool:
-    return normalise(name) == CONFIDENCE or normalise(name).startswith("signal_")
+    return normalise(name) == CONFIDENCE or normalise(name).startswith(("signal_", "signal ", "signal.", "signal-"))
 
 
 def read_signal(where: str, given: pd.Series) -> pd.Series:

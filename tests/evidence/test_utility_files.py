@@ -113,6 +113,11 @@ def test_a_faulty_signal_is_refused_only_where_signals_are_read(table, message):
     assert_is_the_table(read_evidence(table))
 
 
+@pytest.mark.parametrize("name", ["Signal X", "signal.x", "signal-x"])
+def test_a_signal_may_be_headed_as_a_spreadsheet_or_r_would(name):
+    assert read_evidence(SIGNALS.rename(columns={"signal_x": name}), with_signals=True).signals == ("Confidence", name)
+
+
 def test_the_arrays_have_their_examples_in_the_order_of_their_numbers():
     table = LONG.assign(example=LONG.example.str[1:].astype(int)).sample(frac=1, random_state=0)
     cues, arrays = found = read_utilities(table)

@@ -152,10 +152,7 @@ def test_utilities_are_those_of_scoring_each_scene_literally_and_each_view_is_sc
     ((said_before, scored),) = calls
     assert "13 photographs with 3 captions make 91 views" in said_before
     assert len(scored) == len(set(scored)) == 88  # the grey one has no colour to hide
-    views, table = (
-        search.views,
-        search.utilities(["direct", "additive"]).set_index(["mode", "example", "state"]).utility,
-    )
+    views, table = search.views, search.utilities(["direct", "additive"]).set_index(["mode", "example", "state"])
     for scene in (0, 77):
         objects, target = views.scenes.variant[scene], views.scenes.target[scene]
         caption = views.album.photos[objects[target]].caption
@@ -163,7 +160,10 @@ def test_utilities_are_those_of_scoring_each_scene_literally_and_each_view_is_sc
             brightness([views.picture(7 * k + s - 1) for k in objects], [caption])[:, 0] for s in (1, 4, 5)
         )
         for mode, logits in {"direct": both, "additive": color + texture}.items():
-            assert table[mode, f"scene {scene:04}", "color+texture"] == pytest.approx(log_softmax(logits)[target])
+            row = table.loc[mode, f"scene {scene:04}", "color+texture"]
+            assert [row.utility, np.log(row.confidence)] == pytest.approx(
+                log_softmax(logits)[[target, logits.argmax()]]
+            )
     with pytest.warns(UserWarning):
         handed_on = analyse_utilities(search.utilities(), n_boot=50)
     for name, expected in search.tables().items():
