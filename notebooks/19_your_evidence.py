@@ -140,6 +140,7 @@ show = partial(cvu.show, unit=unit)
 # - **A fixed set** takes the same cues every time.
 # - **A threshold** takes them in one order, and stops once the confidence is high enough.
 # - **One step** predicts from the signals what each cue would add, and takes the best while it is worth its cost.
+#   The prediction is a sum of curves, one for each signal.
 # - **The planner** also predicts what a cue leads to. It works backwards from the full state, and so can take a cue
 #   that is worth nothing in itself, but tells which to take next.
 #
@@ -165,16 +166,22 @@ for planner in recommended:
 # %%
 report = pd.concat([planner.report for planner in planners]) if planners else pd.DataFrame()
 measures = ["cues", "net", "over_fixed", "over_threshold", "recommended"]
-show(report, "utility_policies", "Each policy on held-out examples.", values=measures)
+show(
+    report,
+    "utility_policies",
+    "Each policy on held-out examples.",
+    values=measures,
+    unit=findings.unit_of(evidence, cost),
+)
 
 # %% [markdown]
-# What if evidence were cheaper, or dearer? We multiply the costs by a **price**, from zero to where a cue costs
-# twice what it typically adds, and fit every policy again. Without costs, each cue counts as 1.
+# What if evidence were cheaper, or dearer? We multiply the costs by a **price**, from zero to just over the most
+# that a cue adds on average, and fit every policy again. Without costs, each cue counts as 1.
 
 # %%
 has_costs = cost is not None and cost.any()
 tariff = cost if has_costs else np.ones(len(evidence.cues))
-prices = np.array([0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 2]) * evidence.scale / tariff.mean()
+prices = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1.1]) * evidence.most_added / tariff.mean()
 prices = np.union1d(prices, [1] if has_costs else [])
 
 points = [
@@ -289,12 +296,12 @@ for finding in [*findings.what_replicates(tables, unit), *findings.on_groups(tab
 if utilities is None:
     first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
     leads = [lead for lead, _ in findings.what_replicates(summarise(read_evidence(first_pair), settings), unit)]
-    conclude("Against trees:", " ".join(leads))
+    conclude("With trees as the second model of the digits, as first planned:", " ".join(leads))
 
 # %% [markdown]
 # `cvu run` also saves the rates of reversal by pair, depth and group, and the other
 # [tables behind these sentences](../docs/reference.md#python). The policies follow [a plan of their own](../data/protocol/planner.md), and
-# the diagnosis [an earlier one](../data/protocol/evidence.md), with [some stricter checks](../docs/method.md#the-freeze) that came later.
+# the diagnosis [an earlier one](../data/protocol/evidence.md), both with [some stricter checks](../docs/method.md#the-freeze) that came later.
 
 # %%
 for name in [

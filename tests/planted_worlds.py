@@ -56,12 +56,20 @@ def noise(rng, sizes, worth=(1, 0.6, 0.1), n_signals=3, shared=0.0):
     return with_signals(knows(len(worth)) @ worth + draw(), cluster=np.arange(len(sizes)).repeat(sizes), **seen)
 
 
+def rare_rescues(rng, n, rate=0.02):
+    """Right or wrong. Cue a nearly always does. Each of b and c rescues so few that it just earns its cost."""
+    needs = rng.choice(3, n, p=[1 - 2 * rate, rate, rate])
+    U = (knows(3)[:, needs] * knows(3)[:, :1]).T * NOISE_COST / rate
+    return with_signals(U, confidence=rng.rand(n, 8))
+
+
 NOISE_COST = 0.3
 NULLS = {
     "30 examples": partial(noise, sizes=[1] * 30),
     "300 examples": partial(noise, sizes=[1] * 300),
     "300 examples, each cue worth just its cost": partial(noise, sizes=[1] * 300, worth=[NOISE_COST] * 3),
     "300 examples, 4 such cues and 10 signals": partial(noise, sizes=[1] * 300, worth=[NOISE_COST] * 4, n_signals=10),
+    **{f"{n} examples, right or wrong, with rare losses": partial(rare_rescues, n=n) for n in (100, 400)},
     "10 clusters of 20, which share their signals": partial(noise, sizes=[20] * 10, shared=0.9),
     "40 clusters of 1 to 40, likewise": partial(noise, sizes=list(range(1, 41)), shared=0.9),
 }

@@ -42,9 +42,9 @@ def costs_of(given: Any, cues: tuple[str, ...]) -> np.ndarray:
     if items is None or isinstance(items, list | tuple | np.ndarray):
         pairs = ",".join(f"{cue}=0.1" for cue in cues)
         raise InputError(f"costs: give one number, or each cue's by name, as in {pairs} (got {given!r:.60}).")
-    costs, positions = np.full(len(cues), np.nan), {normalise(cue): k for k, cue in enumerate(cues)}
+    costs, positions = np.full(len(cues), np.nan), {_key(cue): k for k, cue in enumerate(cues)}
     for name, cost in items.items() if hasattr(items, "items") else dict.fromkeys(cues, items).items():
-        if (k := positions.get(normalise(str(name)))) is None:
+        if (k := positions.get(_key(name))) is None:
             raise InputError(f"costs: {unknown('cue', name, cues)}")
         if not np.isnan(costs[k]):
             raise InputError(f"costs: {name} has two costs. Keep one.")
@@ -63,13 +63,18 @@ def is_by_attribute(given: Any, names: tuple[str, ...]) -> bool:
     return set(items.keys()) == set(names) if hasattr(items, "keys") else np.shape(items) == (len(names),)
 
 
+def _key(name: object) -> str:
+    return normalise(str(name)).replace(", ", ",")
+
+
 def _items(given: Any) -> Any:
     """What -p leaves as text, as one value, a list, or a Series by name."""
     items = as_list(given.strip().strip("{}")) if isinstance(given, str) else given
     if not isinstance(items, list) or not items:
         return items
-    pairs = [found for item in items if (found := re.fullmatch("(.*)[=:](.*)", str(item)))]
-    if len(pairs) == len(items):
+    text = ", ".join(map(str, items))
+    pairs = list(re.finditer("(.+?)[=:]([^,=:]*)(,|$)", text))  # a name may hold a comma
+    if pairs and pairs[-1].end() == len(text):
         return pd.Series([pair[2] for pair in pairs], [pair[1].strip(" '\"") for pair in pairs])
     return items[0] if len(items) == 1 else items
 

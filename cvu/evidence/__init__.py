@@ -58,6 +58,11 @@ class Evidence:
         first = np.arange(sizes.shape[1]) < len(self.cues)
         return max(float(sizes[among].mean()) if among.any() else 0 for among in (changed, changed & first)) or 1
 
+    @property
+    def most_added(self) -> float:
+        """The largest mean Δ of any cue in any state. No fixed set is worth a higher price."""
+        return max(float(np.abs(lattice.edge_deltas(U.mean(0))).max()) for U in self.U.values()) or self.scale
+
     @cached_property
     def twins(self) -> list[tuple[str, str]]:
         """The pairs of conditions that share their noise: one model's, or one set of scores read in two ways."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from cvu._io.errors import first_few
@@ -15,9 +16,10 @@ MOST_PAIRS = 6  # that a sentence names
 Finding = tuple[str, str]  # a lead and a text, for `conclude`
 
 
-def unit_of(evidence: Evidence) -> Unit:
-    """A user's utilities have no known unit, and small ones need more decimals."""
-    return Unit("units", max(0, -1 - math.floor(math.log10(evidence.scale))))
+def unit_of(evidence: Evidence, costs: np.ndarray | None = None) -> Unit:
+    """A user's utilities have no known unit, and small ones need more decimals. So do small costs."""
+    size = min(evidence.scale, 10 * costs.max()) if costs is not None and costs.any() else evidence.scale
+    return Unit("units", max(0, -1 - math.floor(math.log10(size))))
 
 
 def size_of(evidence: Evidence) -> str:
@@ -175,13 +177,13 @@ def on_pairs(tables: Tables, unit: Unit) -> list[Finding]:
     """Which cues say the same, and which need each other. Each kind names its strongest pairs."""
     table = tables["utility_interactions"]
     if table["low"].isna().all():
-        return [("Pairs of cues were not tested.", "The examples are too few to tell which say the same.")]
+        return [("Pairs of cues were not tested.", "The sample is too small to tell which say the same.")]
     clear = table[table["clear"]].sort_values("shapley_interaction", key=lambda x: -x.abs(), kind="stable")
     kinds = {
-        "{cue} is redundant with {other}": "together < apart and together <= apart / 4",
-        "{cue} partly repeats {other}": "together < apart and together > apart / 4",
-        "{cue} helps only together with {other}": "together > apart and together > 0 and apart <= together / 4",
-        "{cue} adds more together with {other}": "together > apart and (together <= 0 or apart > together / 4)",
+        "{cue} is redundant with {other}": "together < apart and together <= apart / 10",
+        "{cue} is partly redundant with {other}": "together < apart and together > apart / 10",
+        "{cue} helps only together with {other}": "together > apart and together > 0 and apart <= together / 10",
+        "{cue} adds more together with {other}": "together > apart and (together <= 0 or apart > together / 10)",
     }
     said = []
     for claim, rule in kinds.items():
@@ -206,9 +208,9 @@ def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = f"In {wrong} of the {what}s, their own Shapley ranking is wrong in some state, noise included."
     if errors["low"].isna().all():
-        return "The Shapley ranking was not tested.", f"{single} The {what}s are too few to test the means."
+        return "The Shapley ranking was not tested.", f"{single} The sample is too small to test the means."
     if clear.empty:
-        text = f"{single} In the means, though, no cue is clearly better than its pick, allowing for the many tests."
+        text = f"{single} In the means, no cue is clearly better than its pick, allowing for the many tests."
         return "On average, the Shapley ranking is not shown to mislead.", text
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]

@@ -16,7 +16,7 @@ from cvu._io import tables
 from cvu._io.cells import MISSING, normalise, numbers_or_truths, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu.evidence import MAX_UTILITY, NOTHING, Evidence, check_cues
+from cvu.evidence import CONFIDENCE, MAX_UTILITY, NOTHING, Evidence, check_cues
 from cvu.evidence.signals import by_state, is_signal, read_signal
 from cvu.evidence.states import from_flags, from_lists
 from cvu.results import journal
@@ -90,6 +90,9 @@ def read_evidence(
     for label, name in product([each for each in _OPTIONAL if each not in columns], header):
         if re.fullmatch(rf"{label}(s|.?(ids?|name|label|index|idx|number|no))", normalise(name)):
             raise InputError(f"{where} has a column {name}, which would not be read. Rename it to {label}, or drop it.")
+    if with_signals and CONFIDENCE not in map(normalise, signals):
+        for name in (name for name in header if re.fullmatch("conf(idence)?(s|.?(score|level))?", normalise(name))):
+            raise InputError(f"{where} has a column {name}, which would not be read. Call it {CONFIDENCE}, or drop it.")
     columns.setdefault("condition", Column(np.zeros(len(lines), np.int32), [ONLY_CONDITION]))
     for name, most in MOST.items():
         if name in columns and len(names := columns[name].names) > most:
@@ -130,7 +133,7 @@ def _refuse_losses(where: str, evidence: Evidence) -> None:
 def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str]) -> pd.DataFrame:
     """A row for each utility."""
     keys = {*map(normalise, header)}
-    if "utility" in keys and ("state" in keys or not any("+" in key for key in keys)):
+    if "utility" in keys and ("state" in keys or NOTHING not in keys):
         _check_size(where, len(rows), len(signals))
         if "state" in keys:
             return tables.select(rows, where, _LONG, [*_OPTIONAL, *signals])
@@ -142,7 +145,8 @@ def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str])
     if not cues:
         raise InputError(
             f"{where} needs the columns example, state and utility; or example and a column for each state, "
-            f"such as none, audio and audio+text. The closest header has: {first_few(header, 8) or 'nothing'}."
+            "such as none, audio and audio+text. Columns of 0 and 1 can take the place of state. "
+            f"The closest header has: {first_few(header, 8) or 'nothing'}."
         )
     if taken := sorted(cues & {*_LONG, *_OPTIONAL}):
         raise InputError(f"{where}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")
@@ -230,7 +234,8 @@ def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ..
     if lonely := [name for name, cues in zip(state.names, members) if cues - joined]:
         raise InputError(
             f"{where} has {len(lonely):,} states that are never joined to another by + ({first_few(lonely, 5)}). "
-            "Every subset of the cues is needed, written as none, audio and audio+text, or else all as lists."
+            "Every subset of the cues is needed, written as none, audio and audio+text, or else all as lists. "
+            "A cue's name cannot hold a +."
         )
     used = [
         frozenset[str]().union(*(members[code] for code in np.unique(state.codes[condition.codes == k])))

@@ -7,6 +7,8 @@ from cvu._io.cells import MISSING, normalise, numbers_or_truths
 from cvu._io.errors import InputError
 from cvu.evidence import CONFIDENCE, MAX_UTILITY
 
+_ROUNDING, _GAP = 1e-6, 0.02  # of a signal's range
+
 
 def is_signal(name: str) -> bool:
     return normalise(name) == CONFIDENCE or normalise(name).startswith(("signal_", "signal ", "signal.", "signal-"))
@@ -39,10 +41,17 @@ def gives_away(signal: np.ndarray, U: np.ndarray) -> bool:
     """Whether it rises or falls with the utility in every row. A state in which it is constant gives nothing away."""
     varies = np.ptp(signal, axis=0) > 0
 
-    def rises(sign: int, n: int) -> bool:
+    def steps(sign: int, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """From each row to the next by utility: the signal's step, as a share of its range, and whether U ties."""
         values, utility = sign * signal[:n, varies].ravel(), U[:n, varies].ravel()
-        # In a rounded table, one utility may have several values. With only a few utilities, that is no function.
-        within_a_tie = values if len(np.unique(utility)) > 20 else -values
-        return bool((np.diff(values[np.lexsort([within_a_tie, utility])]) >= -1e-6 * np.ptp(values)).all())
+        order = np.lexsort([values, utility])
+        return np.diff(values[order]) / (np.ptp(values) or 1), np.diff(utility[order]) == 0
 
-    return varies.any() and any(rises(sign, 1000) and rises(sign, len(U)) for sign in (1, -1))
+    for sign in (1, -1) if varies.any() else ():
+        if steps(sign, 1000)[0].min() > -_ROUNDING:  # which rules out nearly every signal, and quickly
+            step, is_tie = steps(sign, len(U))
+            # A utility that was rounded, or cut into right and wrong, leaves no gap in what it was made from.
+            is_function, is_cut = (step[is_tie] < _ROUNDING).all(), (step[~is_tie] < _GAP).any()
+            if step.min() > -_ROUNDING and (is_function or is_cut):
+                return True
+    return False

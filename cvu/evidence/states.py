@@ -14,6 +14,7 @@ from cvu._io.errors import InputError
 from cvu.evidence import MIN_CUES, NOTHING, check_cues
 
 _FLAGS = dict.fromkeys(["0", "0.0", "0,0", "false", "no"], 0) | dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], 1)
+_NO_CUES = {"seed", "model", "run", "fold", "split", "repeat", "replicate", "trial"}  # which may be 0 and 1 too
 
 
 def from_lists(states: list[str]) -> list[str]:
@@ -29,8 +30,10 @@ def from_lists(states: list[str]) -> list[str]:
 
 
 def _members(state: str) -> list[str]:
-    if not (listed := re.fullmatch(r"(?:set|frozenset)?[(\[{]+(.*?)[)\]}]+", state)):
+    if not (listed := re.fullmatch(r"(?:set|frozenset)?[(\[{]+(.*?)[)\]}]+", state, re.DOTALL)):
         return state.split(",")
+    if re.fullmatch(r"(np\.u?int\d+\(|[\d\s,)])*", listed[1]):  # cues by number
+        return re.findall(r"\b\d+", listed[1])
     with suppress(ValueError, RecursionError):  # JSON escapes every letter beyond ASCII
         return [str(cue) for cue in json.loads(f"[{listed[1]}]")]
     return [cue for _, cue in re.findall(r"""(['"])(.*?)\1""", listed[1])] or listed[1].split(",")
@@ -50,6 +53,8 @@ def from_flags(where: str, rows: pd.DataFrame, example: pd.Series, names: Sequen
     if not varying:
         raise InputError(f"{where} needs a column called state, or a column of 0 and 1 for each cue.")
     cues = check_cues(halved if len(halved) >= MIN_CUES else varying, f"{where}, in its columns of 0 and 1:")
+    if runs := [cue for cue in cues if normalise(cue) in _NO_CUES]:
+        raise InputError(f"{where}: its column {runs[0]} would be taken for a cue. Call it condition, or another name.")
     state = np.zeros(len(rows), np.int16)
     for k, cue in enumerate(cues):
         if len(wrong := rows.index[np.isnan(flags[cue])]):

@@ -8,7 +8,7 @@ from cvu.display.columns import Unit, decimals, number
 from cvu.display.prose import listed
 from cvu.display.tables import with_interval
 from cvu.evidence.findings import Finding, too_few, unit_of
-from cvu.planning.judging import EVERY_CUE, FIXED, PEEKING, THRESHOLD, Trial
+from cvu.planning.judging import EVERY_CUE, FIXED, ONE_STEP, PLANNER, THRESHOLD, TO_ADAPT, Trial
 from cvu.planning.planner import Planner
 from cvu.planning.rules import InOrder
 
@@ -28,19 +28,19 @@ def findings(
     for k, (planner, taken) in enumerate(zip(recommended, paths), 1):
         lead = f"For {planner.condition}, " if len(trials) > 1 else "For a new example, "
         file = "planner.json" if k == 1 else f"planner-{k}.json"
-        text = f"{on_costs(evidence.cues, costs)} {_outcome(planner, unit_of(evidence))} The policy is saved as {file}."
+        outcome = _outcome(planner, unit_of(evidence, costs))
+        text = f"{on_costs(evidence.cues, costs)} {outcome} The policy is saved as {file}."
         said.append((lead + _instruction(planner, taken), text))
     if costs is None:
         text = "The curve shows what each further cue buys. For a policy, give costs in the utility's unit, as in"
-        text += f" -p costs {evidence.scale / 10:.1g}, or as name=number pairs."
+        text += f" -p costs {evidence.most_added / 10:.1g}, or as name=number pairs."
         said.append(("Without costs, nothing is recommended.", text))
     if evidence.n_clusters < FEWEST_CLUSTERS:
         said.append(("The sample is too small to recommend a policy.", too_few([evidence.n_clusters])))
     blind = [trial.condition for trial in trials if trial.policies == [FIXED]]
     unsure = [trial.condition for trial in trials if THRESHOLD not in trial.policies and trial.policies != [FIXED]]
-    wanted = "Add a column confidence, or columns signal_NAME, with what can be seen in each state without the answer."
     for names, lead, text in [
-        (blind, "No policy could adapt to the example", f"Only fixed sets were tried. {wanted}"),
+        (blind, "No policy could adapt to the example", f"Only fixed sets were tried. {TO_ADAPT}"),
         (unsure, "No threshold was tried", "That simple policy needs a column confidence."),
     ]:
         if names:
@@ -49,29 +49,37 @@ def findings(
 
 
 def _outcome(planner: Planner, unit: Unit) -> str:
-    rows = planner.report.set_index("policy")
-    own, all_cues = rows.loc[planner.policy], rows.loc[EVERY_CUE]
+    rows, policy, digits = planner.report.set_index("policy"), planner.policy, decimals("loss", unit)
+    own, whole = rows.loc[policy], rows["cost"][EVERY_CUE]
 
-    def amount(row: pd.Series, name: str) -> str:
-        return with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"], decimals(name, unit))
+    def amount(row: pd.Series, name: str, sign: int = 1) -> str:
+        low, high = sorted(sign * row[[f"{name}_low", f"{name}_high"]])
+        return with_interval(sign * row[name], low, high, digits)
 
-    saved = number(100 * (1 - own["cost"] / all_cues["cost"]) if all_cues["cost"] else 0, 0)
-    text = (
-        f"This is the {planner.policy} policy{', the simplest that no other clearly beats' if len(rows) > 3 else ''}. "
-        f"On held-out examples it takes {number(own['cues'], 1)} of the {len(planner.cues)} cues. Against taking "
-        f"them all, it saves {saved}% of the cost, or {number(all_cues['cost'] - own['cost'], decimals('loss', unit))} "
-        f"{unit.name}, and loses {amount(own, 'loss')} in utility."
-    )
-    if planner.policy != FIXED:
-        text += f" It nets {amount(own, 'over_fixed')} more than the best fixed set"
-        is_over_threshold = planner.policy != THRESHOLD and THRESHOLD in rows.index
-        text += f", and {amount(own, 'over_threshold')} more than a threshold." if is_over_threshold else "."
-    if planner.policy != "planner" and "planner" in rows.index:
-        lead = {FIXED: "over_fixed", THRESHOLD: "over_threshold"}.get(planner.policy)
-        by = f": its lead is {amount(rows.loc['planner'], lead)}" if lead else ""
-        text += f" A planner that looks ahead is not clearly better{by}."
-    most = number(rows.loc[PEEKING, "net"] - own["net"], decimals("loss", unit))
-    return f"{text} A policy that peeks at the answer could add at most {most}."
+    def saving(cost: float) -> str:
+        return f"{number(100 * (1 - cost / whole) if whole else 0, 0)}% of the cost ({number(whole - cost, digits)})"
+
+    loss = f"loses {amount(own, 'loss')}" if own["loss"] >= 0 else f"even gains {amount(own, 'loss', -1)}"
+    outcome = f"saves {saving(own['cost'])} and {loss} in utility, against taking every cue"
+    said = [f"On held-out examples it takes {number(own['cues'], 1)} of the {len(planner.cues)} cues. That {outcome}."]
+    if isinstance(rule := planner.rule, InOrder) and rule.threshold is None:
+        cost = sum(planner.costs[planner.cues[k]] for k in rule.order)
+        if not np.allclose([cost / (whole or 1), len(rule.order)], [own["cost"] / (whole or 1), own["cues"]]):
+            said = [
+                f"That saves {saving(cost)}. But it is a close call: what was chosen for held-out examples {outcome}."
+            ]
+        elif len(rule.order) == len(planner.cues):
+            said = ["To leave one out would lose more than it saves."]
+    if policy != FIXED:
+        said.append(f"As “{policy}” in the table, it nets {amount(own, 'over_fixed')} more than the best fixed set.")
+    if policy in (ONE_STEP, PLANNER) and THRESHOLD in rows.index:
+        said.append(f"Its lead over a threshold is {amount(own, 'over_threshold')}.")
+    if policy in (FIXED, THRESHOLD) and PLANNER in rows.index:
+        rival = rows["net"][[ONE_STEP, PLANNER]].round(digits + 6).idxmax()
+        lead = amount(rows.loc[rival], "over_fixed" if policy == FIXED else "over_threshold")
+        said.append(f"No learned policy is clearly better: the lead of “{rival}” is {lead}.")
+    said.append(f"A policy that peeks at the answer could add at most {number(own['shortfall'], digits)}.")
+    return " ".join(said)
 
 
 def _instruction(planner: Planner, paths: pd.DataFrame) -> str:

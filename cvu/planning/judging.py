@@ -1,6 +1,7 @@
 """Judge the policies on held-out examples, and recommend the simplest that is not clearly worse than another."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,16 +24,16 @@ from cvu.planning import fitting
 from cvu.planning.planner import Planner
 from cvu.planning.rules import Rule
 
-FIXED, THRESHOLD, EVERY_CUE, PEEKING = "fixed set", "threshold", "every cue", "optimal (peeks)"
+FIXED, THRESHOLD, ONE_STEP, PLANNER = "fixed set", "threshold", "one step", "planner"
+EVERY_CUE, PEEKING = "every cue", "optimal (peeks)"
 FITS: dict[str, Any] = {  # from the simplest
     FIXED: fitting.fixed_set,
     THRESHOLD: fitting.threshold,
-    "one step": partial(fitting.learned, looks_ahead=False),
-    "planner": partial(fitting.learned, looks_ahead=True),
+    ONE_STEP: partial(fitting.learned, looks_ahead=False),
+    PLANNER: partial(fitting.learned, looks_ahead=True),
 }
 N_FOLDS = 5
-# Each fold trains the others. Where fits are unstable, that can double the variance that the bootstrap sees.
-OVERLAP = 2**0.5
+TO_ADAPT = "Add a column confidence, or columns signal_NAME, with what can be seen in each state without the answer."
 
 
 def fit_planner(
@@ -62,7 +63,10 @@ def fit_planner(
         raise InputError(f"A planner serves one condition. Give condition, as one of {', '.join(evidence.U)}.")
     if (key := next(iter(names)) if condition is None else normalise(str(condition))) not in names:
         raise unknown("condition", condition, evidence.U)
-    planner = Trial(evidence, names[key]).planner(costs_of(costs, evidence.cues), parameters, policy)
+    trial = Trial(evidence, names[key])
+    planner = trial.planner(costs_of(costs, evidence.cues), parameters, policy)
+    if trial.policies == [FIXED]:
+        warn(f"Only fixed sets were tried. {TO_ADAPT}", stacklevel=2)
     if not planner.report["recommended"].any():
         warn(f"The sample is too small to recommend a policy. {findings.too_few([evidence.n_clusters])}", stacklevel=2)
     return planner
@@ -74,6 +78,7 @@ class Trial:
     def __init__(self, evidence: Evidence, condition: str) -> None:
         self.evidence, self.condition = evidence, condition
         self.U, self.seen = evidence.U[condition], evidence.seen[condition]
+        self.scale = replace(evidence, U={condition: self.U}).scale  # so that other conditions change nothing
         self.is_shown = ~np.isnan(self.seen[0])  # [state, signal]
         self.is_shown[-1] = False  # with every cue, nothing is left to decide
         shown = [normalise(name) for name, has in zip(evidence.signals, self.is_shown.any(0)) if has]
@@ -82,8 +87,8 @@ class Trial:
             if gives_away(self.seen[..., k], self.U):
                 raise InputError(
                     f"{name} is a monotone function of the utility in every row of the condition '{condition}', so it "
-                    "gives the answer away, and no new example would have it. Drop it. A confidence is the "
-                    "probability of the model's own best guess, and not of the right answer."
+                    "gives the answer away. Drop it. A confidence is the probability of the model's own best guess, "
+                    "and not of the right answer."
                 )
 
     def planner(self, costs: np.ndarray, parameters: Parameters, policy: str | None = None) -> Planner:
@@ -110,8 +115,7 @@ class Trial:
         return table.assign(steps=steps).sort_values("share", ascending=False, kind="stable")
 
     def _fit(self, policy: str, rows: np.ndarray, costs: np.ndarray) -> list[Rule]:
-        scale = self.evidence.scale
-        return FITS[policy](fitting.Training(self.U[rows] / scale, self.seen, rows), costs / scale)
+        return FITS[policy](fitting.Training(self.U[rows] / self.scale, self.seen, rows), costs / self.scale)
 
     def _visits(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
         """`[example, step]`, as `policies.rollout` gives. The rule is asked only in the states that it reaches."""
@@ -127,7 +131,7 @@ class Trial:
 
     def ends(self, costs: np.ndarray) -> dict[str, np.ndarray]:
         """From `costs[price, cue]`, where each policy stops, `[price, example]`, when fitted without that cluster."""
-        clusters, scale = self.evidence.clusters, self.evidence.scale
+        clusters, scale = self.evidence.clusters, self.scale
         ends = {name: np.full((len(costs), len(self.U)), self.U.shape[1] - 1) for name in [EVERY_CUE, *self.policies]}
         folds = KFold(min(N_FOLDS, clusters.max() + 1), shuffle=True, random_state=0)
         for fold in folds.split(np.unique(clusters)):
@@ -144,27 +148,37 @@ class Trial:
         ends = pd.DataFrame({name: end[0] for name, end in self.ends(costs[None]).items()})
         utility, spent = ends.apply(self.utility), ends.apply(state_costs(costs).take)
         boot = Bootstrap(parameters.n_boot, parameters.load_study().bootstrap_seed).over(self.evidence.clusters)
-        draws = boot.mean(pd.concat({"utility": utility, "net": utility - spent}, axis=1))
-        net, tie = draws["net"], lattice.TIE * self.evidence.scale
-
-        def lead(of: pd.DataFrame, over: str, name: str, sign: int = 1) -> pd.DataFrame:
-            gap = sign * of.sub(of.get(over, np.nan), axis=0)
-            gap = gap.iloc[0] + OVERLAP * (gap - gap.iloc[0])
-            gap = gap.mask(gap.abs() < tie, 0)
-            return interval(gap, name, prefix=f"{name}_", clusters=self.evidence.n_clusters).iloc[:, 1:]
-
-        sizes = {"cues": ends.apply(np.bitwise_count).mean(), "cost": spent.mean(), "utility": utility.mean()}
-        report = pd.concat(
-            [
-                interval(net.rename_axis(columns="policy"), "net", clusters=self.evidence.n_clusters),
-                pd.DataFrame(sizes).reset_index(drop=True),
-                lead(net, FIXED, "over_fixed"),
-                lead(net, THRESHOLD, "over_threshold"),
-                lead(draws["utility"], EVERY_CUE, "loss", sign=-1),
-                lead(net, PEEKING, "shortfall", sign=-1),
-            ],
-            axis=1,
-        )
-        unbeaten = (name for name in self.policies if not (lead(net[self.policies], name, "by")["by_low"] > 0).any())
+        draws = boot.mean(pd.concat({"utility": utility, "net": utility - spent}, axis=1, names=["measure", "policy"]))
+        net = draws["net"]
+        parts = [
+            interval(net, "net", clusters=self.evidence.n_clusters).set_index("policy"),
+            pd.DataFrame(
+                {"cues": ends.apply(np.bitwise_count).mean(), "cost": spent.mean(), "utility": utility.mean()}
+            ),
+            self._lead(net, FIXED, "over_fixed"),
+            self._lead(net, THRESHOLD, "over_threshold"),
+            self._lead(-draws["utility"], EVERY_CUE, "loss"),
+            self._lead(-net, PEEKING, "shortfall"),
+        ]
+        report = pd.concat(parts, axis=1).reset_index(names="policy")
         report.insert(0, "condition", self.condition)
-        return report.assign(recommended=(report["policy"] == next(unbeaten)) & report["low"].notna())
+        leads = {name: self._lead(net[self.policies], name, "lead") for name in self.policies}
+        return report.assign(recommended=(report["policy"] == recommend(leads)) & report["low"].notna())
+
+    def _lead(self, draws: pd.DataFrame, over: str, name: str) -> pd.DataFrame:
+        """Each policy minus one of them, with an interval that allows for two things which resampling cannot see."""
+        gap, scale = draws.sub(draws.get(over, np.nan), axis=0), self.scale
+        gap = gap.mask(gap.abs() < lattice.TIE * scale, 0)
+        # To skip a cue is a sure saving and a rare loss. So each resample may hold a loss, or a gain, that we missed.
+        missed = np.random.RandomState(0).poisson(size=(len(gap) - 1, 2)) @ [1, -1] * scale / len(self.U)
+        gap.iloc[1:] += np.outer(missed, gap.any())
+        # Each fold trains the others. Where the fits are unstable, that can double the variance.
+        gap = gap.iloc[0] + np.sqrt(2) * (gap - gap.iloc[0])
+        return interval(gap, name, prefix=f"{name}_", clusters=self.evidence.n_clusters).set_index("policy")
+
+
+def recommend(leads: Mapping[str, pd.DataFrame]) -> str:
+    """The simplest policy that none clearly leads, and no simpler one leads at all. `leads[x]` are those over x."""
+    return next(
+        name for name, over in leads.items() if not ((over["lead_low"] > 0).any() or (over["lead"][:name] > 0).any())
+    )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from pathlib import Path
@@ -39,7 +40,7 @@ class Planner:
         `known` has the names of the cues so far. `seen` has the present values of `confidence` and the `signal_`
         columns, as far as the policy reads them and this state shows them.
         """
-        if isinstance(known, str) or not isinstance(known, Iterable):
+        if isinstance(known, str) or hasattr(known, "items") or not isinstance(known, Iterable):
             raise InputError(f"known should be a collection of cues, such as {self.cues[:1]} or [] (got {known!r}).")
         if not hasattr(seen, "items"):
             raise InputError(f"seen should map the names of signals to their values (got {seen!r:.60}).")
@@ -51,7 +52,10 @@ class Planner:
         given = {_key(str(name)): value for name, value in seen.items()}
         values = np.full((1, len(self.signals)), np.nan)
         for k in self.reads[state]:
-            values[0, k] = _finite(self.signals[k], given.get(_key(self.signals[k])))
+            name = self.signals[k]
+            if _key(name) not in given:
+                raise InputError(f"In this state the policy reads {name}, which is absent from seen: {list(given)}.")
+            values[0, k] = _finite(name, given[_key(name)])
         action = self.rule.act(state, values)[0]
         return None if action == STOP else self.cues[action]
 
@@ -63,16 +67,16 @@ class Planner:
 
     def save(self, path: str | Path) -> None:
         """As JSON, for `load_planner`."""
+        if user_path(path).is_dir():
+            raise InputError(f"{path} is a folder. Give the name of a file, such as planner.json.")
         write_atomically(user_path(path), self.to_json())
 
 
 def _finite(name: str, value: Any) -> float:
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if np.isfinite(number := float(value)):
             return number
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"In this state the policy reads {name}, so seen needs a number for it (got {value!r:.60}).")
+    raise InputError(f"In this state the policy reads {name}, which should be a finite number (got {value!r:.60}).")
 
 
 def _checksum(record: dict[str, Any]) -> str:

@@ -116,7 +116,7 @@ def trade_off(curve: pd.DataFrame, chosen: pd.DataFrame | None, unit: Unit = NAT
             marks = {"color": GREY, "ls": "--"} if "peeks" in policy else look(names.index(policy))
             ax.plot(line["cost"], line["utility"], ms=3.5, lw=1.1, label=f" {policy}", **marks)
         if chosen is not None and len(star := chosen[chosen["condition"] == condition]):
-            ax.plot(star["cost"], star["utility"], "*", color="black", mfc="gold", ms=13, label=" recommended")
+            ax.plot(star["cost"], star["utility"], "*", color="black", mfc="none", ms=16, label=" recommended")
         ax.set_title(wrap(condition, 36))
         ax.grid(color="#ececec", lw=0.6)
     label_axes(figure, heading("cues" if chosen is None else "cost", unit), heading("utility", unit))
@@ -145,7 +145,7 @@ def paths(table: pd.DataFrame, cues: Sequence[str]) -> Figure:
         boxes.set_title(wrap(part["condition"].iat[0], 60), loc="left")
         boxes.axis("off")
         bars.bar_label(bars.barh(range(len(part)), part["share"], 0.6, color=GREY), fmt="%.0f", padding=2, size=7.5)
-        bars.set(xlim=(0, 115), xticks=[0, 50, 100], yticks=[])
+        bars.set(xlim=(0, 1.2 * table["share"].max()), yticks=[])
     bars.set_xlabel("examples (%)")
     return figure
 

@@ -78,6 +78,14 @@ def test_a_state_may_be_any_collection(form):
     assert_is_the_table(read_evidence(TUPLES.assign(state=[form(state) for state in TUPLES.state])))
 
 
+@pytest.mark.parametrize("form", [list, np.array, lambda cues: tuple(np.array(cues))])
+def test_cues_may_be_numbers_or_long(form):
+    for names in ([7, 8, 90], [40 * letter for letter in "abc"]):
+        states = [form([names[CUES.index(cue)] for cue in state]) for state in TUPLES.state]
+        evidence = read_evidence(TUPLES.assign(state=states))
+        assert evidence.cues == tuple(map(str, names)) and np.array_equal(evidence.U["x"], U["x"])
+
+
 def test_other_columns_of_0_and_1_are_no_cues():
     others = {"correct": FLAGS.utility > 1, "label": FLAGS.group, "signal_text": FLAGS.text}
     assert_is_the_table(read_evidence(FLAGS.assign(**others).astype({"audio": bool, "text": float})))
@@ -102,6 +110,7 @@ def test_signals_follow_their_rows_in_every_form_of_file(name):
         (with_cell(SIGNALS, "signal_x", "NA"), "line 4: signal_x is empty, though other examples have it"),
         (pd.concat([SIGNALS, SIGNALS[:1].assign(Confidence=1)]), "line 385: Confidence conflicts"),
         (SIGNALS.assign(confidence=1), "more than one column called"),
+        (LONG.assign(confidence_score=1), "confidence_score, which would not be read. Call it confidence"),
         (WIDE.assign(confidence=1), "is wide, so its column confidence belongs to no state"),
         (LONG.join(pd.DataFrame(np.zeros((384, 129))).add_prefix("signal_")), "limit of 128 signals"),
     ],
@@ -175,6 +184,8 @@ def test_a_column_beside_the_label_itself_is_passed_over():
         (with_cell(LONG, "state", "audio,text"), r"never joined to another by \+ \(audio,text"),
         (with_cell(FLAGS, "text", 2), "line 4: text should be 0 or 1"),
         (FLAGS.drop(index=3), r"missing 1 utilities \(example e000000 under x, audio\+text"),
+        (FLAGS.assign(seed=1 * (FLAGS.condition == "y")).drop(columns="condition"), "seed would be taken for a cue"),
+        (FLAGS.rename(columns={"text": "CD4+"}), r"'CD4\+' cannot name a cue"),
         (FLAGS.drop(columns="text"), "columns of 0 and 1: 2 cues were found"),
         (LONG.rename(columns={"state": "subset"}), "needs a column called state, or a column of 0 and 1"),
         (LONG.replace({"none": "baseline"}), r"1 states that are never joined .*\(baseline\)"),

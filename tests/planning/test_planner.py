@@ -9,6 +9,7 @@ from planted_worlds import NULLS, TREASURE_BEST, TREASURE_COSTS, claims, easy_or
 from planted_worlds import with_signals as table_of
 
 from cvu import InputError, fit_planner, lattice
+from cvu.analysis.costs import costs_of
 from cvu.evidence.reading import read_evidence
 from cvu.planning import fitting, judging
 
@@ -57,7 +58,8 @@ def test_whichever_policy_is_asked_for_nets_on_fresh_examples_what_its_row_says(
 def test_the_report_is_what_plain_arithmetic_gives():
     U = np.tile([0, 3, 2, 3, 1, 3.1, 3, 3.2], (40, 1))
     U[:10, 0b100] = 9
-    rows = rows_of(fit_planner(table_of(U), {"A ": 0.2, "b": 0.3, "c": 0.9}, n_boot=100))
+    with pytest.warns(UserWarning, match="Only fixed sets.* confidence.* signal_NAME"):
+        rows = rows_of(fit_planner(table_of(U), {"A ": 0.2, "b": 0.3, "c": 0.9}, n_boot=100))
     assert list(rows.index) == ["every cue", "fixed set", "optimal (peeks)"]
     assert list(rows.net) == pytest.approx([1.8, 2.8, 0.75 * 2.8 + 0.25 * 8.1])
     assert list(rows.loc["fixed set", ["cues", "cost", "loss", "shortfall"]]) == pytest.approx([1, 0.2, 0.2, 5.3 / 4])
@@ -101,9 +103,25 @@ def test_a_signal_that_only_names_the_cluster_gains_nothing():
 
 
 @pytest.mark.slow
-def test_noise_seldom_gives_a_policy_that_adapts_even_where_all_sets_tie():
+@pytest.mark.parametrize(
+    "world", ["300 examples, each cue worth just its cost", "100 examples, right or wrong, with rare losses"]
+)
+def test_noise_seldom_gives_a_policy_that_adapts_even_where_sets_tie(world):
     """At a true rate of 5%, 60 tables rarely give over 10%. The benchmark has the rate itself."""
-    assert claims(NULLS["300 examples, each cue worth just its cost"], runs=60).sum() <= 10
+    assert claims(NULLS[world], runs=60).sum() <= 10
+
+
+@pytest.mark.parametrize(
+    ("nets", "recommended"),
+    [([0, 1, 1, 1], "fixed set"), ([0, 2, 3, 3], "threshold"), ([0, -1, 2, 0], "one step"), ([0, 0, 0, 9], "planner")],
+)
+def test_the_simplest_unbeaten_policy_is_recommended_unless_a_simpler_one_nets_more(nets, recommended):
+    net, reach = pd.Series(nets, list(judging.FITS)), {"threshold": 4}
+    leads = {
+        name: pd.DataFrame({"lead": net - own, "lead_low": net - own - reach.get(name, 1.5)})
+        for name, own in net.items()
+    }
+    assert judging.recommend(leads) == recommended
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1e6])
@@ -161,6 +179,17 @@ def test_a_signal_that_gives_the_utility_away_is_refused(leak, digits):
         fit_planner(table, 0.1)
 
 
+def test_the_right_answers_probability_is_refused_beside_right_or_wrong_too():
+    p = rng().rand(100, 8) ** (1 / (1 + knows(3).sum(1)))
+    with pytest.raises(InputError, match="confidence is a monotone function"):
+        fit_planner(table_of(1.0 * (p > 0.5), confidence=p), 0.1)
+    fit_planner(table_of(1.0 * (p > 0.5), confidence=np.maximum(p, 1 - p)), 0.1, n_boot=10)
+
+
+def test_costs_may_name_any_cue():
+    assert list(costs_of("notes, free text=1,ch:1=2, a,b = 3", ("a,b", "ch:1", "notes, free text"))) == [3, 2, 1]
+
+
 def test_honest_signals_pass():
     table = classifier(3)
     assert 0.99 < np.isclose(np.log(table.confidence), table.utility).mean() < 1  # it is nearly always right
@@ -190,6 +219,7 @@ TABLE = easy_or_hard(rng(), 20)
         (None, "give one number"),
         ([1, 2, 3], "by name, as in a=0.1,b=0.1,c=0.1"),
         ("1,2,3", "by name"),
+        ("a=1,b=1,c=0,5", "by name"),
     ],
 )
 def test_bad_costs_are_refused_with_their_cause(costs, message):
@@ -213,6 +243,7 @@ def test_bad_options_are_refused_with_their_cause(table, options, message):
         fit_planner(table, 0.1, **options)
 
 
+@pytest.mark.filterwarnings("ignore:Only fixed sets")
 def test_a_condition_is_fitted_on_its_own_rows():
     other = easy_or_hard(rng(1), 20).assign(condition="Other", confidence=np.nan)
     planner = fit_planner(pd.concat([TABLE, other]), 0.1, condition="other", n_boot=50)

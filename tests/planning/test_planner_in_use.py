@@ -18,7 +18,10 @@ from cvu import InputError, analyse_utilities, fit_planner, load_planner
 from cvu.analysis.costs import is_by_attribute
 from cvu.display.columns import NATS
 from cvu.evidence import findings
-from cvu.planning.judging import FITS
+from cvu.evidence.reading import read_evidence
+from cvu.parameters import Parameters
+from cvu.planning import advice
+from cvu.planning.judging import FITS, Trial
 
 TABLE = treasure(np.random.RandomState(0), 200)
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "planner_format1"
@@ -46,10 +49,11 @@ def test_next_takes_names_in_any_order_or_case_and_needs_only_what_it_reads():
         (["map"], {"confidence": 0.3}, "reads signal_map"),
         (["map"], {"confidence": 0.3, "signal_map": np.nan}, "reads signal_map"),
         ([], {"confidence": "high"}, "reads confidence.*'high'"),
-        ([], {}, "reads confidence"),
+        ([], {"sure": 1}, "reads confidence, which is absent from seen: .*sure"),
         ([], 0.3, "seen should map"),
         (["mapp"], {}, "Unknown cue 'mapp'. Did you mean 'map'"),
         ("map", {}, "collection of cues"),
+        ({"map": 1, "a": 0}, {}, "collection of cues"),
         (None, {}, "collection of cues"),
     ],
 )
@@ -105,6 +109,23 @@ assert "sklearn" not in sys.modules
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.parametrize(
+    ("lucky", "cost", "said"),
+    [
+        (0, 0.5, "always take every cue. A cue costs 0.5. To leave one out would lose more"),
+        (0, 1.5, r"always take a and b, and leave out c.* 2.0 of the 3 cues. That saves 33% .* and loses 1.000"),
+        (22, 1.5, r"always take every cue.* saves 0% .* close call: .* saves 7%"),
+    ],
+)
+def test_the_advice_gives_the_saving_of_the_set_that_it_names(lucky, cost, said):
+    U = np.tile(knows(3) @ [3.0, 2, 1], (40, 1))
+    U[0, 4:] += lucky  # c pays for its sake alone, and so in four folds of the five
+    trial = Trial(read_evidence(long_table({"x": U}), with_signals=True), "x")
+    planner = trial.planner(np.full(3, cost), Parameters(n_boot=100))
+    first = advice.findings([trial], np.full(3, cost), [planner], [trial.paths(planner.rule)])[0]
+    assert re.search(said, " ".join(first))
+
+
 def said_of_pairs(worth, n=60):
     a, b, c = knows(3).T
     U = {name: worth(a, b, c) + np.random.RandomState(k).normal(0, 0.1, (n, 8)) for k, name in enumerate("xy")}
@@ -117,7 +138,7 @@ def said_of_pairs(worth, n=60):
     [
         (lambda a, b, c: a + b + 2 * c, "No cue is shown to repeat another, or to need one."),
         (lambda a, b, c: np.maximum(2 * a, b) + c, "Of the cues, text is redundant with audio."),
-        (lambda a, b, c: 2 * a + b - a * b / 2 + c, "Of the cues, text partly repeats audio."),
+        (lambda a, b, c: 2 * a + b - a * b / 2 + c, "Of the cues, text is partly redundant with audio."),
         (lambda a, b, c: a + b + 2 * b * c, "Of the cues, video helps only together with text."),
         (lambda a, b, c: a + 2 * b + c + b * c, "Of the cues, video adds more together with text."),
         (lambda a, b, c: a * b * c, "Of the cues, the weaker of every pair helps only together with the stronger."),
