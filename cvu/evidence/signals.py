@@ -8,6 +8,7 @@ from cvu._io.errors import InputError
 from cvu.evidence import CONFIDENCE, MAX_UTILITY
 
 _ROUNDING, _GAP = 1e-6, 0.02  # of a signal's range
+_FEW = 10  # so few wrong answers can have the lowest confidences by chance
 
 
 def is_signal(name: str) -> bool:
@@ -51,7 +52,8 @@ def gives_away(signal: np.ndarray, U: np.ndarray) -> bool:
         if steps(sign, 1000)[0].min() > -_ROUNDING:  # which rules out nearly every signal, and quickly
             step, is_tie = steps(sign, len(U))
             # A utility that was rounded, or cut into right and wrong, leaves no gap in what it was made from.
-            is_function, is_cut = (step[is_tie] < _ROUNDING).all(), (step[~is_tie] < _GAP).any()
+            is_cut = (~is_tie & (step < _GAP))[_FEW:-_FEW].any()
+            is_function = (step[is_tie] < _ROUNDING).all()
             if step.min() > -_ROUNDING and (is_function or is_cut):
                 return True
     return False

@@ -186,6 +186,11 @@ def test_the_right_answers_probability_is_refused_beside_right_or_wrong_too():
     fit_planner(table_of(1.0 * (p > 0.5), confidence=np.maximum(p, 1 - p)), 0.1, n_boot=10)
 
 
+def test_a_few_wrong_answers_may_be_the_least_confident():
+    confidence = rng().rand(20, 8)
+    fit_planner(table_of(1.0 * (confidence > 0.03), confidence=confidence), 0.1, n_boot=10)
+
+
 def test_costs_may_name_any_cue():
     assert list(costs_of("notes, free text=1,ch:1=2, a,b = 3", ("a,b", "ch:1", "notes, free text"))) == [3, 2, 1]
 
