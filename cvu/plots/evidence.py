@@ -25,6 +25,7 @@ from cvu.plots.layout import (
     look,
     panels,
     style,
+    type_scale,
     wrap,
 )
 
@@ -110,7 +111,7 @@ def trade_off(curve: pd.DataFrame, chosen: pd.DataFrame | None, unit: Unit = NAT
     That is None without costs, where the curve counts cues.
     """
     parts, names = list(groups(curve, "condition").items())[:MOST_CONDITIONS], list(curve["policy"].unique())
-    figure, axes = panels(len(parts), 3, most=2, is_square=True, sharex=True)
+    figure, axes = panels(len(parts), 3 * type_scale(), most=2, sharex=True)
     for ax, (condition, part) in zip(axes, parts):
         for policy, line in groups(part, "policy").items():
             marks = {"color": GREY, "ls": "--"} if "peeks" in policy else look(names.index(policy))
@@ -133,7 +134,7 @@ def paths(table: pd.DataFrame, cues: Sequence[str]) -> Figure:
     rows = figure.subplots(
         len(parts), 2, sharex="col", sharey="row", squeeze=False, width_ratios=[3, 1], height_ratios=heights
     )
-    letters = fit(90) // longest
+    letters = max(3, fit(76) // longest)
     for (boxes, bars), part in zip(rows, parts):
         for row, steps in enumerate(part["steps"]):
             for step, cue in enumerate(steps):
