@@ -108,9 +108,9 @@ show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, acr
 # %% [markdown]
 # ## From photographs to a table of utilities
 #
-# Every scene now has a utility in every state, and a *confidence*: the top object's probability. That is all that [notebook 19](19_your_evidence.ipynb)
-# needs. We hand it the table, with the backbones as its conditions. The two modes of one backbone share their
-# scores for single cues, so they cannot check each other, and we analyse them apart. Direct mode is primary.
+# Every scene now has a utility in every state, and a *confidence*: the top object's probability. That is all that
+# [notebook 19](19_your_evidence.ipynb) needs. We hand it the table, with the backbones as its conditions.
+# The two modes of one backbone share their scores for single cues, so they cannot check each other, and we analyse them apart. Direct mode is primary.
 
 # %%
 utilities = scored.utilities(MODES)
