@@ -160,8 +160,8 @@ for planner in recommended:
     journal.current().save("", "planner", {".json": planner.to_json()})
 
 # %% [markdown]
-# Two rows below are only yardsticks: taking *every cue*, and the *optimal* policy, which knows each example's
-# utilities beforehand. It also profits from their noise, so no real policy need come near it.
+# Given costs, a table compares the policies with two yardsticks: taking *every cue*, and the *optimal* policy, which
+# knows each example's utilities beforehand. That also profits from their noise, so no real policy need come near it.
 
 # %%
 report = pd.concat([planner.report for planner in planners]) if planners else pd.DataFrame()
@@ -217,7 +217,8 @@ if paths:
 #
 # What a cue adds is Δ = U(known + cue) − U(known). If another cue makes that smaller, on average over all that
 # might be known beside them, the two repeat each other. If it makes it larger, they need each other. That change is
-# their Shapley **interaction**. From here on, the tables are those of `cvu.analyse_utilities(table)`.
+# their Shapley **interaction**, and it counts if it is over a small **margin** ε.
+# From here on, the tables are those of `cvu.analyse_utilities(table)`.
 
 # %%
 tables = summarise(evidence, settings)
@@ -272,7 +273,7 @@ show(
 
 # %% [markdown]
 # Would it pay to act on them, if one could peek? Two policies see the source's utilities, and take the same first
-# cue. *Commit-once* then keeps its first ranking, and *greedy* ranks again. The **gain** is greedy's lead after the
+# cue. *Commit-once* then keeps its first ranking, and *greedy* ranks again, or *replans*. The **gain** is greedy's lead after the
 # second cue. Where a condition judges itself it cannot be negative, so a gain is *clear* only if an independent
 # condition finds it, and it is larger than the margin. To compare whole orders, we take the area under the curve of
 # utility (AUC) as the cues come in.
@@ -290,7 +291,7 @@ for finding in [*findings.what_replicates(tables, unit), *findings.on_groups(tab
 # %% [markdown]
 # Replication rules out only the noise that conditions do *not* share, and models of one kind share much.
 # For the digits, our first plan set a logistic model against trees. We changed it, knowing the outcome, to show
-# what a yes looks like. Here is the first pair too:
+# what a yes looks like. So a run on the digits reports the first pair too.
 
 # %%
 if utilities is None:

@@ -1,7 +1,7 @@
 """Search for each photograph among the others, and turn the scenes into utilities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +52,15 @@ class Search:
         targets = [self.views.album.photos[photo].caption for photo in self.views.sought]
         examples = pd.DataFrame({"example": [f"scene {number:04}" for number in scenes.id], "cluster": targets})
         U = {name: scores.utilities(scenes, mode, WORDING) for name, scores in self.scores.items()}
-        seen = {name: scores.confidence(scenes, mode, WORDING)[..., None] for name, scores in self.scores.items()}
-        return Evidence(self.views.names, U, examples, self.origins, (CONFIDENCE,), seen)
+        return Evidence(self.views.names, U, examples, self.origins)
 
     def utilities(self, modes: Sequence[str] = ("direct",), *, wrong: bool = False) -> pd.DataFrame:
         """A table for `analyse_utilities` and `fit_planner`. With several modes, a condition is a backbone in one."""
-        table = stacked({mode: self.evidence(mode, wrong=wrong).to_frame() for mode in modes}, "mode")
+        scenes, parts = self.views.wrongly_asked if wrong else self.views.scenes, {}
+        for mode in modes:
+            seen = {name: each.confidence(scenes, mode, WORDING)[..., None] for name, each in self.scores.items()}
+            parts[mode] = replace(self.evidence(mode, wrong=wrong), signals=(CONFIDENCE,), seen=seen).to_frame()
+        table = stacked(parts, "mode")
         table.insert(0, "backbone", table["condition"])
         return table.assign(condition=table["backbone"] + ", " + table["mode"]) if len(modes) > 1 else table
 

@@ -108,8 +108,9 @@ class Trial:
 
     def paths(self, rule: Rule) -> pd.DataFrame:
         """The cues that it takes on this table's examples, from the commonest path to the rarest."""
-        found, counts = np.unique(np.diff(self._visits(rule, np.arange(len(self.U)))), axis=0, return_counts=True)
-        steps = [[self.evidence.cues[int(bit).bit_length() - 1] for bit in path if bit] for path in found]
+        actions = self._actions(rule, np.arange(len(self.U)))
+        found, counts = np.unique(policies.along(actions, actions), axis=0, return_counts=True)
+        steps = [[self.evidence.cues[cue] for cue in path if cue != policies.STOP] for path in found]
         paths = [" → ".join(path) or "no cue" for path in steps]
         table = pd.DataFrame({"condition": self.condition, "path": paths, "share": 100 * counts / len(self.U)})
         return table.assign(steps=steps).sort_values("share", ascending=False, kind="stable")
@@ -117,29 +118,22 @@ class Trial:
     def _fit(self, policy: str, rows: np.ndarray, costs: np.ndarray) -> list[Rule]:
         return FITS[policy](fitting.Training(self.U[rows] / self.scale, self.seen, rows), costs / self.scale)
 
-    def _visits(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
-        """`[example, step]`, as `policies.rollout` gives. The rule is asked only in the states that it reaches."""
-        visits = np.zeros((len(rows), len(self.evidence.cues) + 1), int)
-        going = np.arange(len(rows))
-        for step in range(len(self.evidence.cues)):
-            states, action = visits[going, step], np.zeros(len(going), int)
-            for state in np.unique(states):
-                action[states == state] = rule.act(state, self.seen[rows[going[states == state]], state])
-            going, action = going[action != policies.STOP], action[action != policies.STOP]
-            visits[going, step + 1 :] += 1 << action[:, None]
-        return visits
+    def _actions(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
+        """`action[example, state]`, as `policies` takes it."""
+        return np.column_stack([rule.act(state, self.seen[rows, state]) for state in range(self.U.shape[1])])
 
     def ends(self, costs: np.ndarray) -> dict[str, np.ndarray]:
         """From `costs[price, cue]`, where each policy stops, `[price, example]`, when fitted without that cluster."""
-        clusters, scale = self.evidence.clusters, self.scale
+        clusters = self.evidence.clusters
         ends = {name: np.full((len(costs), len(self.U)), self.U.shape[1] - 1) for name in [EVERY_CUE, *self.policies]}
         folds = KFold(min(N_FOLDS, clusters.max() + 1), shuffle=True, random_state=0)
         for fold in folds.split(np.unique(clusters)):
             training, held_out = (np.flatnonzero(np.isin(clusters, part)) for part in fold)
             for name in self.policies:
                 rules = self._fit(name, training, costs)
-                ends[name][:, held_out] = [self._visits(rule, held_out)[:, -1] for rule in rules]
-        return ends | {PEEKING: np.array([policies.best((self.U - state_costs(paid)) / scale) for paid in costs])}
+                ends[name][:, held_out] = [policies.rollout(self._actions(rule, held_out))[:, -1] for rule in rules]
+        ends[PEEKING] = np.array([policies.best((self.U - state_costs(paid)) / self.scale) for paid in costs])
+        return ends
 
     def utility(self, end: np.ndarray) -> np.ndarray:
         return self.U[np.arange(len(end)), end]
@@ -167,10 +161,10 @@ class Trial:
 
     def _lead(self, draws: pd.DataFrame, over: str, name: str) -> pd.DataFrame:
         """Each policy minus one of them, with an interval that allows for two things which resampling cannot see."""
-        gap, scale = draws.sub(draws.get(over, np.nan), axis=0), self.scale
-        gap = gap.mask(gap.abs() < lattice.TIE * scale, 0)
+        gap = draws.sub(draws.get(over, np.nan), axis=0)
+        gap = gap.mask(gap.abs() < lattice.TIE * self.scale, 0)
         # To skip a cue is a sure saving and a rare loss. So each resample may hold a loss, or a gain, that we missed.
-        missed = np.random.RandomState(0).poisson(size=(len(gap) - 1, 2)) @ [1, -1] * scale / len(self.U)
+        missed = np.random.RandomState(0).poisson(size=(len(gap) - 1, 2)) @ [1, -1] * self.scale / len(self.U)
         gap.iloc[1:] += np.outer(missed, gap.any())
         # Each fold trains the others. Where the fits are unstable, that can double the variance.
         gap = gap.iloc[0] + np.sqrt(2) * (gap - gap.iloc[0])
