@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 # Tests run in two processes, so each keeps to one thread. They start Python often, so it has to keep its bytecode.
-PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -rfEs
 NBVAL := --dist loadfile --no-loadscope-reorder --nbval --nbval-current-env
 
 .PHONY: study models lab site test test-analysis nbval quick lint notebook notebooks benchmark
@@ -20,10 +20,10 @@ site: .venv/.site  ## The notebooks and the manual as a website, in build/site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site --doctree-dir build/sphinx . build/site
 	cp build/site/README.html build/site/index.html
 
-test: lint .venv/.models .venv/.site  ## Every check
+test: lint .venv/.models .venv/.site .venv/.browser  ## Every check
 	$(PYTEST) $(NBVAL) tests notebooks/*.ipynb
 
-test-analysis: .venv/.test .venv/.site  ## The tests that need no model
+test-analysis: .venv/.test .venv/.site .venv/.browser  ## The tests that need no model
 	$(PYTEST) -m "not models"
 
 nbval: .venv/.test  ## Execute the committed notebooks, and compare their outputs. It needs no PyTorch.

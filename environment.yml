@@ -52,8 +52,10 @@ dependencies:
   - pytest-xdist
   - ruff
   - sphinx-book-theme
+  - sphinx-copybutton
   - pip
   - pip:
       - import-linter
+      - playwright
       - shapiq  # for one test
       - --editable .

@@ -20,8 +20,9 @@ from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from cvu._io.errors import InputError
-from cvu._io.files import read_bytes
+from cvu._io.files import NOTEBOOKS, read_bytes
 from cvu.display._maths import to_mathml
+from cvu.results import narrow
 
 Bundle = Mapping[str, Any]  # one output in several forms, by MIME type
 MAX_IMAGE_BYTES = 20_000_000
@@ -33,6 +34,7 @@ _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
     "details": {"open"},
     "font": {"color", "size"},
 }
+_BOOK = {path.stem for path in NOTEBOOKS.glob("[0-9]*.py")}
 _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"attachment", "data"}
 
 
@@ -107,16 +109,17 @@ class Renderer:
                 formula.extend(typeset.select("math"))
         for link in page.select("a[href]"):
             self._relink(link)
-        return self._with_pictures(page, attachments or {})
+        return narrow.fit(self._with_pictures(page, attachments or {}))
 
     def output(self, output: Mapping[str, Any]) -> str:
         bundle = output.get("data", {})
         if kind := image_kind(bundle):
             width = (output.get("metadata", {}).get(kind) or {}).get("width")
             size = f' width="{html.escape(str(width))}"' if width else ""
-            return f'<img{size} alt="{html.escape(description(bundle))}" src="{html.escape(_data_url(bundle))}">'
+            picture = f'<img{size} alt="{html.escape(description(bundle))}" src="{html.escape(_data_url(bundle))}">'
+            return str(narrow.fit(parse(picture)))
         if "text/html" in bundle:  # parsing closes what was left open, which would swallow the rest of the page
-            page = self._with_pictures(parse(bundle["text/html"]), {})
+            page = narrow.fit(self._with_pictures(parse(bundle["text/html"]), {}))
             page.select("div")[0].unwrap()
             return str(page)
         if "text/markdown" in bundle:
@@ -132,13 +135,15 @@ class Renderer:
         return preformatted(bundle.get("text/plain") or output.get("text") or "\n".join(output.get("traceback", ())))
 
     def _relink(self, link: Tag) -> None:
-        """A link to another file would lead nowhere, unless that is a notebook on this page."""
+        """A link to another file would lead nowhere. One to a file of the project leads to the note on those."""
         file, _, section = unquote(str(link["href"])).partition("#")
         name = Path(file).name.removesuffix(".ipynb").removesuffix(".py") if file else self.name
         if file.startswith(("http:", "https:", "mailto:")):
             return
         if name in self.others:
             link["href"] = "#" + quote(f"{name}/{section}" if section else name)
+        elif self.name in _BOOK or name in _BOOK:
+            link.attrs.update(href="#elsewhere", title=f"Not in this report: {file}")
         else:
             link.unwrap()
 

@@ -9,7 +9,7 @@ import nbformat
 from jinja2 import Environment
 from markupsafe import Markup
 
-from cvu.results import _markup
+from cvu.results import _markup, narrow
 
 
 @dataclass
@@ -35,6 +35,7 @@ def build(paths: Sequence[Path], *, folders: Mapping[str, Sequence[Path]] | None
     page = Environment(autoescape=True).from_string(template)
     return page.render(
         chapters=chapters,
+        narrow_style=Markup(narrow.STYLE.read_text("utf-8")),
         cautions=dict.fromkeys(caution for chapter in chapters for caution in chapter.cautions),
         opening=(numbered or figures)[:1],
         has_gamma=any("Γ" in block for chapter in chapters for block in chapter.blocks),

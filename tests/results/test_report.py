@@ -3,6 +3,7 @@
 import base64
 import io
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
 import pytest
@@ -152,6 +153,18 @@ def test_the_studys_report_opens_with_figure_1_and_needs_nothing_else():
     assert page.h1.find_next_sibling().figcaption.text.startswith("Figure 1.")
     assert all(each["src"].startswith("data:") for each in page.select("[src]"))
     assert page.select("math") and not page.select("script") and "$$" not in page.text
+
+
+def test_the_report_links_the_paper_and_says_where_the_rest_of_the_book_is():
+    page = BeautifulSoup(report.build(sorted(NOTEBOOKS.glob("0[0-7]*.ipynb"))), "html.parser")
+    assert page.find("a", href="https://arxiv.org/abs/2608.28316")
+    assert all(page.find(id=unquote(link["href"][1:])) for link in page.select("a[href^='#']"))
+    absent = page.find("a", string="99")
+    assert absent["title"] == "Not in this report: 99_conclusions.ipynb"
+    assert "notebooks/99_conclusions.ipynb" in page.select_one(absent["href"]).text
+
+    whole = BeautifulSoup(report.build([NOTEBOOKS / "99_conclusions.ipynb"]), "html.parser")
+    assert "99_conclusions" not in whole.find(id="elsewhere").text
 
 
 def test_a_markdown_image_among_the_results_is_that_of_this_run(cvu, no_kernel):

@@ -1,0 +1,1 @@
+"""The Sphinx extensions of this site, one for each job."""

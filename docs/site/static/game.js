@@ -1,0 +1,124 @@
+// The first page's game. GAME, from book/game.py, holds every number and verdict. A state is a bit mask of known cues.
+{
+  const game = document.getElementById("game");
+  const [board, cueList, says] = ["board", "cues", "says"].map((name) => document.getElementById(`game-${name}`));
+  const chooser = game.querySelector("select");
+  const british = (text) => text.replace("color", "colour");
+  const capital = (text) => text[0].toUpperCase() + text.slice(1);
+  const toNumber = (text) => Number(text.replace("−", "-"));
+  const names = GAME.cues.map(british);
+  const cues = [...names.keys()];
+  let state = 0;
+
+  const isKnown = (cue) => Boolean(state & (1 << cue));
+  const listed = (some) => new Intl.ListFormat("en-GB").format(some.map((cue) => names[cue]));
+
+  function element(tag, className, ...children) {
+    const made = Object.assign(document.createElement(tag), { className });
+    made.append(...children);
+    return made;
+  }
+
+  function drawObject(scene, seen, object) {
+    const tile = scene.tiles[state][object];
+    const percent = seen.percent[state][object];
+    const picture = element("div", "picture");
+    picture.style.setProperty("--column", tile % GAME.tilesInARow);
+    picture.style.setProperty("--row", Math.floor(tile / GAME.tilesInARow));
+    picture.setAttribute("role", "img");
+    const visible = scene.objects[object].filter((_, cue) => isKnown(cue)).join(" ") || "hidden";
+    picture.setAttribute("aria-label", object === scene.target ? `${visible}, the target` : visible);
+
+    const cell = element("div", "object", picture, element("span", "percent", `${percent}%`));
+    cell.setAttribute("role", "listitem");
+    cell.classList.toggle("target", object === scene.target);
+    cell.classList.toggle("unlikely", toNumber(percent) < 0.5);
+    cell.style.setProperty("--share", toNumber(percent) / Math.max(...seen.percent[state].map(toNumber)));
+    return cell;
+  }
+
+  function drawCue(seen, cue) {
+    const button = cueList.children[cue];
+    const worth = seen.worth[state][cue];
+    const name = element("b", "", capital(names[cue]));
+    button.setAttribute("aria-pressed", isKnown(cue));
+    if (isKnown(cue)) {
+      button.replaceChildren(name, " ", element("span", "now", "uncovered"), " ", element("small", "", "Hide it"));
+      button.style.setProperty("--share", 0);
+    } else {
+      const earlier = element("small", "", state ? `${seen.worth[0][cue]} at first` : "Uncover it");
+      button.replaceChildren(name, " ", element("span", "now", element("span", "verb", "worth "), element("b", "worth", worth), " nats"), " ", earlier);
+      button.style.setProperty("--share", Math.max(0, toNumber(worth)) / Math.log(seen.percent[0].length));
+    }
+  }
+
+  // What has become of the two cues that are left after a first one.
+  function comparison(seen, left) {
+    const [leader] = seen.best[state];
+    const other = left.find((cue) => cue !== leader);
+    const [a, b] = [names[leader], names[other]];
+    const at = (when, first, second) => `${seen.worth[when][first]} to ${seen.worth[when][second]}`;
+    const known = listed(cues.filter(isKnown));
+    switch (seen.verdict[state]) {
+      case "reversal":
+        return [
+          element("b", "", `${capital(listed(left))} have swapped places.`),
+          ` At the start ${b} led, ${at(0, other, leader)}. Now that ${known} is known, ${a} leads,`,
+          ` ${at(state, leader, other)}. That swap is a reversal.`,
+        ];
+      case "slight":
+        return [`${capital(a)} has passed ${b}, but that does not count: a lead, then or now, is within the margin of ${GAME.margin} nats.`];
+      case "tie":
+        return [`No swap: ${listed(left)} ${seen.best[state].length > 1 ? "are now level" : "were level at the start"}.`];
+      default:
+        return [`No swap: ${a} was ahead of ${b} at the start, and still is.`];
+    }
+  }
+
+  function comment(scene, seen, observer) {
+    const left = cues.filter((cue) => !isKnown(cue));
+    const chance = `${observer} gives the boxed object ${seen.percent[state][scene.target]}%.`;
+    if (left.length === 3) {
+      return ["Every cue is hidden, so each object has the same chance. Uncover one, and watch what the other two are worth."];
+    }
+    if (left.length === 2) return [chance, " ", ...comparison(seen, left)];
+    return [chance, left.length ? " One cue is left." : " Start again to try another order."];
+  }
+
+  function draw() {
+    const scene = GAME.scenes[chooser.selectedIndex];
+    const observer = game.querySelector("[name=observer]:checked").value;
+    const seen = scene[observer];
+    game.querySelector("#game-query b").textContent = scene.query;
+    board.replaceChildren(...scene.objects.map((_, object) => drawObject(scene, seen, object)));
+    for (const cue of cues) drawCue(seen, cue);
+    says.replaceChildren(...comment(scene, seen, observer === "model" ? "SigLIP" : "The counter"));
+    says.classList.toggle("reversal", seen.verdict[state] === "reversal");
+  }
+
+  function show(next) {
+    state = next;
+    draw();
+  }
+
+  for (const scene of GAME.scenes) {
+    const label = scene.positive ? "Built to reverse" : "Built not to reverse";
+    if (chooser.lastChild?.label !== label) chooser.append(Object.assign(element("optgroup", ""), { label }));
+    chooser.lastChild.append(new Option(`Scene ${scene.id}: ${british(scene.regime)}`, scene.id));
+  }
+  for (const cue of cues) {
+    cueList.appendChild(element("button", "")).addEventListener("click", () => show(state ^ (1 << cue)));
+  }
+  chooser.addEventListener("change", () => show(0));
+  game.querySelector("[role=radiogroup]").addEventListener("change", draw);
+  game.querySelector("#game-again").addEventListener("click", () => show(0));
+  game.querySelector("#game-next").addEventListener("click", () => {
+    chooser.selectedIndex = (chooser.selectedIndex + 1) % chooser.length;
+    show(0);
+  });
+
+  board.style.setProperty("--tiles", GAME.tilesInARow);
+  draw();
+  game.hidden = false;
+  document.getElementById("still").hidden = true;
+}

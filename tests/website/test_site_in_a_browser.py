@@ -1,0 +1,96 @@
+"""Reading the site, and taking things from it, at a desktop's width and a phone's."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from cvu.results import report
+
+ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
+
+# With every fold open: each box that holds more than it shows, and whether it says so.
+OVERFLOWING = """async () => {
+  for (const fold of document.querySelectorAll("details")) fold.open = true;
+  for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+  const hints = (box) => getComputedStyle(box, "::before").display !== "none";
+  const boxes = [document.documentElement, ...document.querySelectorAll("article *, body > section *")];
+  return boxes
+    .filter((box) => box === boxes[0] || getComputedStyle(box).overflowX !== "visible")
+    .filter((box) => box.scrollWidth > box.clientWidth + 1 && box.clientWidth > 1)
+    .map((box) => [box.innerText.slice(0, 60), box.matches(".sideways") && hints(box)]);
+}"""
+HINTS = "all => all.filter((box) => getComputedStyle(box, '::before').display !== 'none').length"
+
+
+@pytest.fixture(scope="module")
+def report_page(tmp_path_factory):
+    path = tmp_path_factory.mktemp("results") / "report.html"
+    path.write_text(report.build(sorted(ROOT.glob("notebooks/0[0-7]*.ipynb"))), "utf-8")
+    return path
+
+
+def test_nothing_is_cut_on_a_desktop_and_what_scrolls_on_a_phone_says_so(visit, site, width):
+    page, scrolling = visit("README.html", width), 0
+    for path in (path for path in site.rglob("*.html") if "_static" not in path.parts):
+        page.goto(path.as_uri())
+        boxes = page.evaluate(OVERFLOWING)
+        assert [text for text, says_so in boxes if width == 1280 or not says_so] == [], path.name
+        assert page.evaluate("innerWidth") == width  # a phone would zoom out of a page that is too wide
+        assert width == 375 or page.locator(".sideways").evaluate_all(HINTS) == 0
+        scrolling += len(boxes)
+    assert bool(scrolling) == (width == 375)
+
+
+def test_the_reports_equations_are_whole_and_its_wide_tables_say_that_they_scroll(visit, report_page, width):
+    page = visit(report_page, width)
+    assert all(says_so for _, says_so in page.evaluate(OVERFLOWING))
+    equations = [each.bounding_box() for each in page.locator("math[display=block]").all()]
+    assert equations and all(box["x"] >= 0 and box["x"] + box["width"] <= width for box in equations)
+
+
+def test_an_equation_that_cannot_fit_says_so(visit, report_page):
+    page = visit(report_page, 375)
+    page.locator("math[display=block] > mrow").first.evaluate("row => row.innerHTML = row.innerHTML.repeat(4)")
+    page.evaluate(OVERFLOWING)
+    assert page.locator(".sideways:has(math)").evaluate_all(HINTS) == 1
+
+
+def test_a_tap_enlarges_a_figure_and_another_shrinks_it(visit, report_page):
+    for name in ["notebooks/00_introduction.html", report_page]:
+        figure = visit(name, 375, java_script_enabled=False).locator("img[alt^='Figure 1.']").first
+        widths = []
+        for _ in range(2):
+            figure.locator("..").tap()
+            widths.append(figure.bounding_box()["width"])
+        assert widths[0] >= 750 and widths[1] <= 375
+
+
+def test_a_notebook_and_its_source_can_be_downloaded(visit, width, press):
+    page = visit("notebooks/02_confirmation.html", width)
+    for suffix in [".ipynb", ".py"]:
+        menu = page.get_by_label("Download this page")
+        menu.tap() if width == 375 else menu.hover()
+        with page.expect_download() as download:
+            press(page.locator(".dropdown-download-buttons a", has_text=suffix))
+        assert download.value.suggested_filename == f"02_confirmation{suffix}"
+        assert download.value.path().read_bytes() == (ROOT / f"notebooks/02_confirmation{suffix}").read_bytes()
+
+
+def test_every_command_and_bibtex_entry_is_copied_whole(visit, width, press):
+    page = visit("README.html", width, permissions=["clipboard-read", "clipboard-write"])
+    copied = []
+    for button in page.locator("button.copybtn").all():
+        press(button)
+        copied.append(page.evaluate("navigator.clipboard.readText()").strip())
+    written = re.findall(r"(?ms)^```\w+\n(.*?)\n```", (ROOT / "README.md").read_text("utf-8"))
+    assert copied[1:] == written and "@misc" in written[-1]  # the site adds the first, which gets the code
+
+
+def test_the_phones_contents_close_on_the_section_that_was_chosen(visit):
+    page = visit("notebooks/02_confirmation.html", 375)
+    page.locator(".secondary-toggle").tap()
+    page.locator("dialog[open]").get_by_text("The result").tap()
+    page.locator("#pst-secondary-sidebar-modal").wait_for(state="hidden")
+    page.wait_for_function("Math.abs(document.getElementById('the-result').getBoundingClientRect().top - 100) < 60")
