@@ -157,7 +157,8 @@ def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
     body = "\n".join(line(row, "td") for row in rows)
     table = f"<table>\n<thead>{line(header, 'th')}</thead>\n<tbody>\n{body}\n</tbody></table>"
     if fold or len(rows) > FOLD_ABOVE:
-        return plain_html(f"<details><summary>{html.escape(caption)} ({len(rows)} rows)</summary>\n{table}</details>")
+        size = "1 row" if len(rows) == 1 else f"{len(rows)} rows"
+        return plain_html(f"<details><summary>{html.escape(caption)} ({size})</summary>\n{table}</details>")
     return plain_html(f"<p><i>{html.escape(caption)}</i></p>\n{table}")
 
 

@@ -69,13 +69,14 @@ def test_every_number_and_every_swap_is_notebook_09s(visit, cvu, no_kernel):
                 swap = leads.query(f"observer == '{observer}' and history == '{name}'")
                 assert ("have swapped places" in shown["says"]) == swap.reverses.any()
                 for lead in swap.itertuples():
-                    first, second = lead.pair.replace("color", "colour").split("-")
-                    leader, product = first if lead.after > 0 else second, round(lead.before * lead.after, 12)
-                    words = "level" if not product else f"{leader} was ahead" if product > 0 else f"{leader} has passed"
-                    words = f"{leader} leads" if lead.reverses else words
-                    assert words in shown["says"].lower()
-                    verdicts[words.split()[-1]] += 1
-    assert set(verdicts) == {"level", "ahead", "passed", "leads"}
+                    leader = lead.pair.replace("color", "colour").split("-")[lead.after < 0]
+                    is_level = min(abs(lead.before), abs(lead.after)) <= (1e-9 if observer == "oracle" else 0.05)
+                    words = f"{leader} leads" if lead.reverses else "level" if is_level else f"{leader} was ahead"
+                    assert words in shown["says"] and f"Of the {counts[name].item()} objects" in shown["says"]
+                    by_counting = leads.query(f"observer == 'oracle' and history == '{name}'").reverses.item()
+                    assert ("no such swap" in shown["says"]) == (lead.reverses and not by_counting)
+                    verdicts[words.split()[-1], by_counting] += 1
+    assert set(verdicts) >= {("level", False), ("ahead", False), ("leads", False), ("leads", True)}
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -100,6 +101,7 @@ def test_a_reader_uncovers_cues_and_sees_the_studys_pictures(visit, width, press
     assert state_in_view() == 0b010
     said = page.get_by_role("status").inner_text()
     assert "Colour and texture have swapped places" in said and "1.60 to 0.53" in said and "2.06 to 0.47" in said
+    assert "Of the 8 objects that match in shape, colour would leave 5 and texture 1." in said
     press(page.get_by_label("Perfect counter"))
     assert "2.08" in cue(page, "Texture").inner_text()
     press(cue(page, "Colour"))
@@ -119,7 +121,7 @@ def test_the_keyboard_plays_it_without_turning_the_page(visit):
     assert [each.get_attribute("aria-pressed") for each in cue(page, "").all()] == ["false", "true", "false"]
     for key in ["Tab", "Tab", "ArrowRight"]:  # elsewhere, that arrow leads to the next page
         page.keyboard.press(key)
-    assert page.get_by_role("status").inner_text().startswith("The counter gives")
+    assert page.get_by_role("status").inner_text().endswith("The counter gives the boxed object 12.5%.")
     for key in ["Tab", "Enter", "ArrowRight", "Tab", "Enter", "Tab", "ArrowDown"]:
         page.keyboard.press(key)
     assert page.locator("#game select").input_value() == "2" and page.url.endswith("README.html")

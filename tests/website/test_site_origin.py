@@ -76,6 +76,8 @@ def test_a_copy_without_git_claims_no_commit_and_packs_only_the_project(clone):
         (clone / "copy" / name).write_text("x")
     origin = Origin.of(clone / "copy")
     assert not origin.commit and list(archived(origin)) == ["cvu/cvu/a.py"]
+    git(clone / "copy", "init")  # with no commit yet
+    assert Origin.of(clone / "copy") == origin
 
 
 def test_those_parts_are_the_whole_project():

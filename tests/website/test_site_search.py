@@ -89,4 +89,4 @@ def test_a_result_in_a_folded_table_opens_it(visit):
 def test_a_query_that_matches_nothing_says_so(visit, query):
     page = visit("search.html")
     assert search(page, query).count() == 0
-    assert "did not match" in page.locator(".search-summary").inner_text()
+    assert "No page has" in page.locator(".search-summary").inner_text()

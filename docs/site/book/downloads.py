@@ -17,7 +17,7 @@ origin_of = cache(Origin.of)
 
 def built_from(origin: Origin) -> str:
     if not origin.commit:
-        return "This site was built from a copy without git's history, so its commit is not known."
+        return "This site was built from a copy whose commit git could not tell."
     edits = ", with edits that were not committed" * origin.is_edited
     return f"This site was built from commit <code>{origin.commit[:12]}</code>{edits}."
 
@@ -65,7 +65,7 @@ def add_to_theme(
             menu.insert(1, menu[0] | {"url": source, "text": ".py", "tooltip": "Download its jupytext source"})
             menu[0]["tooltip"] = "Download the notebook"
         code = context["pathto"]("docs/reference").rstrip("#") + "#installing"
-        menu.append({"type": "link", "url": code, "text": "All the code", "icon": "fas fa-box"})
+        menu.append({"type": "link", "url": code, "text": "Get the code", "icon": "fas fa-box"})
 
 
 def setup(app: Sphinx) -> None:

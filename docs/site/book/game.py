@@ -27,14 +27,15 @@ STILL = re.compile(r"(?s)<!-- site: in place of the game -->(.*?)<!-- site: end 
 
 def observed(probability: np.ndarray, U: np.ndarray, margin: float) -> dict[str, Any]:
     """From `probability[state, object]` and `U[state]`. A state's comparison is that of the two cues that are left."""
-    comparisons = zip(lattice.comparisons(3), lattice.reversals(U, margin), lattice.ties(U), lattice.margins(U) > 0)
+    is_level = np.abs(lattice.differences(U)) <= max(margin, lattice.TIE)
+    comparisons = zip(lattice.comparisons(3), lattice.reversals(U, margin), *is_level)
     return {
         "percent": [[number(100 * p, 1) for p in state] for state in probability],
         "worth": [[None if np.isnan(delta) else number(delta, 2) for delta in state] for state in lattice.deltas(U)],
-        "best": [np.flatnonzero(state >= np.nanmax(state) - lattice.TIE).tolist() for state in lattice.deltas(U)[:-1]],
+        "best": np.nanargmax(lattice.deltas(U)[:-1], axis=1).tolist(),
         "verdict": {
-            pair.history: "reversal" if reverses else "tie" if ties else "slight" if flips else "same"
-            for pair, reverses, ties, flips in comparisons
+            pair.history: "reversal" if reverses else "level now" if now else "level at first" if at_first else "same"
+            for pair, reverses, at_first, now in comparisons
         },
     }
 
@@ -53,6 +54,7 @@ def exported(run: Experiment, scene: Scenes) -> dict[str, Any]:
         "query": run.stimuli.query_text(scene, run.template)[0],
         "target": int(scene.target[0]),
         "objects": [list(run.stimuli.describe(values).values()) for values in scene.values[0]],
+        "counts": scene.counts[0].tolist(),
         "tiles": np.array(tiles).tolist(),
         "model": observed(scored, run.utilities(scene)[BACKBONE, MODE][0], run.epsilon),
         "oracle": observed(counted, scene.oracle[0], 0),

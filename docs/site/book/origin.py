@@ -22,14 +22,14 @@ class Origin:
 
     @classmethod
     def of(cls, root: Path) -> "Origin":
-        if not (root / ".git").exists():  # git would answer for a repository further up
+        try:  # the folder is named, or git would answer for a repository further up
+            commit = git(root, "--git-dir=.git", "rev-parse", "--verify", "HEAD")
+        except (OSError, subprocess.CalledProcessError):
             return cls(root)
         is_edited = bool(git(root, "status", "--porcelain", "--untracked-files=no"))
         is_pushed = bool(git(root, "for-each-ref", "--contains=HEAD", "refs/remotes/origin"))
         remote = git(root, "config", "--default=", "--get", "remote.origin.url")
-        return cls(
-            root, git(root, "rev-parse", "HEAD"), is_edited, public(remote) if is_pushed and not is_edited else ""
-        )
+        return cls(root, commit, is_edited, public(remote) if is_pushed and not is_edited else "")
 
     @property
     def folder(self) -> str:
@@ -49,7 +49,7 @@ class Origin:
 
 
 def git(root: Path, *arguments: str) -> str:
-    return subprocess.check_output(["git", *arguments], cwd=root, encoding="utf-8").strip()
+    return subprocess.check_output(["git", *arguments], cwd=root, stderr=subprocess.PIPE, encoding="utf-8").strip()
 
 
 def public(remote: str) -> str:

@@ -6,6 +6,7 @@
   const british = (text) => text.replace("color", "colour");
   const capital = (text) => text[0].toUpperCase() + text.slice(1);
   const toNumber = (text) => Number(text.replace("−", "-"));
+  const kind = (scene) => (scene.positive ? "built to make two cues swap places" : "built so that no cues swap places");
   const names = GAME.cues.map(british);
   const cues = [...names.keys()];
   let state = 0;
@@ -47,52 +48,68 @@
       button.style.setProperty("--share", 0);
     } else {
       const earlier = element("small", "", state ? `${seen.worth[0][cue]} at first` : "Uncover it");
-      button.replaceChildren(name, " ", element("span", "now", element("span", "verb", "worth "), element("b", "worth", worth), " nats"), " ", earlier);
+      button.replaceChildren(
+        name,
+        " ",
+        element("span", "now", element("span", "verb", "worth "), element("b", "worth", worth), " nats"),
+        " ",
+        earlier,
+      );
       button.style.setProperty("--share", Math.max(0, toNumber(worth)) / Math.log(seen.percent[0].length));
     }
   }
 
   // What has become of the two cues that are left after a first one.
-  function comparison(seen, left) {
-    const [leader] = seen.best[state];
+  function comparison(scene, seen, left) {
+    const leader = seen.best[state];
     const other = left.find((cue) => cue !== leader);
     const [a, b] = [names[leader], names[other]];
     const at = (when, first, second) => `${seen.worth[when][first]} to ${seen.worth[when][second]}`;
-    const known = listed(cues.filter(isKnown));
+    const nearly = seen === scene.model ? `, to within the margin of ${GAME.margin} nats` : "";
     switch (seen.verdict[state]) {
       case "reversal":
         return [
-          element("b", "", `${capital(listed(left))} have swapped places.`),
-          ` At the start ${b} led, ${at(0, other, leader)}. Now that ${known} is known, ${a} leads,`,
-          ` ${at(state, leader, other)}. That swap is a reversal.`,
+          element("b", "", `${capital(listed(left))} have swapped places: a reversal.`),
+          ` At the start ${b} led, ${at(0, other, leader)}. Now ${a} leads, ${at(state, leader, other)}.`,
+          scene.oracle.verdict[state] === "reversal"
+            ? ""
+            : " The perfect counter has no such swap, so it comes from how SigLIP sees.",
         ];
-      case "slight":
-        return [`${capital(a)} has passed ${b}, but that does not count: a lead, then or now, is within the margin of ${GAME.margin} nats.`];
-      case "tie":
-        return [`No swap: ${listed(left)} ${seen.best[state].length > 1 ? "are now level" : "were level at the start"}.`];
+      case "level now":
+        return [`No swap: ${listed(left)} are now level${nearly}.`];
+      case "level at first":
+        return [`No swap: ${listed(left)} were level at the start${nearly}.`];
       default:
         return [`No swap: ${a} was ahead of ${b} at the start, and still is.`];
     }
   }
 
-  function comment(scene, seen, observer) {
+  function counted(scene, left) {
+    const [first, second] = left.map((cue) => scene.counts[state | (1 << cue)]);
+    const known = listed(cues.filter(isKnown));
+    return `Of the ${scene.counts[state]} objects that match in ${known}, ${names[left[0]]} would leave ${first} and ${names[left[1]]} ${second}.`;
+  }
+
+  function comment(scene, seen) {
     const left = cues.filter((cue) => !isKnown(cue));
-    const chance = `${observer} gives the boxed object ${seen.percent[state][scene.target]}%.`;
+    const chance = `${seen === scene.model ? "SigLIP" : "The counter"} gives the boxed object ${seen.percent[state][scene.target]}%.`;
     if (left.length === 3) {
-      return ["Every cue is hidden, so each object has the same chance. Uncover one, and watch what the other two are worth."];
+      return [
+        `This scene was ${kind(scene)}. Every cue is hidden, so each object has the same chance. Uncover one, and watch what the other two are worth.`,
+      ];
     }
-    if (left.length === 2) return [chance, " ", ...comparison(seen, left)];
+    if (left.length === 2)
+      return [...comparison(scene, seen, left), " ", element("span", "why", counted(scene, left), " ", chance)];
     return [chance, left.length ? " One cue is left." : " Start again to try another order."];
   }
 
   function draw() {
     const scene = GAME.scenes[chooser.selectedIndex];
-    const observer = game.querySelector("[name=observer]:checked").value;
-    const seen = scene[observer];
+    const seen = scene[game.querySelector("[name=observer]:checked").value];
     game.querySelector("#game-query b").textContent = scene.query;
     board.replaceChildren(...scene.objects.map((_, object) => drawObject(scene, seen, object)));
     for (const cue of cues) drawCue(seen, cue);
-    says.replaceChildren(...comment(scene, seen, observer === "model" ? "SigLIP" : "The counter"));
+    says.replaceChildren(...comment(scene, seen));
     says.classList.toggle("reversal", seen.verdict[state] === "reversal");
   }
 
@@ -102,7 +119,7 @@
   }
 
   for (const scene of GAME.scenes) {
-    const label = scene.positive ? "Built to reverse" : "Built not to reverse";
+    const label = capital(kind(scene));
     if (chooser.lastChild?.label !== label) chooser.append(Object.assign(element("optgroup", ""), { label }));
     chooser.lastChild.append(new Option(`Scene ${scene.id}: ${british(scene.regime)}`, scene.id));
   }

@@ -49,7 +49,13 @@
       const explains = asked.term ? 2 * (page === asked.term.page) + (page === BOOK.glossary) : 0;
       const isRecord = /^(data\/protocol|CHANGELOG)/.test(page);
       const rank = 1000 * explains + 20 * (weighed[0].weight - 2 * isRecord) + score + Math.log1p(mentions);
-      byPlace.set(place, { page, title, rank, passage: weighed[0], marks: new Set(weighed.flatMap(({ marks }) => marks)) });
+      byPlace.set(place, {
+        page,
+        title,
+        rank,
+        passage: weighed[0],
+        marks: new Set(weighed.flatMap(({ marks }) => marks)),
+      });
     }
     localStorage.removeItem("sphinx_highlight_terms"); // each link names its own words
     return [...byPlace.values()].sort((a, b) => b.rank - a.rank);
@@ -64,7 +70,11 @@
     let at = 0;
     for (const piece of pieces) {
       if (at >= start && at < Math.max(start, 0) + EXCERPT) {
-        quoted.append(isMarked(piece) ? Object.assign(document.createElement("span"), { className: "highlighted", textContent: piece }) : piece);
+        quoted.append(
+          isMarked(piece)
+            ? Object.assign(document.createElement("span"), { className: "highlighted", textContent: piece })
+            : piece,
+        );
       }
       at += piece.length;
     }
@@ -78,10 +88,15 @@
     for (const { page, title, passage, marks } of listed) {
       // Sphinx marks parts of words too, so one Latin letter would light up the whole page.
       const highlight = [...marks].filter((word) => !/^[a-z]$/.test(word)).join(" ");
-      const link = Object.assign(document.createElement("a"), { href: `${page}.html?${new URLSearchParams({ highlight })}#${passage.id}` });
+      const link = Object.assign(document.createElement("a"), {
+        href: `${page}.html?${new URLSearchParams({ highlight })}#${passage.id}`,
+      });
       link.textContent = new DOMParser().parseFromString(title, "text/html").body.textContent;
       Search.output.appendChild(document.createElement("li")).append(link, excerpt(passage));
     }
-    _finishSearch(listed.length);
+    Search.stopPulse();
+    Search.status.textContent = listed.length
+      ? `${listed.length} found.`
+      : "No page has all of those words. Try fewer, or the glossary.";
   };
 }
