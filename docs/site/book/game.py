@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.special import softmax
 from sphinx.application import Sphinx
 
-from cvu import lattice
+from cvu import lattice, policies
 from cvu.display.columns import number
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
@@ -32,7 +32,7 @@ def observed(probability: np.ndarray, U: np.ndarray, margin: float) -> dict[str,
     return {
         "percent": [[number(100 * p, 1) for p in state] for state in probability],
         "worth": [[None if np.isnan(delta) else number(delta, 2) for delta in state] for state in lattice.deltas(U)],
-        "best": np.nanargmax(lattice.deltas(U)[:-1], axis=1).tolist(),
+        "best": policies.greedy(U[None])[0].tolist(),
         "verdict": {
             pair.history: "reversal" if reverses else "level now" if now else "level at first" if at_first else "same"
             for pair, reverses, at_first, now in comparisons

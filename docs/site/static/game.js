@@ -44,14 +44,14 @@
     const name = element("b", "", capital(names[cue]));
     button.setAttribute("aria-pressed", isKnown(cue));
     if (isKnown(cue)) {
-      button.replaceChildren(name, " ", element("span", "now", "uncovered"), " ", element("small", "", "Hide it"));
+      button.replaceChildren(name, " ", element("span", "", "uncovered"), " ", element("small", "", "Hide it"));
       button.style.setProperty("--share", 0);
     } else {
       const earlier = element("small", "", state ? `${seen.worth[0][cue]} at first` : "Uncover it");
       button.replaceChildren(
         name,
         " ",
-        element("span", "now", element("span", "verb", "worth "), element("b", "worth", worth), " nats"),
+        element("span", "", element("span", "verb", "worth "), element("b", "worth", worth), " nats"),
         " ",
         earlier,
       );

@@ -65,11 +65,11 @@
     const pieces = text.split(/([\p{Letter}\p{Number}_]+)/u);
     const isMarked = (piece) => marks.includes(piece.toLowerCase());
     const first = pieces.slice(0, Math.max(0, pieces.findIndex(isMarked))).join("").length;
-    const start = Math.min(first - EXCERPT / 2, text.length - EXCERPT);
+    const start = Math.max(0, Math.min(first - EXCERPT / 2, text.length - EXCERPT));
     const quoted = Object.assign(document.createElement("p"), { className: "context" });
     let at = 0;
     for (const piece of pieces) {
-      if (at >= start && at < Math.max(start, 0) + EXCERPT) {
+      if (at >= start && at < start + EXCERPT) {
         quoted.append(
           isMarked(piece)
             ? Object.assign(document.createElement("span"), { className: "highlighted", textContent: piece })
@@ -79,7 +79,7 @@
       at += piece.length;
     }
     if (start > 0) quoted.prepend("…");
-    if (Math.max(start, 0) + EXCERPT < text.length) quoted.append("…");
+    if (start + EXCERPT < text.length) quoted.append("…");
     return quoted;
   }
 
