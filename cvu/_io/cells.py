@@ -9,6 +9,7 @@ import pandas as pd
 from cvu._io.errors import InputError
 
 MISSING = {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "nan", "NaN", "NULL"}  # as R, spreadsheets and pandas write it
+FLAGS = dict.fromkeys(["0", "0.0", "0,0", "false", "no"], 0) | dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], 1)
 _FORMULA = r"^(?=[=+\-@\t\r])"
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–−", "''\"\"--")

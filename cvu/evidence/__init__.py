@@ -58,6 +58,13 @@ class Evidence:
         first = np.arange(sizes.shape[1]) < len(self.cues)
         return max(float(sizes[among].mean()) if among.any() else 0 for among in (changed, changed & first)) or 1
 
+    @cached_property
+    def median_step(self) -> float:
+        """The mean |Δ| of the median step. Ties are judged in this unit, which one extreme state cannot inflate."""
+        sizes = np.concatenate([np.abs(lattice.edge_deltas(U[:: len(U) // 1000 + 1])).mean(0) for U in self.U.values()])
+        changed = sizes > 1e-12 * np.median([np.abs(U[:1000]).mean(0) for U in self.U.values()])
+        return float(np.median(sizes[changed])) if changed.any() else 1
+
     @property
     def most_added(self) -> float:
         """The largest mean Δ of any cue in any state. No fixed set is worth a higher price."""
@@ -67,7 +74,8 @@ class Evidence:
     def twins(self) -> list[tuple[str, str]]:
         """The pairs of conditions that share their noise: one model's, or one set of scores read in two ways."""
         origin = {name: self.origins.get(name, name.removeprefix(CENTRED)) for name in self.U}
-        alone = {name: pd.DataFrame(lattice.deltas(U[:1000])[:, 0] / self.scale).round(9) for name, U in self.U.items()}
+        unit = self.median_step
+        alone = {name: pd.DataFrame(lattice.deltas(U[:1000])[:, 0] / unit).round(9) for name, U in self.U.items()}
 
         def move_together(a: pd.DataFrame, b: pd.DataFrame) -> bool:
             cues = (a.nunique() > 1) & (b.nunique() > 1)

@@ -58,10 +58,10 @@ def require_margin(evidence: Evidence, parameters: Parameters) -> None:
 
 def summarise(evidence: Evidence, parameters: Parameters) -> Tables:
     """Every table has the same resamples. One that does not apply, as without groups, has its columns but no rows."""
-    study, least = parameters.load_study(), max(parameters.epsilon, lattice.TIE * evidence.scale)
+    study, least = parameters.load_study(), max(parameters.epsilon, lattice.TIE * evidence.median_step)
     boot = Bootstrap(parameters.n_boot, study.bootstrap_seed).over(evidence.clusters)
     shuffles = measures.draw_shuffles(len(evidence.examples), study.seed)
-    measured = {name: measures.measure(U, parameters.epsilon, evidence.scale) for name, U in evidence.U.items()}
+    measured = {name: measures.measure(U, parameters.epsilon, evidence.median_step) for name, U in evidence.U.items()}
     parts = []
     for condition, source in measured.items():
         draws = _resampled(boot, _by_example(evidence, condition, measured, shuffles))
@@ -142,7 +142,7 @@ def _pairs(cues: Sequence[str]) -> list[str]:
 def _of_the_mean(evidence: Evidence, draws: Draws, least: float) -> Tables:
     """What is linear in U follows from the draws of its mean. A loss of no more than `least` is negligible."""
     U, cues, states = draws["U"], np.array(evidence.cues, object), np.array(evidence.states, object)
-    n, mean = evidence.n_clusters, U[:1] / evidence.scale
+    n, mean = evidence.n_clusters, U[:1] / evidence.median_step
     deltas = []
     for part in np.array_split(lattice.edges(len(cues)), len(states) // 8):  # all their draws would not fit in memory
         state, cue = part.T
@@ -167,7 +167,7 @@ def _of_the_mean(evidence: Evidence, draws: Draws, least: float) -> Tables:
 def _of_the_pairs(evidence: Evidence, U: np.ndarray, least: float) -> pd.DataFrame:
     """Each interaction, and what the weaker `cue` adds `apart` from the `other` and `together` with it."""
     joint, apart, n = shapley.interactions(U), shapley.apart(U[0]), evidence.n_clusters
-    weaker, pairs = policies.best(-apart / evidence.scale), list(combinations(evidence.cues, 2))
+    weaker, pairs = policies.best(-apart / evidence.median_step), list(combinations(evidence.cues, 2))
     return _table({"pair": _pairs(evidence.cues)}, n, shapley_interaction=joint).assign(
         cue=[pair[k] for pair, k in zip(pairs, weaker)],
         other=[pair[1 - k] for pair, k in zip(pairs, weaker)],

@@ -33,6 +33,7 @@ FITS: dict[str, Any] = {  # from the simplest
     PLANNER: partial(fitting.learned, looks_ahead=True),
 }
 N_FOLDS = 5
+HOPELESS = 1e5  # typical steps below every example's best state
 TO_ADAPT = "Add a column confidence, or columns signal_NAME, with what can be seen in each state without the answer."
 
 
@@ -78,7 +79,7 @@ class Trial:
     def __init__(self, evidence: Evidence, condition: str) -> None:
         self.evidence, self.condition = evidence, condition
         self.U, self.seen = evidence.U[condition], evidence.seen[condition]
-        self.scale = replace(evidence, U={condition: self.U}).scale  # so that other conditions change nothing
+        self.unit = replace(evidence, U={condition: self.U}).median_step  # so that other conditions change nothing
         self.is_shown = ~np.isnan(self.seen[0])  # [state, signal]
         self.is_shown[-1] = False  # with every cue, nothing is left to decide
         shown = [normalise(name) for name, has in zip(evidence.signals, self.is_shown.any(0)) if has]
@@ -116,7 +117,10 @@ class Trial:
         return table.assign(steps=steps).sort_values("share", ascending=False, kind="stable")
 
     def _fit(self, policy: str, rows: np.ndarray, costs: np.ndarray) -> list[Rule]:
-        return FITS[policy](fitting.Training(self.U[rows] / self.scale, self.seen, rows), costs / self.scale)
+        U, costs = self.U[rows] / self.unit, costs / self.unit
+        # A mask such as −1e9 would round the other states' differences away. At this floor it is still hopeless.
+        floor = U.max(1).min() - HOPELESS * (1 + costs.sum(1).max())
+        return FITS[policy](fitting.Training(np.maximum(U, floor, out=U), self.seen, rows), costs)
 
     def _actions(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
         """`action[example, state]`, as `policies` takes it."""
@@ -132,7 +136,7 @@ class Trial:
             for name in self.policies:
                 rules = self._fit(name, training, costs)
                 ends[name][:, held_out] = [policies.rollout(self._actions(rule, held_out))[:, -1] for rule in rules]
-        ends[PEEKING] = np.array([policies.best((self.U - state_costs(paid)) / self.scale) for paid in costs])
+        ends[PEEKING] = np.array([policies.best((self.U - state_costs(paid)) / self.unit) for paid in costs])
         return ends
 
     def utility(self, end: np.ndarray) -> np.ndarray:
@@ -143,32 +147,45 @@ class Trial:
         utility, spent = ends.apply(self.utility), ends.apply(state_costs(costs).take)
         boot = Bootstrap(parameters.n_boot, parameters.load_study().bootstrap_seed).over(self.evidence.clusters)
         draws = boot.mean(pd.concat({"utility": utility, "net": utility - spent}, axis=1, names=["measure", "policy"]))
-        net = draws["net"]
+        net, stops = draws["net"], {policy: set(ends[policy].unique().tolist()) for policy in ends}
         parts = [
             interval(net, "net", clusters=self.evidence.n_clusters).set_index("policy"),
             pd.DataFrame(
                 {"cues": ends.apply(np.bitwise_count).mean(), "cost": spent.mean(), "utility": utility.mean()}
             ),
-            self._lead(net, FIXED, "over_fixed"),
-            self._lead(net, THRESHOLD, "over_threshold"),
-            self._lead(-draws["utility"], EVERY_CUE, "loss"),
-            self._lead(-net, PEEKING, "shortfall"),
+            self._lead(net, FIXED, "over_fixed", stops),
+            self._lead(net, THRESHOLD, "over_threshold", stops),
+            self._lead(-draws["utility"], EVERY_CUE, "loss", stops),
+            self._lead(-net, PEEKING, "shortfall", stops),
         ]
         report = pd.concat(parts, axis=1).reset_index(names="policy")
         report.insert(0, "condition", self.condition)
-        leads = {name: self._lead(net[self.policies], name, "lead") for name in self.policies}
+        leads = {name: self._lead(net[self.policies], name, "lead", stops) for name in self.policies}
         return report.assign(recommended=(report["policy"] == recommend(leads)) & report["low"].notna())
 
-    def _lead(self, draws: pd.DataFrame, over: str, name: str) -> pd.DataFrame:
+    def _lead(self, draws: pd.DataFrame, over: str, name: str, stops: dict[str, set[int]]) -> pd.DataFrame:
         """Each policy minus one of them, with an interval that allows for two things which resampling cannot see."""
         gap = draws.sub(draws.get(over, np.nan), axis=0)
-        gap = gap.mask(gap.abs() < lattice.TIE * self.scale, 0)
+        gap = gap.mask(gap.abs() < lattice.TIE * self.unit, 0)
         # To skip a cue is a sure saving and a rare loss. So each resample may hold a loss, or a gain, that we missed.
-        missed = np.random.RandomState(0).poisson(size=(len(gap) - 1, 2)) @ [1, -1] * self.scale / len(self.U)
-        gap.iloc[1:] += np.outer(missed, gap.any())
+        n_missed = np.random.RandomState(0).poisson(size=(len(gap) - 1, 2)) @ [1, -1]
+        stakes = [self._at_stake(stops[policy] | stops.get(over, set())) for policy in gap]
+        gap.iloc[1:] += np.outer(n_missed, stakes * gap.any()) / len(self.U)
         # Each fold trains the others. Where the fits are unstable, that can double the variance.
         gap = gap.iloc[0] + np.sqrt(2) * (gap - gap.iloc[0])
         return interval(gap, name, prefix=f"{name}_", clusters=self.evidence.n_clusters).set_index("policy")
+
+    def _at_stake(self, states: set[int]) -> float:
+        """What an example typically gains or loses by stopping in another of these states than the fullest.
+
+        Each difference is weighted by its size, so that the many examples with nothing to lose do not hide the few.
+        """
+        fullest = max(sorted(states), key=int.bit_count)
+        total = squares = 0.0
+        for state in states:
+            difference = np.abs(self.U[:, state] - self.U[:, fullest])
+            total, squares = total + difference.sum(), squares + difference @ difference
+        return squares / total if total else 0
 
 
 def recommend(leads: Mapping[str, pd.DataFrame]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvu._io.cells import normalise
+from cvu._io.cells import FLAGS, normalise
 from cvu._io.errors import InputError, unknown
 from cvu._io.files import fingerprint, read_text, user_path, write_atomically
 from cvu.planning.rules import InOrder, Learned, Rule
@@ -44,11 +44,14 @@ class Planner:
             raise InputError(f"known should be a collection of cues, such as {self.cues[:1]} or [] (got {known!r}).")
         if not hasattr(seen, "items"):
             raise InputError(f"seen should map the names of signals to their values (got {seen!r:.60}).")
+        names = [str(cue) for cue in known]
+        if len(set(names)) < len(names) and all(_key(name) in FLAGS for name in names):
+            raise InputError(f"known is a mask of 0 and 1. Give the names of the known cues, from {self.cues}.")
         positions, state = {_key(cue): k for k, cue in enumerate(self.cues)}, 0
-        for cue in known:
-            if _key(str(cue)) not in positions:
-                raise unknown("cue", cue, self.cues)
-            state |= 1 << positions[_key(str(cue))]
+        for name in names:
+            if _key(name) not in positions:
+                raise unknown("cue", name, self.cues)
+            state |= 1 << positions[_key(name)]
         given = {_key(str(name)): value for name, value in seen.items()}
         values = np.full((1, len(self.signals)), np.nan)
         for k in self.reads[state]:

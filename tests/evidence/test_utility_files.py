@@ -246,3 +246,10 @@ def test_the_advice_for_a_table_works_when_pasted(cvu, no_kernel, factor):
     assert cvu(*command, *advice.split())[0] == 0
     expected = factor * analyse_utilities(LONG, n_boot=50)["utility_shapley"].shapley
     assert list(pd.read_csv("results/tables/utility_shapley.csv").shapley) == pytest.approx(list(expected))
+
+
+def test_a_mask_as_the_utility_of_none_changes_no_reversal():
+    masked = LONG.assign(utility=LONG.utility.mask(LONG.state == "none", -1e9))
+    expected, found = (analyse_utilities(table, n_boot=50) for table in (LONG, masked))
+    for name in ("utility_reversals", "utility_replanning"):
+        pd.testing.assert_frame_equal(found[name], expected[name], atol=1e-6)

@@ -253,3 +253,16 @@ def test_a_condition_is_fitted_on_its_own_rows():
     other = easy_or_hard(rng(1), 20).assign(condition="Other", confidence=np.nan)
     planner = fit_planner(pd.concat([TABLE, other]), 0.1, condition="other", n_boot=50)
     pd.testing.assert_frame_equal(planner.report, fit_planner(other.drop(columns="confidence"), 0.1, n_boot=50).report)
+
+
+@pytest.mark.parametrize("nothing", [-6.9, -1e9, -1e29])
+@pytest.mark.parametrize("digits", [0, 15])  # whole numbers tie
+def test_a_state_in_which_no_policy_stops_changes_nothing(nothing, digits):
+    table = easy_or_hard(rng(), 200).round({"utility": digits})
+    table.loc[table.state == "none", "confidence"] = 0
+    expected, found = (
+        fit_planner(table.assign(utility=table.utility.mask(table.state == "none", value)), 0.3, n_boot=200)
+        for value in (-3, nothing)
+    )
+    pd.testing.assert_frame_equal(found.report, expected.report)
+    assert (found.policy, found.rule) == ("threshold", expected.rule)
