@@ -1,32 +1,37 @@
-"""Read a table as people really save it. pandas parses it, once its header has been found."""
+"""Read a table as people really save it: first its header, and then only the columns that are used."""
 
-import csv
 import gzip
 import io
-import re
+import json
 import zlib
-from collections.abc import Sequence
-from contextlib import closing
-from itertools import islice, zip_longest
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
 
-from cvu._io.cells import normalise
+from cvu._io.cells import UNCOMPUTED, Forms, normalise, normalised
+from cvu._io.delimited import Delimited
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import MAX_BYTES, as_utf8, check_size, not_text, read_bytes, reading
 
 SUFFIX = r"\.(?:(?:csv|tsv|txt|jsonl|ndjson)(?:\.gz)?|xlsx|parquet)"
 MAX_ROWS = 60_000_000
-MAX_COLUMNS = 16_384  # as in a spreadsheet
-_CHUNK = 100_000  # cells that pandas holds as Python objects at once
-_TITLE_LINES = 50
-_DAMAGE = (ValueError, TypeError, KeyError, SyntaxError, EOFError, BadZipFile, csv.Error, ArrowException, zlib.error)
+_CHUNK = 25_000  # rows that are held as Python objects at once
+_DAMAGE = (ValueError, TypeError, KeyError, SyntaxError, EOFError, BadZipFile, ArrowException, zlib.error)
 
-Forms = Sequence[Sequence[str]]  # a header should have all the names of one of these
+
+class Table(NamedTuple):
+    header: list[str]
+    chunks: Callable[[Sequence[int], int], Iterator[pd.DataFrame]]  # those columns by line, so many rows at a time
+    decimal: str = "."  # the mark that a file of its kind is expected to have
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
@@ -34,16 +39,104 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return select(load(path, [required]), path, required, optional).astype(str).fillna("")
 
 
-def load(path: Path, forms: Forms) -> pd.DataFrame:
-    """Every column under the file's own name for it, indexed by line."""
+def load(path: Path, forms: Forms) -> Table:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with _naming_damage(path):
+        if path.is_dir() or suffix == ".parquet":
+            return of_frame(_parquet(path))
+        if suffix in (".jsonl", ".ndjson"):
+            table = _json_lines(_text_of(path))
+        else:
+            text = Delimited(path, _workbook(path, forms) if suffix == ".xlsx" else _text_of(path), forms)
+            table = Table(text.header, text.chunks, "," if text.separator == ";" else ".")
+
+    def chunks(columns: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+        with _naming_damage(path):
+            yield from table.chunks(columns, size)
+
+    return table._replace(chunks=chunks)
+
+
+def of_frame(frame: pd.DataFrame) -> Table:
+    """It is in memory already, and so comes in one chunk. Its first row is line 1."""
+    frame = _flattened(frame)
+    return Table([str(name) for name in frame.columns], lambda columns, _: iter([frame.iloc[:, list(columns)]]))
+
+
+def select(table: Table, where: object, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """The named columns, without empty rows, comments or further headers. Floats stay floats, and the rest is text."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(table.header):
+        places.setdefault(normalise(name), []).append(place)
+    if missing := [name for name in required if normalise(name) not in places]:
+        raise InputError(
+            f"{where} has no column {', '.join(missing)}. It needs a header with {', '.join(required)}; "
+            f"the closest has: {first_few(table.header, 8) or 'nothing'}."
+        )
+    wanted = {name: places[normalise(name)] for name in (*required, *optional) if normalise(name) in places}
+    if repeated := [name for name in wanted if len(wanted[name]) > 1]:
+        raise InputError(f"{where} has more than one column called {repeated[0]}. Keep one.")
+
+    found = pd.concat(table.chunks([place for (place,) in wanted.values()], _CHUNK))
+    columns = {name: _floats_or_text(column) for name, (_, column) in zip(wanted, found.items())}
+    n_filled, is_comment = np.zeros(len(found), np.int16), False
+    for name, column in columns.items():
+        if pd.api.types.is_float_dtype(column):
+            n_filled += column.notna().to_numpy()
+            continue
+        n_filled += column.array != ""
+        if (is_uncomputed := column.array == UNCOMPUTED).any():
+            raise InputError(
+                f"{where}, line {column.index[is_uncomputed.argmax()]}: {name} has formulas whose values were never "
+                "computed. Open the workbook in a spreadsheet and save it, or write the values themselves."
+            )
+        if wanted[name] == [0]:
+            is_comment = column.str.startswith("#").to_numpy()
+    rows = pd.DataFrame(columns, copy=False)
+    is_filler = (n_filled == 0) | (is_comment & (n_filled == 1)) | _is_header(where, rows, required, table.header)
+    return rows[~is_filler] if is_filler.any() else rows
+
+
+def _floats_or_text(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column):
+        return column.astype("float64")
+    if column.dtype != "str":
+        is_bytes = pd.api.types.infer_dtype(column) == "bytes"
+        column = (column.map(_bytes_as_text, "ignore") if is_bytes else column).astype(str)
+    column = column.fillna("") if column.hasnans else column
+    stripped = column.str.strip()
+    return column if stripped.equals(column) else stripped  # or a frame's column would be in memory twice
+
+
+def _bytes_as_text(value: bytes) -> str:
+    """A name stays a name, and a binary id gets its hexadecimal digits."""
+    text = value.decode(errors="surrogateescape")
+    return text if text.isprintable() else value.hex()
+
+
+def _is_header(where: object, rows: pd.DataFrame, required: Sequence[str], header: list[str]) -> np.ndarray:
+    """Files that were joined end to end repeat their header. Each has to put the used columns where the first does."""
+    headings = {spelling for name in header for spelling in (name.strip().lower(), normalise(name))}
+    is_header = np.ones(len(rows), bool)
+    for name in required:
+        if pd.api.types.is_float_dtype(rows[name]) or not is_header.any():
+            return np.zeros(len(rows), bool)
+        is_header &= rows[name].str.lower().isin(headings).to_numpy()
+    for name in rows if is_header.any() else ():
+        cells = rows[name][is_header].astype(str).fillna("")
+        if len(others := cells[normalised(cells) != normalise(name)]):
+            raise InputError(
+                f"{where}, line {others.index[0]} is a further header, with '{others.iat[0]:.60}' where the first has "
+                f"{name}. Give the files the same columns in the same order, before they are joined."
+            )
+    return is_header
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
         with reading(path):
-            if path.is_dir() or suffix == ".parquet":
-                return _parquet(path)
-            if suffix in (".jsonl", ".ndjson"):
-                return _json_lines(_text_of(path))
-            return _delimited(path, _workbook_as_csv(path, forms) if suffix == ".xlsx" else _text_of(path), forms)
+            yield
     except InputError:
         raise
     except UnicodeError:
@@ -52,38 +145,8 @@ def load(path: Path, forms: Forms) -> pd.DataFrame:
         raise InputError(f"{path} is damaged, or is not what its name says: {str(error).strip():.200}") from None
 
 
-def select(rows: pd.DataFrame, where: object, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """The named columns, without empty rows. Floats stay floats, and anything else becomes text."""
-    found = [normalise(str(name)) for name in rows.columns]
-    if missing := [name for name in required if normalise(name) not in found]:
-        raise InputError(
-            f"{where} has no column {', '.join(missing)}. It needs a header with {', '.join(required)}; "
-            f"the closest has: {first_few(list(rows.columns), 8) or 'nothing'}."
-        )
-    columns = {}
-    is_empty, is_header = np.ones((2, len(rows)), bool)  # files that were joined end to end repeat their header
-    for name in (name for name in (*required, *optional) if normalise(name) in found):
-        if found.count(normalise(name)) > 1:
-            raise InputError(f"{where} has more than one column called {name}. Keep one.")
-        column = rows.iloc[:, found.index(normalise(name))]
-        if pd.api.types.is_float_dtype(column):
-            columns[name] = column.astype("float64")
-            is_empty &= column.isna().to_numpy()
-            is_header[:] = False
-        else:
-            column = column.astype(str).fillna("")
-            if (column.str[:1].str.isspace() | column.str[-1:].str.isspace()).any():  # a copy takes much memory
-                column = column.str.strip()
-            columns[name] = column
-            is_empty &= (column == "").to_numpy()
-            if name in required:
-                is_header &= column.str.fullmatch(re.escape(name), case=False).to_numpy()
-    table, is_filler = pd.DataFrame(columns, copy=False), is_empty | is_header
-    return table[~is_filler] if is_filler.any() else table
-
-
-def flattened(frame: pd.DataFrame) -> pd.DataFrame:
-    """With a named index as columns. Its first row is line 1."""
+def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """With a named index as columns."""
     named = [name for name in frame.index.names if name is not None and name not in frame]
     return (frame.reset_index(named) if named else frame).set_axis(pd.RangeIndex(1, len(frame) + 1))
 
@@ -97,17 +160,20 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import dataset, parquet
+    from pyarrow import parquet
 
     if not (files := files_of(path)):
         raise InputError(f"{path} is a folder with no Parquet files.")
     _check_rows(path, sum(parquet.read_metadata(file).num_rows for file in files))
-    # Folders such as crop=a/ stand for a column. Each part is read by itself, since their types may differ.
     parts = []
-    for part in dataset.dataset([*map(str, files)], partitioning="hive", partition_base_dir=str(path)).get_fragments():
-        rows = flattened(pd.read_parquet(part.path, partitioning=None, use_threads=False))
-        parts.append(rows.assign(**dataset.get_partition_keys(part.partition_expression)))
-    return flattened(pd.concat(parts))
+    for file in files:  # one at a time, since their types may differ
+        rows = _flattened(pd.read_parquet(file, partitioning=None, use_threads=False))
+        # A folder such as example=007/ stands for a column. pyarrow would guess that it is a number.
+        for name, is_column, label in (folder.partition("=") for folder in file.relative_to(path).parent.parts):
+            if is_column:
+                rows[unquote(name)] = "" if label == "__HIVE_DEFAULT_PARTITION__" else unquote(label)
+        parts.append(rows)
+    return pd.concat(parts)
 
 
 def _text_of(path: Path) -> bytes:
@@ -122,98 +188,39 @@ def _text_of(path: Path) -> bytes:
     if not content or content.isspace():
         raise InputError(f"{path} is empty.")
     _check_rows(path, content.count(b"\n"))
+    if not content.isascii():  # a code page may show only in an unused column, which pandas would not decode
+        for line in io.BytesIO(content):
+            line.decode()
     return content
 
 
-def _json_lines(content: bytes) -> pd.DataFrame:
-    lines = np.fromiter((number for number, line in enumerate(io.BytesIO(content), 1) if line.strip()), np.int32)
-    options = {"dtype": False, "convert_axes": False, "precise_float": True}
-    return pd.concat(pd.read_json(io.BytesIO(content), lines=True, chunksize=_CHUNK // 4, **options)).set_axis(lines)
+def _workbook(path: Path, forms: Forms) -> bytes:
+    from cvu._io import workbooks  # openpyxl takes a moment
+
+    return workbooks.as_csv(path, forms)
 
 
-def _workbook_as_csv(path: Path, forms: Forms) -> bytes:
-    import openpyxl
-
-    with ZipFile(path) as archive:
-        check_size(path, sum(member.file_size for member in archive.infolist()), MAX_BYTES)
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            fits = {}
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # some programs record too few rows, and the rest would be left out
-                fits[sheet.title] = max((_fit(row, forms) for row in islice(sheet.values, _TITLE_LINES)), default=0)
-            if len(whole := [title for title in fits if fits[title] == 1]) > 1:
-                raise InputError(f"{path} has such a table on several sheets ({first_few(whole)}). Keep one.")
-            sheet = book[max(fits, key=fits.__getitem__)]
-            # A merged cell has its value in its first row alone. openpyxl lists them only after loading every cell.
-            merged = re.findall(rb'mergeCell ref="(\w+:\w+)"', archive.read(sheet._worksheet_path))
-            ranges = (openpyxl.utils.range_boundaries(cells.decode()) for cells in merged)
-            continued = {(line, left) for left, top, _, bottom in ranges for line in range(top + 1, bottom + 1)}
-            text, row = io.StringIO(), list[object]()
-            for line, cells in enumerate(sheet.values, 1):
-                pairs = enumerate(zip_longest(cells, row), 1)
-                row = [above if (line, column) in continued else cell for column, (cell, above) in pairs]
-                csv.writer(text, lineterminator="\n").writerow(row)
-    return text.getvalue().encode()
+def _json_lines(content: bytes) -> Table:
+    """With Python's own parser, since that of pandas refuses a number of over 64 bits, even in an unused column."""
+    names: dict[str, Any] = {}
+    for _, record in _records(content):
+        names |= record
+    return Table(list(names), partial(_json_chunks, content, list(names)))
 
 
-def _fit(header: Sequence[object], forms: Forms) -> float:
-    """The share of the required names that it has."""
-    found = {normalise(str(name)) for name in header[:MAX_COLUMNS]}
-    return max(sum(normalise(name) in found for name in form) / len(form) for form in forms)
+def _json_chunks(content: bytes, header: list[str], columns: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+    records = _records(content)
+    while rows := {line: [record.get(header[k]) for k in columns] for line, record in islice(records, size)}:
+        yield pd.DataFrame(list(rows.values()), list(rows))
 
 
-def _find_header(path: Path, lines: list[str], forms: Forms) -> tuple[list[str], str, int]:
-    """The names, the separator and the line that give most of the required names."""
-    if path.suffix.lower() == ".json" and "".join(lines).lstrip().startswith(("[", "{")):
-        raise InputError(f"{path} is one JSON document. Save it as CSV, or as .jsonl with a record on each line.")
-    options = [
-        (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []), separator, number)
-        for number, line in enumerate(lines, 1)
-        for separator in ",;\t|"
-    ]
-    header, separator, number = max(options, key=lambda option: _fit(option[0], forms))
-    if _fit(header, forms) < 1 and any(_fit(line.replace('"', "").split(), forms) == 1 for line in lines):
-        raise InputError(f"{path} has spaces between its columns. Save it with commas or tabs, as R's write.csv does.")
-    while header and not header[-1].strip():
-        header.pop()
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"{path} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    return header, separator, number
-
-
-def _delimited(path: Path, content: bytes, forms: Forms) -> pd.DataFrame:
-    with io.TextIOWrapper(io.BytesIO(content), "utf-8") as text:
-        lines = [text.readline(1 << 20) for _ in range(_TITLE_LINES)]
-    header, separator, start = _find_header(path, lines, forms)
-    if not _fit(header, forms):
-        return pd.DataFrame(columns=header)  # for the caller to say what it lacks
-
-    # pandas pads short rows and cuts long ones to its header. Two spare columns show what it would cut.
-    width, columns = len(header), range(len(header) + 2)
-    body = memoryview(content)[len("".join(lines[:start]).encode()) :]
-    content = f"{separator.join(map(str, columns))}\n".encode() + body
-    del body  # or the file would be in memory twice
-    options = {"dtype": str, "na_filter": False, "skipinitialspace": True, "skip_blank_lines": False}
-    parts = []
-    for rows in pd.read_csv(
-        io.BytesIO(content),
-        sep=separator,
-        usecols=columns,
-        index_col=False,
-        chunksize=_CHUNK // len(columns),
-        **options,
-    ):
-        rows.index += start + 1
-        rows = rows.apply(lambda column: column.str.strip())
-        is_filled = (rows != "").to_numpy(bool)
-        is_comment = rows["0"].str.startswith("#") & ~is_filled[:, 1:].any(1)
-        if len(too_long := rows.index[is_filled[:, width:].any(1)]):
-            raise InputError(
-                f"{path}, line {too_long[0]} has {width + 1} fields or more, and the header has {width}. "
-                f"Put quotes around text or numbers that contain '{separator}'."
-            )
-        parts.append(rows[is_filled.any(1) & ~is_comment].iloc[:, :width])
-    return pd.concat(parts).set_axis(header, axis=1)
+def _records(content: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, text in enumerate(io.BytesIO(content), 1):
+        if text.strip():
+            try:
+                yield line, {**json.loads(text.decode())}
+            except (json.JSONDecodeError, TypeError, RecursionError):
+                raise ValueError(f"line {line} is not a JSON record") from None
 
 
 def _check_rows(path: Path, count: int) -> None:

@@ -25,6 +25,17 @@ class _Literal(yaml.BaseLoader):
         return {key: value for key, value in mapping.items() if value not in ("null", "~")}
 
 
+class NamesAsWritten(yaml.SafeLoader):
+    """Types values as papermill's -f does, which leaves a date as text. A key is a name, even if it is NO or 007."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self.flatten_mapping(node)
+        return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}
+
+
+NamesAsWritten.add_constructor("tag:yaml.org,2002:timestamp", NamesAsWritten.construct_scalar)
+
+
 def read_yaml(path: Path) -> str:
     return read_text(path, MAX_BYTES)
 

@@ -44,7 +44,8 @@ def costs_of(given: Any, cues: tuple[str, ...]) -> np.ndarray:
     costs, positions = np.full(len(cues), np.nan), {_key(cue): k for k, cue in enumerate(cues)}
     for name, cost in items.items() if hasattr(items, "items") else dict.fromkeys(cues, items).items():
         if (k := positions.get(_key(name))) is None:
-            raise InputError(f"costs: {unknown('cue', name, cues)}")
+            hint = " In YAML, put quotes around a name such as NO or ON." if _key(name) in ("true", "false") else ""
+            raise InputError(f"costs: {unknown('cue', name, cues)}{hint}")
         if not np.isnan(costs[k]):
             raise InputError(f"costs: {name} has two costs. Keep one.")
         costs[k] = numbers(pd.Series([str(cost)]), "costs").iat[0]

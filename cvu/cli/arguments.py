@@ -4,10 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from papermill.iorw import NoDatesSafeLoader
-
 from cvu._io.errors import InputError, unknown
-from cvu._io.yaml_text import parse_settings, read_yaml
+from cvu._io.yaml_text import NamesAsWritten, parse_settings, read_yaml
 from cvu.backbones.opening import expand
 from cvu.cli.notebooks import Notebook, shipped
 from cvu.parameters import SHARED, Parameters
@@ -20,8 +18,8 @@ def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str,
         text = read_yaml(path)
         # Ours are read as a study file is, so that `no` and `1e-3` mean what they say; others as papermill would.
         literal = parse_settings(text, path)
-        for name, value in parse_settings(text, path, NoDatesSafeLoader).items():
-            given[str(name)] = literal.get(name, value) if name in SHARED and value is not None else value
+        for name, value in parse_settings(text, path, NamesAsWritten).items():
+            given[name] = literal.get(name, value) if name in SHARED and value is not None else value
     return given | dict(pairs)
 
 

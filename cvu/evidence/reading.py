@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
 from cvu.evidence import CONFIDENCE, MAX_UTILITY, NOTHING, Evidence, check_cues
 from cvu.evidence.signals import by_state, is_signal, read_signal
-from cvu.evidence.states import from_flags, from_lists
+from cvu.evidence.states import from_flags, from_lists, may_be_flags
 from cvu.results import journal
 
 MAX_UTILITIES = 20_000_000
@@ -74,28 +73,25 @@ def read_evidence(
     if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
         raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
     if isinstance(table, pd.DataFrame):
-        where, rows = "The table", tables.flattened(table)
+        where, source = "The table", tables.of_frame(table)
     else:
         where = str(user_path(table))
-        rows = tables.load(user_path(table), [_LONG, ["example", "utility"], ["example", NOTHING]])
-    header = [str(name) for name in rows.columns]
+        source = tables.load(user_path(table), [_LONG, ["example", "utility"], ["example", NOTHING]])
+    header, decimal = source.header, source.decimal
     signals = sorted(filter(is_signal, map(tidy, header)), key=normalise) if with_signals else []
-    rows = _long(where, rows, header, signals)
-    utility, lines = _utilities(where, rows), rows.index.to_numpy()
-    readings = {name: read_signal(where, rows.pop(name)) for name in signals if name in rows}
+    rows = _long(where, source, signals)
+    del source  # it holds the whole file
+    utility, lines = _utilities(where, rows, decimal), rows.index.to_numpy()
+    readings = {name: read_signal(where, rows.pop(name), decimal) for name in signals if name in rows}
     signals, columns = list(readings), _labels(where, rows.drop(columns="utility"))
     del rows  # as text, a large table takes most of the memory
-    for label, name in product([each for each in _OPTIONAL if each not in columns], header):
-        if re.fullmatch(rf"{label}(s|.?(ids?|name|label|index|idx|number|no))", normalise(name)):
-            raise InputError(f"{where} has a column {name}, which would not be read. Rename it to {label}, or drop it.")
-    if with_signals and CONFIDENCE not in map(normalise, signals):
-        for name in (name for name in header if re.fullmatch("conf(idence)?(s|.?(score|level))?", normalise(name))):
-            raise InputError(f"{where} has a column {name}, which would not be read. Call it {CONFIDENCE}, or drop it.")
+    labels = list(columns)
     columns.setdefault("condition", Column(np.zeros(len(lines), np.int32), [ONLY_CONDITION]))
     for name, most in MOST.items():
         if name in columns and len(names := columns[name].names) > most:
             raise InputError(f"{where} has {len(names):,} {name}s ({first_few(names)}), and the limit is {most}.")
     cues, state = _states(where, columns["state"], columns["condition"])
+    _refuse_near_misses(where, header, [*labels, *cues, *signals], with_signals)
     examples = _examples(where, columns)
     row, copy_of = _placed(where, columns, cues, state, utility, lines)
     U, seen = utility[row], np.empty((*row.shape, len(signals)))
@@ -114,6 +110,20 @@ def read_evidence(
     return evidence
 
 
+def _refuse_near_misses(where: str, header: list[str], used: list[str], with_signals: bool) -> None:
+    """A column that was meant to be read, and is not, would change the result in silence."""
+    used = [*map(normalise, used)]
+    meant = {label: rf"(?i){label}(s|.?(ids?|name|label|index|idx|number|no))" for label in _OPTIONAL}
+    if with_signals:
+        meant[CONFIDENCE] = "(?i)conf(idence)?(s|.?(score|level))?"
+        meant["signal_NAME"] = "(?i:signals?)(?![a-z]{2}|[A-Z]{2})[^+]*"  # but no other word, such as signalling
+    for name in (name for name in header if normalise(name) not in used):
+        for label, pattern in meant.items():
+            if label not in used and re.fullmatch(pattern, tidy(name)):
+                advice = f"Rename it to {label}" if label in _OPTIONAL else f"Call it {label}"
+                raise InputError(f"{where} has a column {name}, which would not be read. {advice}, or drop it.")
+
+
 def _refuse_losses(where: str, evidence: Evidence) -> None:
     """Log-probabilities may fall, as under a wrong query, and noise may by chance."""
     for condition, U in evidence.U.items():
@@ -128,18 +138,22 @@ def _refuse_losses(where: str, evidence: Evidence) -> None:
             )
 
 
-def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str]) -> pd.DataFrame:
+def _long(where: str, source: tables.Table, signals: list[str]) -> pd.DataFrame:
     """A row for each utility."""
-    keys = {*map(normalise, header)}
+    header, keys = source.header, {*map(normalise, source.header)}
     if "utility" in keys and ("state" in keys or NOTHING not in keys):
-        _check_size(where, len(rows), len(signals))
+        _check_size(where, 0, len(signals))
         if "state" in keys:
-            return tables.select(rows, where, _LONG, [*_OPTIONAL, *signals])
-        others = [name for name in map(tidy, header) if name and normalise(name) not in (*_LONG, *_OPTIONAL)]
-        others = [name for name in others if not is_signal(name)]
-        rows = tables.select(rows, where, ["example", "utility"], [*_OPTIONAL, *signals, *others])
-        return rows.drop(columns=others).assign(state=from_flags(where, rows, others))
-    cues = {cue for name in header if "+" in normalise(name) for cue in _cue_keys(name)}
+            rows = tables.select(source, where, _LONG, [*_OPTIONAL, *signals])
+        else:
+            flags = may_be_flags(source, [*_LONG, *_OPTIONAL])
+            rows = tables.select(source, where, ["example", "utility"], [*_OPTIONAL, *signals, *flags])
+            rows = rows.drop(columns=flags).assign(state=from_flags(where, rows, flags))
+        _check_size(where, len(rows), len(signals))
+        return rows
+    # A heading with a + is a state only if one of its parts has a column too.
+    joined = [_cue_keys(name) for name in header if "+" in normalise(name)]
+    cues = {cue for parts in joined if parts & keys and "" not in parts for cue in parts}
     if not cues:
         raise InputError(
             f"{where} needs the columns example, state and utility; or example and a column for each state, "
@@ -154,7 +168,7 @@ def _long(where: str, rows: pd.DataFrame, header: list[str], signals: list[str])
             f"example and state, with the columns example, state, utility and {unplaced[0]}."
         )
     states = [name for name in header if _cue_keys(name) <= cues]
-    wide = tables.select(rows, where, ["example", *states], _OPTIONAL)
+    wide = tables.select(source, where, ["example", *states], _OPTIONAL)
     _check_size(where, len(wide) * len(states))
     values = wide[states] if (wide[states].dtypes == "float64").all() else wide[states].astype(str).fillna("")
     row, state = np.divmod(np.arange(values.size), len(states))
@@ -174,10 +188,10 @@ def _cue_keys(state: str) -> frozenset[str]:
     return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, normalise(state).split("+")))
 
 
-def _utilities(where: str, rows: pd.DataFrame) -> np.ndarray:
+def _utilities(where: str, rows: pd.DataFrame, decimal: str) -> np.ndarray:
     if rows.empty:
         raise InputError(f"{where} has a header but no utilities.")
-    utility = numbers_or_truths(rows["utility"], where)
+    utility = numbers_or_truths(rows["utility"], where, decimal)
     if len(wrong := rows.loc[~(np.abs(utility) < MAX_UTILITY), _LONG]):
         examples = [
             f"line {line}: {example}, {state}, '{text}'" for line, example, state, text in wrong[:4].itertuples()
@@ -195,7 +209,7 @@ def _labels(where: str, rows: pd.DataFrame) -> dict[str, Column]:
         codes, found = pd.factorize(labels, use_na_sentinel=False)
         spellings = ["" if text in MISSING and name != "state" else text for text in _as_text(pd.Series(found))]
         if name == "state":
-            spellings = from_lists(spellings)
+            spellings = from_lists(where, spellings)
         # An id may differ from another only in its case, as those in base 64 do.
         column = _column(codes, spellings, tidy if name in ("example", "cluster") else normalise)
         if column.names == [""] and name in _OPTIONAL:
@@ -232,8 +246,8 @@ def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ..
     if lonely := [name for name, cues in zip(state.names, members) if cues - joined]:
         raise InputError(
             f"{where} has {len(lonely):,} states that are never joined to another by + ({first_few(lonely, 5)}). "
-            "Every subset of the cues is needed, written as none, audio and audio+text, or else all as lists. "
-            "A cue's name cannot hold a +."
+            "Every subset of the cues is needed, written as none, audio and audio+text, or else all as lists, or as a "
+            "column of 0 and 1 for each cue. A cue's name cannot hold a +."
         )
     used = [
         frozenset[str]().union(*(members[code] for code in np.unique(state.codes[condition.codes == k])))

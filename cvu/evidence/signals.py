@@ -15,8 +15,8 @@ def is_signal(name: str) -> bool:
     return normalise(name) == CONFIDENCE or normalise(name).startswith(("signal_", "signal ", "signal.", "signal-"))
 
 
-def read_signal(where: str, given: pd.Series) -> pd.Series:
-    values, is_empty = pd.Series(numbers_or_truths(given, where), given.index, name=given.name), given.isna()
+def read_signal(where: str, given: pd.Series, decimal: str) -> pd.Series:
+    values, is_empty = pd.Series(numbers_or_truths(given, where, decimal), given.index, name=given.name), given.isna()
     if not pd.api.types.is_float_dtype(given):
         is_empty |= given.isin(["", *MISSING])
     _refuse_lines(where, values, ~is_empty & ~(values.abs() < MAX_UTILITY), "is not a finite number")

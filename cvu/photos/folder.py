@@ -135,10 +135,10 @@ def _pictures(folder: Path, above: Sequence[Path] = ()) -> Iterator[str]:
 
 
 def _listed(path: Path) -> list[tuple[str, str]]:
-    rows = tables.load(path, [["file_name", name] for name in _CAPTIONS])
-    header = [normalise(str(name)) for name in rows.columns]
+    listing = tables.load(path, [["file_name", name] for name in _CAPTIONS])
+    header = [*map(normalise, listing.header)]
     column = next((name for name in _CAPTIONS if name in header), "caption")
-    table = tables.select(rows, path, ["file_name", column]).astype(str).fillna("").drop_duplicates()
+    table = tables.select(listing, path, ["file_name", column]).astype(str).fillna("").drop_duplicates()
     names = [Path(name.replace("\\", "/")).as_posix() for name in table["file_name"]]
     problems = {
         "files do not exist": [not (path.parent / name).is_file() for name in names],

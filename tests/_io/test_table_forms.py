@@ -4,8 +4,10 @@ import csv
 import gzip
 import io
 import json
+import re
 import tempfile
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -113,7 +115,10 @@ def test_any_ordinary_form_gives_the_same_table_or_a_refusal(wording, size, suff
         (["-721", "-650", "-1.379"], None),
         (["-721.5", "1,379"], None),
         (["-721,5", "-1,379", "12"], [-721.5, -1.379, 12]),
-        (["-7,206", "-1,379", "0"], [-7.206, -1.379, 0]),
+        (["-7,206", "-1,379", "0"], None),
+        (["1,379.5", "1,379"], None),
+        (["1,200"], None),
+        (["-7,206", "-0,379"], [-7.206, -0.379]),
         (["-7.206", "-100"], [-7.206, -100]),
         (["1,379.5", "-721.25", "1.379,5"], [1379.5, -721.25, 1379.5]),
     ],
@@ -204,3 +209,119 @@ def test_a_damaged_file_is_named(suffix, content):
     Path(f"a{suffix}").write_bytes(content)
     with pytest.raises(InputError, match=f"a{suffix}"):
         read_table(Path(f"a{suffix}"), ["a", "b"])
+
+
+def written(name, *lines):
+    Path(name).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return Path(name)
+
+
+@pytest.mark.parametrize("separator", "\t,;|")
+@pytest.mark.parametrize(
+    "notes",
+    [
+        {1: '"who', 4: 'a 7" screen'},
+        {2: '"'},
+        {0: '"Yes" she said', 3: '"open', 5: '"open again'},
+        {1: '5" by 7"', 2: 'say "hi"'},
+    ],
+)
+@pytest.mark.parametrize("columns", [["a", "note", "b"], ["a", "b", "note"], ["note", "a", "b"]])
+def test_a_quote_that_encloses_no_cell_is_text(separator, notes, columns):
+    table = pd.DataFrame({"a": list("uvwxyz"), "b": list("123456"), "note": [notes.get(k, "plain") for k in range(6)]})
+    path = written("a.txt", *map(separator.join, [columns, *table[columns].to_numpy()]))
+    assert read_table(path, ["a", "b", "note"]).to_dict("list") == table.to_dict("list")
+
+
+def test_quotes_that_r_escapes_leave_the_other_cells_whole():
+    path = written("a.tsv", '"a"\t"note"\t"b"', '"x"\t"say \\"hi\\" now"\t"y"')
+    assert read_table(path, ["a", "b"]).to_numpy().tolist() == [["x", "y"]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [
+        (['x,1,"who', "y,2,plain", 'z,3,a 7"'], "runs on over lines"),
+        (['x,1,"', "", 'y,2,"'], "runs on over lines"),
+        (['x,"one, two" three,'], "does not enclose"),
+    ],
+)
+def test_a_quote_that_leaves_the_rows_in_doubt_is_refused_at_its_line(lines, fault):
+    with pytest.raises(InputError, match=f"line 4 has a quote that {fault}"):
+        read_table(written("a.csv", "A title", "a,b,note", "w,0,plain", *lines), ["a", "b"])
+
+
+ODD_TEXT = st.text('ab ,;\t|"\n#é', max_size=12)
+
+
+@settings(max_examples=150)
+@given(st.lists(ODD_TEXT, min_size=3, max_size=3), ODD_TEXT, st.sampled_from(",;\t|"), st.integers(0, 2))
+def test_no_text_in_an_unused_column_or_its_heading_matters(notes, heading, separator, place):
+    table = pd.DataFrame({"u": list("wxyz"), "v": list("1234")})
+    saved = table.copy()
+    saved.insert(place, f"note {heading}", [*notes, "two\nlines"])
+    with tempfile.TemporaryDirectory() as folder:
+        saved.to_csv(path := Path(folder, "a.csv"), sep=separator, index=False)
+        assert read_table(path, ["u", "v"]).to_dict("list") == table.to_dict("list")
+
+
+def test_an_unused_cell_may_be_very_long_or_a_huge_number():
+    table = pd.DataFrame({"a": ["x", "y"], "b": ["1", "2"]})
+    table.assign(context=["text, " * 300_000, "short"]).to_csv("a.csv", index=False)
+    written("a.jsonl", *(json.dumps(row | {"id": 2**100, "cut": "\ud83d"}) for row in table.to_dict("records")))
+    for name in ("a.csv", "a.jsonl"):
+        assert read_table(Path(name), ["a", "b"]).to_dict("list") == table.to_dict("list")
+
+
+def test_only_the_used_columns_are_parsed(monkeypatch):
+    parsed, read_csv = [], pd.read_csv
+    monkeypatch.setattr(pd, "read_csv", lambda *args, **more: parsed.append(more["usecols"]) or read_csv(*args, **more))
+    pd.DataFrame(np.arange(6000).reshape(3, 2000)).add_prefix("x").to_csv("a.csv", index=False)
+    assert list(read_table(Path("a.csv"), ["x1500", "x7"]).iloc[2]) == ["5500", "4007"]
+    assert parsed == [[1500, 7, 2000, 2001]]  # and the two beyond the header
+
+
+@pytest.mark.parametrize("second", ["b,a,c,d,e", "a,b,d,c,e", "d,e,c,a,b", "a,b,other,d,e"])
+def test_a_further_header_has_to_put_the_used_columns_where_the_first_does(second):
+    with pytest.raises(InputError, match="line 3 is a further header"):
+        read_table(written("a.csv", "a,b,c,d,e", "1,2,3,4,5", second, "6,7,8,9,0"), ["a", "b"], ["c"])
+    table = read_table(written("a.csv", "a,b,c,d,e", "1,2,3,4,5", "A,B,C,e,d", "6,7,8,9,0"), ["a", "b"], ["c"])
+    assert list(table.c) == ["3", "8"]
+
+
+def test_rs_row_names_are_named():
+    with pytest.raises(InputError, match=r"line 2 has 3 fields.*row\.names = FALSE"):
+        read_table(written("a.tsv", '"a"\t"b"', '"1"\t"x"\t0.5'), ["a", "b"])
+
+
+def test_a_partition_keeps_its_label_as_written():
+    table = pd.DataFrame({"a": ["01", "1", "1.0", "x/y z", None], "b": list("vwxyz")})
+    table.to_parquet("a.parquet", partition_cols=["a"])
+    assert read_table(Path("a.parquet"), ["a", "b"]).sort_values("b").to_dict("list") == table.fillna("").to_dict(
+        "list"
+    )
+
+
+def test_ids_may_be_bytes():
+    pd.DataFrame({"a": [b"\xff\x00", b"\x00\x01", "é".encode(), None], "b": list("wxyz")}).to_parquet("a.parquet")
+    assert list(read_table(Path("a.parquet"), ["a", "b"]).a) == ["ff00", "0001", "é", ""]
+
+
+def workbook_with_results(*results):
+    """Its column b has formulas, with these stored results."""
+    pd.DataFrame({"a": ["x", "y"], "b": ["=0+0", "=0+1"]}).to_excel("written.xlsx", index=False)
+    stored = iter(results)
+    with ZipFile("written.xlsx") as old, ZipFile("a.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name, re.sub(rb"</f><v( ?/>|></v>)", lambda _: b"</f><v>%b</v>" % next(stored), old.read(name))
+            )
+    return Path("a.xlsx")
+
+
+@pytest.mark.parametrize(("results", "line"), [((b"", b""), 2), ((b"0", b"0"), 2), ((b"5", b""), 3)])
+def test_formulas_that_were_never_computed_are_refused_where_they_are_used(results, line):
+    with pytest.raises(InputError, match=f"line {line}: b has formulas"):
+        read_table(workbook_with_results(*results), ["a"], ["b"])
+    assert list(read_table(Path("a.xlsx"), ["a"]).a) == ["x", "y"]
+    assert list(read_table(workbook_with_results(b"0", b"1"), ["a"], ["b"]).b) == ["0", "1"]

@@ -111,6 +111,10 @@ def test_signals_follow_their_rows_in_every_form_of_file(name):
         (pd.concat([SIGNALS, SIGNALS[:1].assign(Confidence=1)]), "line 385: Confidence conflicts"),
         (SIGNALS.assign(confidence=1), "more than one column called"),
         (LONG.assign(confidence_score=1), "confidence_score, which would not be read. Call it confidence"),
+        *(
+            (SIGNALS.assign(**{name: 1}), f"{name}, which would not be read")
+            for name in ("signal", "signal1", "SignalA")
+        ),
         (WIDE.assign(confidence=1), "is wide, so its column confidence belongs to no state"),
         (LONG.join(pd.DataFrame(np.zeros((384, 129))).add_prefix("signal_")), "limit of 128 signals"),
     ],
@@ -253,3 +257,50 @@ def test_a_mask_as_the_utility_of_none_changes_no_reversal():
     expected, found = (analyse_utilities(table, n_boot=50) for table in (LONG, masked))
     for name in ("utility_reversals", "utility_replanning"):
         pd.testing.assert_frame_equal(found[name], expected[name], atol=1e-6)
+
+
+@pytest.mark.parametrize("table", [LONG, WIDE, FLAGS], ids=["long", "wide", "flags"])
+def test_unused_columns_do_not_matter_whatever_they_are_called(table):
+    unused = pd.DataFrame("some text", table.index, ["notes", "notes", "C++", "question + answer", "signalling"])
+    pd.concat([unused, table], axis=1).to_csv("t.csv", index=False)
+    assert_is_the_table(read_evidence("t.csv", with_signals=True))
+
+
+@pytest.mark.parametrize("table", [WIDE, FLAGS], ids=["wide", "flags"])
+def test_a_cue_may_be_called_signal(table):
+    renamed = table.rename(columns=lambda name: name.replace("text", "signal"))
+    assert read_evidence(renamed, with_signals=True).cues == ("audio", "signal", "vidéo")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        np.array,
+        lambda mask: 1 * np.array(mask),
+        lambda mask: 1.0 * np.array(mask),
+        lambda mask: (*np.array(mask),),
+    ],
+)
+def test_a_mask_for_a_state_is_named(form):
+    with pytest.raises(InputError, match=r"has masks for states.*column of 0 and 1"):
+        read_evidence(LONG.assign(state=[form([cue in state for cue in CUES]) for state in LONG.state]))
+
+
+def test_a_cue_whose_column_has_uncomputed_formulas_is_named():
+    FLAGS.assign(text="=1-1").to_excel("t.xlsx")
+    with pytest.raises(InputError, match="text has formulas"):
+        read_evidence("t.xlsx")
+
+
+@pytest.mark.parametrize(("separator", "thousands", "decimal"), [(",", ",", "."), ("\t", ",", "."), (";", ".", ",")])
+def test_thousands_beside_nothing_but_zeros_are_never_read_as_decimals(separator, thousands, decimal):
+    sizes = LONG.state.map(lambda state: 0 if state == "none" else len(state.split("+")))
+
+    def read(mark):
+        LONG.assign(utility=[f"{n}{mark}619" if n else "0" for n in sizes]).to_csv("t.csv", sep=separator)
+        return read_evidence("t.csv").U["x"].max()
+
+    assert read(decimal) == 3.619
+    with pytest.raises(InputError, match=r"line 3: '1.619' is ambiguous"):
+        read(thousands)

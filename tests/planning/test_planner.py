@@ -225,6 +225,8 @@ TABLE = easy_or_hard(rng(), 20)
         ([1, 2, 3], "by name, as in a=0.1,b=0.1,c=0.1"),
         ("1,2,3", "by name"),
         ("a=1,b=1,c=0,5", "by name"),
+        ({"a": "1,200", "b": 1, "c": 1}, "costs: '1,200' is ambiguous"),
+        ({"a": 1, "b": 1, "False": 1}, "In YAML, put quotes"),
     ],
 )
 def test_bad_costs_are_refused_with_their_cause(costs, message):

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from utility_tables import long_table
 
 from cvu import InputError, analyse_utilities, fit_planner, load_planner
 from cvu.analysis.costs import is_by_attribute
+from cvu.cli.arguments import gather
 from cvu.display.columns import NATS
 from cvu.evidence import findings
 from cvu.evidence.reading import read_evidence
@@ -208,3 +210,20 @@ def test_a_run_whose_record_has_no_hash_of_the_signals_still_repeats(cvu, no_ker
     inputs["mine.csv"] = inputs["mine.csv"][:64]
     Path("old.json").write_text(json.dumps(record))
     assert cvu("run", "--repeat", "old.json", "--out", "again")[0] == 0
+
+
+@pytest.mark.parametrize("mask", [[0, 0, 0, 0], np.array([1, 0, 1, 0]), [True, False, False, True], np.ones(4)])
+def test_a_mask_is_not_taken_for_numbered_cues(mask):
+    planner = replace(fitted("fixed set"), cues=list("0123"))
+    assert planner.next([1, 2], {}) == "0"
+    with pytest.raises(InputError, match="known is a mask"):
+        planner.next(mask, {})
+
+
+def test_a_file_of_parameters_keeps_the_names_of_cues_as_written():
+    Path("p.yaml").write_text(
+        "shared: &a {2019: 1}\ncosts: {NO: 0.5, 007: 2, 1.10: 3, <<: *a}\nday: 2026-01-02\non: yes"
+    )
+    given = gather([Path("p.yaml")], [])
+    assert given["costs"] == {"NO": 0.5, "007": 2, "1.10": 3, "2019": 1}
+    assert (given["day"], given["on"]) == ("2026-01-02", True)

@@ -111,13 +111,15 @@ def _not_among(names: pd.Series, known: Iterable[pd.Series]) -> list[str]:
 @lru_cache(maxsize=8)
 def _read_rows(path: Path, *_version: object) -> pd.DataFrame:
     """Names are held as categories, so that a row takes about 20 bytes."""
-    rows = select(load(path, [COLUMNS]), path, COLUMNS)
+    table = load(path, [COLUMNS])
+    rows, decimal = select(table, path, COLUMNS), table.decimal
+    del table  # it holds the whole file
     if rows.empty:
         raise InputError(f"{path} has a header but no scores.")
     for name in ("crop", "query"):
         codes, spellings = pd.factorize(rows[name].astype(str).fillna(""))
         rows[name] = pd.Categorical([normalise(text) for text in spellings])[codes]
-    logit = numbers(rows["logit"], path)
+    logit = numbers(rows["logit"], path, decimal)
     if len(wrong := rows[~(logit.abs() < MAX_SCORE)]):
         are_answers = wrong["logit"].astype(str).str.lower().isin(["yes", "no", "true", "false"]).any()
         raise InputError(
