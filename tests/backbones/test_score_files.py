@@ -1,3 +1,4 @@
+import re
 import shlex
 from pathlib import Path
 
@@ -144,11 +145,21 @@ def test_scores_that_are_not_logits_are_refused_with_advice_that_works_when_past
     assert np.allclose(corrected.utilities()["label", "additive"], expected, atol=1e-4)
 
 
-def test_flat_scores_are_brought_to_an_encoders_spread_or_vouched_for(load, frame):
-    frame.assign(logit=frame.logit / 8).to_csv("mine.csv")
-    message = refusal(load, "mine.csv")
-    assert np.median(load(advice_in(message)).scores["mine"].spreads("T1")) == pytest.approx(5, rel=0.05)
-    assert load(message.rpartition(": ")[2]).scores["mine"].logit.max() == frame.logit.max() / 8
+@pytest.mark.parametrize("spread", [0.9, 0.3])
+@pytest.mark.parametrize(("form", "suffix"), [(lambda x: x - 3, ""), (expit, "@logit"), (lambda x: 3 - x, "@scale=-1")])
+def test_a_weak_models_logits_are_used_as_they_are(load, frame, spread, form, suffix):
+    factor = spread / np.median(load("siglip").scores["siglip"].spreads("T1"))
+    frame.assign(logit=form(factor * (frame.logit - frame.logit.mean()))).to_csv("mine.csv")
+    run = load(f"mine.csv{suffix}")
+    expected = load("siglip").at_temperature(1 / factor).utilities()["siglip", "direct"]
+    assert np.allclose(run.utilities()["mine", "direct"], expected)
+    assert any("flat for logits" in text for text in validity.cautions(run))
+
+
+@pytest.mark.parametrize("factor", [1e-4, -1e-4, 30, -30])
+def test_no_factor_is_made_up_from_the_spread(load, frame, factor):
+    frame.assign(logit=factor * frame.logit).to_csv("mine.csv")
+    assert re.findall(r"scale=(-?[\d.]*\d)", refusal(load, "mine.csv")) == ["1"]
 
 
 @pytest.mark.parametrize("rescale", [lambda x: x / np.log(2), lambda x: x / np.log(10), lambda x: x / 4, log_expit])

@@ -70,7 +70,8 @@ class ScoreFile(Scorer):
         skipped = [name for name in stimuli.study.template_names if name not in started]
         if skipped and "probes:" not in self.backbone.around:
             cautions.append(f"The file does not cover {', '.join(skipped)}; those wordings were skipped.")
-        return replace(scales.as_logits(given, self.backbone.suffix, self.written), cautions=tuple(cautions))
+        scores = scales.as_logits(given, self.backbone.suffix, self.written)
+        return replace(scores, cautions=(*cautions, *scores.cautions))
 
     @cached_property
     def _identity(self) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvu._io.errors import InputError
-from cvu.scores import STANDARD_SPREAD, Scores
+from cvu.scores import Scores
 from cvu.study.stimuli import EVERY_PROBE
 
 AS_THEY_ARE = "scale=1"  # the user's word that they are logits
@@ -20,6 +20,14 @@ OVER_TEXTS = (
     "Γ. No suffix restores it: bring the logits from before the softmax."
 )
 RATINGS = "The scores come in whole or half steps, like ratings. Ratings are no logits: bring log-probabilities."
+
+OWN_SCALE = "Only the model's own logit scale restores them, as the factor after @scale=."
+FLAT = (
+    "The scores are flat for logits, with an SD under 1 within a query. A weak model's are so, and they are used as "
+    "they are. If they are similarities, Γ is distorted: give the model's own logit scale after @scale=."
+)
+CLIP_SCALE = "CLIP's is 100."
+PROBABILITIES, COSINES, STEEP, LIKE_RATINGS = "like probabilities", "like cosines", "too steep", "like ratings"
 
 
 class Fault(NamedTuple):
@@ -41,7 +49,9 @@ def as_logits(given: Scores, suffix: str, written: Callable[[str], str]) -> Scor
     if not _searching(given).templates or suffix == AS_THEY_ARE:
         return given
     if not (fault := _fault_with(given, suffix)):
-        return _converted(given, suffix)
+        scores = _converted(given, suffix)
+        is_flat = _searching(scores).depends_on_pictures and _spread(scores) < 1
+        return replace(scores, cautions=(FLAT,)) if is_flat else scores
     own = _fault_with(given, "")
     if own is None:
         raise InputError(f"{written(suffix)}: {fault.text} Use {written('')} with no suffix.")
@@ -72,22 +82,33 @@ def _fault_with(given: Scores, suffix: str) -> Fault | None:
         return Fault(OVER_TEXTS)
     if np.ptp(values) <= 10 and (values % 0.5 == 0).all():
         return Fault(RATINGS)
-    return _diagnose(converted)
+    if suffix == "log" and _kind(given) == COSINES and _spread(converted) < 1:  # which are often between 0 and 1 too
+        return _diagnose(given, COSINES)
+    return _diagnose(converted, "" if suffix == "logit" else _kind(converted))  # a weak model's lie near zero
 
 
-def _converted(scores: Scores, suffix: str) -> Scores:
+def convert(values: np.ndarray, suffix: str) -> np.ndarray:
+    """As the suffix says, without asking whether that suits them. What has no logit is then not finite."""
     if suffix in ("log", "logit"):
-        return replace(scores, logit=_from_probabilities(scores.logit, suffix))
+        shares = values / _top(values[np.isfinite(values)])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(shares) - (np.log1p(-shares) if suffix == "logit" else 0)
     try:
         factor = float(suffix.removeprefix("scale=") if suffix else 1)
     except ValueError:
         factor = math.nan
     if not 1e-30 < abs(factor) < 1e30:
         raise InputError(f"After @ write log, logit, or scale= and a factor (got '{suffix}').")
-    return scores if factor == 1 else scores.scaled(factor)
+    return values * factor
 
 
-def _from_probabilities(scores: np.ndarray, suffix: str) -> np.ndarray:
+def _converted(scores: Scores, suffix: str) -> Scores:
+    if suffix in ("log", "logit"):
+        _check_probabilities(scores.logit, suffix)
+    return replace(scores, logit=convert(scores.logit, suffix)) if suffix else scores
+
+
+def _check_probabilities(scores: np.ndarray, suffix: str) -> None:
     values = scores[np.isfinite(scores)]
     top, over_one = _top(values), values[values > 1 + ROUNDING]
     if values.min() < 0 or values.max() > 100 * (1 + ROUNDING):
@@ -104,52 +125,66 @@ def _from_probabilities(scores: np.ndarray, suffix: str) -> np.ndarray:
             f"{n_certain:,} of them were rounded to 0 or to certainty, and so have no finite logit. "
             "Bring the logits, or the probabilities in full precision."
         )
-    return np.log(scores / top) - (np.log1p(-scores / top) if suffix == "logit" else 0)
 
 
-def _diagnose(scores: Scores) -> Fault | None:
-    """Scores of another kind flatten or sharpen the softmax, and Γ changes with it."""
+def _diagnose(scores: Scores, kind: str) -> Fault | None:
+    """Scores of another kind flatten or sharpen the softmax, and Γ changes with it.
+
+    No factor is worked out from their spread: a weak model's logits are flat, and to stretch them would change Γ too.
+    """
     searching, values = _searching(scores), scores.logit[np.isfinite(scores.logit)]
-    template = searching.templates[0]
-    logit = scores.logit[scores.stimuli.pairs_of(template if scores.templates else EVERY_PROBE)]
-    spread = np.median(searching.spreads(template)) or logit.std(0).mean()
-    looks, remedy = _kind(values, logit, spread)
-    direction = _direction(searching, template)
+    spread, direction = _spread(scores), _direction(searching, searching.templates[0])
+    could_be_clips = kind == COSINES and 0.01 <= spread <= 0.5
     if direction < 0:
-        if remedy in ("log", "logit") and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
+        if kind == PROBABILITIES and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
             return Fault("The scores fall as the pictures fit better, like the probability of no. Bring that of yes.")
-        factor = remedy.removeprefix("scale=") if remedy.startswith("scale=") else "1"
-        return Fault("The scores fall as the pictures fit better, like losses or distances.", f"scale=-{factor}")
-    if looks == "like ratings":
+        text = "The scores fall as the pictures fit better, like losses or distances."
+        return Fault(f"{text} {OWN_SCALE} {CLIP_SCALE}", "scale=-100") if could_be_clips else Fault(text, "scale=-1")
+    if kind == LIKE_RATINGS:
         return Fault(RATINGS)
-    # An untrained model's logits can be as small as cosines. No factor would make those valid.
-    if not looks or (direction == 0 and remedy.startswith("scale=")):
+    text = f"The scores look {kind}, not like logits (median within-query SD {spread:.2g}), which distorts Γ."
+    if kind == PROBABILITIES:
+        return Fault(text, "log" if _is_softmax_over_pictures(scores, values) else "logit")
+    if not kind or direction == 0:  # an untrained model's logits can be as small as cosines
         return None
-    own_scale = " The model's own logit scale is the best factor." if remedy.startswith("scale=") else ""
-    sd = f"median within-query SD {spread:.2g}; an encoder's is about 5"
-    return Fault(f"The scores look {looks}, not like logits ({sd}), which distorts Γ.{own_scale}", remedy)
+    if values.min() > 0 and values.max() < 1:
+        text += " If they are probabilities from a sigmoid, write @logit."
+    return Fault(f"{text} {OWN_SCALE} {CLIP_SCALE}", "scale=100") if could_be_clips else Fault(f"{text} {OWN_SCALE}")
 
 
-def _kind(values: np.ndarray, logit: np.ndarray, spread: float) -> tuple[str, str]:
-    """What the scores look like, and the suffix for it."""
+def _kind(scores: Scores) -> str:
+    """What they look like, if that is not logits."""
+    values = scores.logit[np.isfinite(scores.logit)]
     low, tenth, median, high = np.quantile(values, [0, 0.1, 0.5, 1])
-    top, standard = _top(values), f"scale={STANDARD_SPREAD / (spread or 1):.2g}"
+    top = _top(values)
     if low >= -1e-6 * top and high <= top * (1 + ROUNDING):
         if median >= 0.02 * high and (values % 1 == 0).all():
-            return "like ratings", ""
+            return LIKE_RATINGS
         if tenth < 0.02 * high or high - low > 0.6 * top or median > 0.98 * top:
-            after_softmax = np.allclose(logit.sum(0), top, rtol=0.02)
-            return "like probabilities", "log" if after_softmax else "logit"
+            return PROBABILITIES
+        if _is_softmax_over_pictures(scores, values):
+            return PROBABILITIES
     if max(high, -low) <= 1 + ROUNDING or (low >= 0 and high <= 2):  # or distances, 1 − cosine
-        return "like cosines", "scale=100" if 0.01 <= spread <= 0.5 else standard
-    if not 1 <= spread <= 50:
-        return "too flat" if spread < 1 else "too steep", standard
-    return "", ""
+        return COSINES
+    return STEEP if _spread(scores) > 50 else ""
+
+
+def _of_one_wording(scores: Scores) -> np.ndarray:
+    return scores.logit[scores.stimuli.pairs_of(scores.templates[0] if scores.templates else EVERY_PROBE)]
+
+
+def _spread(scores: Scores) -> float:
+    searching = _searching(scores)
+    return float(np.median(searching.spreads(searching.templates[0])) or _of_one_wording(scores).std(0).mean())
 
 
 def _top(values: np.ndarray) -> int:
     """What certainty would be, if these were probabilities or percentages."""
-    return 1 if values.max() <= 1 + ROUNDING else 100
+    return 1 if values.max(initial=0) <= 1 + ROUNDING else 100
+
+
+def _is_softmax_over_pictures(scores: Scores, values: np.ndarray) -> bool:
+    return np.allclose(_of_one_wording(scores).sum(0), _top(values), rtol=0.02)
 
 
 def _is_softmax_over_texts(scores: Scores, values: np.ndarray) -> bool:
