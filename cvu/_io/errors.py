@@ -54,6 +54,12 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint} Choices: {', '.join(choices)}.")
 
 
+def cannot_repeat(changed: list[str]) -> InputError:
+    return InputError(
+        f"Cannot repeat that run: {', '.join(changed)} changed since. Leave out --repeat to use what is there."
+    )
+
+
 def not_utf8(name: str) -> str:
     return f"{name[:200]!a} is not valid UTF-8. Give it another name."
 

@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import platformdirs
 from filelock import FileLock, Timeout
@@ -62,8 +62,9 @@ def safe_name(name: str) -> str:
 
 def inner_name(name: str) -> str:
     """A user's name as it is, with any subfolders, unless it would leave its folder or make no file name."""
-    is_usable = name.isprintable() and len(name.encode()) <= 150 and not {"", ".", ".."} & set(name.split("/"))
-    return name if is_usable else safe_name(name)
+    path = PurePath(name)  # which on Windows knows backslashes and drives
+    is_inside = path.parts and path.as_posix() == name and not path.anchor and ".." not in path.parts
+    return name if is_inside and name.isprintable() and len(name.encode()) <= 150 else safe_name(name)
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:

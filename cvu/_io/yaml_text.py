@@ -33,7 +33,7 @@ class NamesAsWritten(yaml.SafeLoader):
         return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}
 
 
-NamesAsWritten.add_constructor("tag:yaml.org,2002:timestamp", NamesAsWritten.construct_scalar)
+NamesAsWritten.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_yaml(path: Path) -> str:

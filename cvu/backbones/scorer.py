@@ -17,6 +17,7 @@ from cvu.scores import Scores
 from cvu.study.stimuli import PROBE, Stimuli
 
 Wordings = Collection[str] | None  # names such as T1, or None for all
+Samples = dict[str, list[list[float]]]  # a few scores of each design, by a hash of their pictures and texts
 
 
 class Scorer(ABC):
@@ -60,6 +61,9 @@ class Scorer(ABC):
     def record(self) -> dict[str, Any]:
         """For provenance.json. If it has an `identity`, that changes whenever the scores would."""
         return {"name": self.backbone.name, "description": self.backbone.description}
+
+    def keep_samples(self, samples: Samples, recorded: Samples) -> None:  # noqa: B027 (most kinds need none)
+        """For a kind whose `identity` can miss a change: add to `samples`, and refuse to depart from `recorded`."""
 
     def close(self) -> None:  # noqa: B027 (most kinds hold nothing)
         """Free what is large. It is loaded again if more scores are needed."""

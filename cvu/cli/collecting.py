@@ -25,14 +25,21 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
         raise InputError(f"{out} holds a run. Name a new folder first, as in `cvu collect all sweep/*`.")
     runs = _runs(folders, out)
     parts: dict[str, dict[str, pd.DataFrame]] = {}
-    settings, makers = {}, {}
+    settings, makers, unsure = {}, {}, []
     for run, folder in runs.items():
         entries, hashes = provenance.read(folder / provenance.FILE_NAME), written_to(folder, provenance.FILE_NAME)
         if failed := [name for name, entry in entries.items() if entry.has_failed]:
             raise InputError(f"In {folder}, {failed[0]} failed and may lack tables. Run it again, or leave it out.")
+        if unfinished := [name for name, entry in entries.items() if entry.has_finished is False]:
+            raise InputError(
+                f"In {folder}, {unfinished[0]} was stopped before its end, or is still running, and may lack tables. "
+                "Run it to its end, or leave it out."
+            )
+        if not all(entry.has_finished for entry in entries.values()):
+            unsure.append(run)
         made_by = {file: name for name, entry in reversed(entries.items()) for file in entry.files if file in hashes}
         for file, name in sorted(made_by.items()):
-            if Path(file).parent == Path("tables") and file.endswith(".csv"):
+            if file.startswith("tables/") and file.endswith(".csv"):
                 parts.setdefault(file, {})[run] = _read(folder / file, hashes[file])
                 settings[run, file] = _parameters(entries[name])
                 makers[run, file] = name if entries[name].sha256 and entries[name].source else ""
@@ -46,6 +53,9 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
                 labels = pd.concat([labels, guarded(pd.DataFrame({"notebook": notebooks}, list(tables)))], axis=1)
             write_atomically(destination.stage / file, _stack(tables, labels))
         destination.commit({"runs": list(runs)})
+    for run in unsure:
+        if lacking := [file for file in parts if run not in parts[file]]:
+            tell(f"{runs[run]} does not say whether it finished, and lacks what other runs have: {', '.join(lacking)}.")
     tell(f"Stacked {len(parts)} tables in {out / 'tables'}, by {', '.join(parameters)}.")
 
 

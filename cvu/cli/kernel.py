@@ -17,8 +17,9 @@ from traitlets import default
 
 from cvu._io.errors import OUT_OF_MEMORY, InputError
 from cvu.cli.jobs import Turn
-from cvu.cli.notebooks import Notebook, has_tag
+from cvu.cli.notebooks import Notebook
 from cvu.results import private
+from cvu.results.session import has_tag
 
 _LONGEST_SOCKET_FOLDER = 95  # macOS allows 103 bytes for the whole path of a socket
 # Our matrices gain little from threads. With one each, kernels share the cores, and no sum depends on their number.

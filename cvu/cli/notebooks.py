@@ -17,7 +17,7 @@ from cvu._io.errors import InputError, unknown
 from cvu._io.files import NOTEBOOKS, fingerprint, read_text
 from cvu.results import private
 from cvu.results.provenance import Entry
-from cvu.results.session import assignments, own_cells
+from cvu.results.session import assignments, has_tag, own_cells
 
 LAST_OF_THE_PAPER = 7
 _FORMATS = {".ipynb": "ipynb", ".py": "py"}
@@ -84,10 +84,6 @@ class Notebook:
         if self.is_shipped:
             return entry.model_copy(update={"source": self.name})
         return entry.model_copy(update={"reads": [path]} if self.path.exists() else {"source": "", "code": self.text})
-
-
-def has_tag(cell: NotebookNode, tag: str) -> bool:
-    return tag in cell.metadata.get("tags", [])
 
 
 def shipped() -> list[Notebook]:

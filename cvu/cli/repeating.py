@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, cannot_repeat
 from cvu._io.progress import tell
 from cvu.cli.notebooks import Notebook, select
 from cvu.parameters import SHARED
-from cvu.results import provenance
-from cvu.results.journal import cannot_repeat
+from cvu.results import private, provenance
 from cvu.results.provenance import Entry, Scored
 
 _NO_PATHS = SHARED - {"backbones", "base", "study"}
@@ -52,8 +51,8 @@ class Task:
         """Its kernel has checked the backbones. What is `given` is meant to differ."""
         if not (before := self.before):
             return
-        then = before.inputs_by_name  # a hash begins with that of the columns which the earlier releases read
-        changed = [name for name, digest in now.inputs_by_name.items() if not digest.startswith(then.get(name, ""))]
+        named = {private.relative(value) for value in given.values() if isinstance(value, str)}
+        changed = _changed_inputs(before.inputs, now.inputs, named)
         if before.runs and now.runs:
             free = {"backbones", *given, *(["seed"] if "study" in given else [])}
             differing = min((before.runs[0].differs_from(run) - free for run in now.runs), key=len)
@@ -77,6 +76,18 @@ class Task:
             raise
 
 
+def _changed_inputs(then: dict[str, str], now: dict[str, str], named: set[str]) -> list[str]:
+    """By path. A new path that the user has not `named` is held to the namesakes that are gone, as after a move."""
+    changed = []
+    for path, digest in now.items():
+        earlier = [then[path]] if path in then else []
+        if not earlier and path not in named:
+            earlier = [then[old] for old in then.keys() - now.keys() if Path(old).name == Path(path).name]
+        if earlier and not digest.startswith(tuple(earlier)):  # it begins with the hash that earlier releases took
+            changed.append(path)
+    return changed
+
+
 def tasks(record: Path, wanted: Sequence[str]) -> list[Task]:
     """For the notebooks of a record, or the `wanted` ones. One that it lacks gets the settings of its first run."""
     entries = {name: _where_it_is_now(entry) for name, entry in provenance.read(record).items()}
@@ -94,6 +105,11 @@ def tasks(record: Path, wanted: Sequence[str]) -> list[Task]:
 def _notebook(name: str, entry: Entry) -> Notebook:
     if entry.code:
         return Notebook(Path(entry.folder, f"{name}.py"), entry.code)
+    if not entry.source:
+        raise InputError(
+            f"The code of {name} was typed by hand, which is not recorded, so it cannot be repeated. Save it as a "
+            "notebook, and give its path before --repeat."
+        )
     return select([str(entry.path) if entry.path.suffix else entry.source])[0]
 
 

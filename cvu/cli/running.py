@@ -36,12 +36,13 @@ def run(tasks: Sequence[Task], given: dict[str, Any], out: Path, n_jobs: int, fi
 
         notebook, parameters = task.notebook, task.parameters(given)
         output, brief = destination.work / str(position), destination.work / f"{position}.brief"
-        entry = notebook.entry(parameters, task.folder)
-        Brief(name=notebook.name, entry=entry, repeating=task.backbones(given)).save(brief)
+        entry, samples = notebook.entry(parameters, task.folder), task.before.samples if task.before else {}
+        Brief(name=notebook.name, entry=entry, repeating=task.backbones(given), samples=samples).save(brief)
         own = {OUTPUT_VARIABLE: str(output), BRIEF_VARIABLE: str(brief)}
         with task.advising():
             executed = kernel.execute(notebook, parameters, variables | own, task.folder, turn._replace(wait=begin))
         entry = Brief.model_validate_json(brief.read_bytes()).entry
+        entry.has_finished = True
         _refuse_ignored(notebook, given, entry)
         task.check(entry, given)
         for caution in _cautions(executed):
@@ -60,7 +61,8 @@ def _refuse_secrets(parameters: dict[str, Any]) -> None:
     if secrets := [name for name, value in parameters.items() if private.is_secret(name, value)]:
         raise InputError(
             f"{', '.join(secrets)}: a parameter is written into the notebook, the report and provenance.json, so it "
-            "cannot hold a key or a password. Have the notebook read that from the environment, with os.environ."
+            "cannot hold a key or a password. Have the notebook read that from the environment, with os.environ. "
+            "If it is no secret, give it another name."
         )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cvu._io.errors import InputError
-from cvu._io.files import sha256, write_atomically
+from cvu._io.files import sha256, user_path, write_atomically
 from cvu._io.progress import tell
 from cvu.results import folder, private, provenance
 from cvu.results.provenance import Entry
@@ -37,10 +37,11 @@ def add(
     to: folder.Destination, earlier: dict[str, Entry], executed: list[Executed], spared: Collection[str] = ()
 ) -> None:
     """Earlier notebooks stay, or give way to their reruns. Those with other settings, or `spared`, move aside."""
+    rerun = {each.name for each in executed}
+    earlier = {name: entry for name, entry in earlier.items() if entry.files or name not in rerun}  # or it only began
     outdated = {
         name: entry for name, entry in earlier.items() if name in spared or _is_outdated(name, earlier, executed)
     }
-    rerun = {each.name for each in executed}
     entries = {name: entry for name, entry in earlier.items() if name not in outdated and name not in rerun}
     hashes = {file: to.written.get(file) for entry in entries.values() for file in entry.files}
     kept = set(hashes)
@@ -65,21 +66,33 @@ def add(
 
 
 def add_so_far(path: Path, running: Executed) -> None:
-    """For a kernel, which cannot know that it will finish. So it deletes no result that it has not made again."""
+    """For a kernel, which may be stopped at any time. So it deletes no result that it has not made again."""
     with opened(path) as (to, earlier):
+        before = earlier.get(running.name)
+        if not running.files:  # earlier results stay until there are new ones, but the record says that it has begun
+            if not (before and before.files):
+                to.commit(provenance.to_record(earlier | {running.name: running.entry}, to.folder), kept=to.files)
+            return
         has = {*running.entry.inputs.values(), *map(sha256, running.files.values())}
         spared = []
         if not running.entry.source:  # after an edit it has another name, but its tables have theirs
             changed = {file for file in running.files if to.written.get(file) not in has}
             spared = [name for name, entry in earlier.items() if changed.intersection(entry.files)]
-        before = earlier.get(running.name)
-        if before and not _is_outdated(running.name, earlier, [running]):
+        if before and before.files and not _is_outdated(running.name, earlier, [running]):
             had = {*before.inputs.values(), *(to.written[file] for file in before.files if to.is_intact(file))}
-            if has < had and running.entry.sha256 == before.sha256:
-                return  # it is only catching up
+            if has <= had and _is_catching_up(running.entry, before, has_all=has == had):
+                return
             if not had <= has:
                 spared.append(running.name)
         add(to, earlier, [running], spared)
+
+
+def _is_catching_up(now: Entry, before: Entry, *, has_all: bool) -> bool:
+    """Of a rerun that has made nothing new: whether the record of the run before is still the better one."""
+    was_cut_short = before.has_failed or before.has_finished is False
+    if now.sha256 != before.sha256 or (now.has_finished and was_cut_short):
+        return False
+    return not has_all or (now.has_finished is False and before.has_finished is True)
 
 
 def _pages(files: Iterable[str]) -> list[str]:
@@ -93,7 +106,10 @@ def _is_outdated(name: str, earlier: dict[str, Entry], executed: list[Executed])
         return True
     if rerun := next((each.entry for each in executed if each.name == name), None):
         is_namesake = entry.sha256 != rerun.sha256 and entry.path.resolve().parent != rerun.path.resolve().parent
-        return is_namesake or _disagree(entry, rerun) or entry.own_parameters.keys() != rerun.own_parameters.keys()
+        then, now = set(entry.inputs.values()), set(rerun.inputs.values())
+        has_other_inputs = not (then <= now or now <= then)  # a kernel may not have read them all yet
+        has_other_parameters = entry.own_parameters.keys() != rerun.own_parameters.keys()
+        return is_namesake or has_other_inputs or has_other_parameters or _disagree(entry, rerun)
     new = [each for each in executed if each.name not in earlier or _is_outdated(each.name, earlier, executed)]
     return any(_disagree(entry, each.entry) for each in new)
 
@@ -110,7 +126,8 @@ def _particulars(entry: Entry) -> dict[str, str | None]:
     own = {name: private.short_paths(str(value), Path(entry.folder)) for name, value in entry.own_parameters.items()}
     return {
         **own,
-        **entry.inputs_by_name,
+        **{f"input {Path(entry.folder, user_path(path)).resolve()}": digest for path, digest in entry.inputs.items()},
+        **{f"sample {name} {key}": str(each) for name in entry.samples for key, each in entry.samples[name].items()},
         **{f"backbone {name}": each.identity for name, each in entry.backbones.items()},
     }
 

@@ -42,6 +42,11 @@ class Destination:
         earlier = folder / "earlier" if (folder / "earlier").is_dir() else _free(folder / "earlier")
         self.aside = next(f"{earlier.name}/{n}" for n in count(1) if not _is_there(earlier / str(n)))
 
+    @property
+    def files(self) -> set[str]:
+        """Those that were written before, without the record."""
+        return self.written.keys() - {self.record_name}
+
     def is_intact(self, name: str) -> bool:
         return _has(self.folder / name, self.written.get(name))
 
@@ -56,8 +61,9 @@ class Destination:
         new = {name: file_sha256(self.stage / name) for name in listing(self.stage) if not name.startswith(self.aside)}
         hashes = {name: self.written.get(name) for name in kept} | new
         write_atomically(self.stage / self.record_name, sealed(record, hashes))
-        blocked = {str(parent) for name in new for parent in Path(name).parents if not (self.folder / parent).is_dir()}
-        leaving = [self.record_name, *sorted({*new, *blocked, *self.written.keys() - {*kept, self.record_name}})]
+        parents = {parent.as_posix() for name in new for parent in Path(name).parents}
+        blocked = {parent for parent in parents if not (self.folder / parent).is_dir()}
+        leaving = [self.record_name, *sorted({*new, *blocked, *self.files - {*kept}})]
         leaving = [name for name in leaving if _is_there(self.folder / name)]
         if clash := {(self.folder / name).resolve() for name in leaving} & {path.resolve() for path in inputs}:
             raise InputError(
@@ -128,7 +134,8 @@ def _turn(folder: Path) -> Iterator[None]:
                 _finish(folder, work)
             yield
         finally:
-            Path(lock.lock_file).unlink(missing_ok=True)  # a waiting FileLock notices, and makes another
+            with suppress(OSError):  # Windows refuses while it is held, and there the release removes it
+                Path(lock.lock_file).unlink()  # a waiting FileLock notices, and makes another
             lock.release()
     except OSError as error:
         if error.errno not in WRITE_ERRORS:

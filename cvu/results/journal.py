@@ -12,12 +12,12 @@ from IPython import get_ipython
 from IPython.core.interactiveshell import ExecutionResult
 from pydantic import BaseModel
 
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, cannot_repeat
 from cvu._io.files import OUTPUT_VARIABLE, fingerprint, inner_name, user_path, write_atomically
 from cvu._io.progress import in_view, is_unattended
 from cvu.backbones import notes
 from cvu.backbones.opening import parse_all
-from cvu.backbones.scorer import Scorer
+from cvu.backbones.scorer import Samples, Scorer
 from cvu.parameters import Parameters
 from cvu.results import adding, private, provenance, session
 from cvu.results.provenance import Entry, Run, Scored
@@ -34,6 +34,7 @@ class Brief(BaseModel, ser_json_inf_nan="constants"):
     name: str
     entry: Entry
     repeating: dict[str, Scored] = {}  # the backbones of the run that is repeated
+    samples: dict[str, Samples] = {}  # and their scores then
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json().encode())
@@ -45,19 +46,30 @@ class Journal:
         brief = Brief.model_validate_json(brief_file.read_bytes()) if brief_file else None
         self.given = brief.entry.parameters if brief else session.injected()
         self.repeating = brief.repeating if brief else {}
+        self.recorded = brief.samples if brief else {}
+        self.samples: dict[str, Samples] = {}
         self.opening = (brief.name, brief.entry) if brief else None
         self.wanted = Parameters.among(self.given)
         # Read now: a pattern's matches and a study file may change, and the record is to outlive them.
         backbones = self.wanted.backbones if "backbones" in self.wanted.model_fields_set else ()
         self.given_backbones = [each.name for each in parse_all(backbones)]
         self.given_study = {"study": read_settings(self.wanted.study)} if isinstance(self.wanted.study, Path) else {}
-        self.has_failed = False
+        self.is_unattended = is_unattended()
+        is_watching = output and not brief and self.is_unattended  # `cvu run` sees for itself how a notebook ends
+        self.last_cell = session.last_cell() if is_watching else None
+        self.has_failed, self.has_finished = False, False if self.last_cell else None
         self._begin()
-        if output and not brief and is_unattended():
+        if is_watching:
             get_ipython().events.register("post_run_cell", self._note_outcome)
+            self._write()
 
     def _note_outcome(self, of_cell: ExecutionResult) -> None:
-        if self.has_failed == of_cell.success:
+        """Only its last cell tells that a run has finished. A kernel exits politely when its job is stopped, too."""
+        if self.has_finished:
+            return
+        if of_cell.success and self.last_cell and self.last_cell.is_this(of_cell.info.raw_cell):
+            self.has_finished = True
+        if self.has_finished or self.has_failed == of_cell.success:
             self.has_failed = not of_cell.success
             self._write()
 
@@ -72,6 +84,9 @@ class Journal:
     @in_view()
     def check(self, scorers: Sequence[Scorer]) -> None:
         """Refuse a backbone that is not what it was in the run that is repeated, or earlier in this command."""
+        for scorer in scorers:
+            name = scorer.backbone.name
+            scorer.keep_samples(self.samples.setdefault(name, {}), self.recorded.get(name, {}))
         if not self.brief_file:
             return
         for scorer in scorers:
@@ -89,7 +104,7 @@ class Journal:
             return
         self.check(scorers)
         cells = session.cells()
-        if not is_unattended() and cells != self.first_start and cells[-1:] == self.first_start[-1:]:
+        if not self.is_unattended and cells != self.first_start and cells[-1:] == self.first_start[-1:]:
             self._begin()  # someone is running the notebook again
         self.first_start = self.first_start or cells
         self.started_with.append(parameters)
@@ -115,8 +130,7 @@ class Journal:
         if self.output and self.brief_file:  # a folder of this notebook's own, which the command adds to the results
             for file, content in files.items():
                 write_atomically(self.output / file, content)
-        else:
-            self._write()
+        self._write()
 
     def _unused(self) -> list[str]:
         """The shared parameters that were given, and reached no run. Backbones may be loaded one at a time."""
@@ -129,16 +143,17 @@ class Journal:
     def _write(self) -> None:
         if self.brief_file and session.is_kernel():
             name, entry = self._entry()
-            Brief(name=name, entry=entry, repeating=self.repeating).save(self.brief_file)
-        elif self.output and self.files and not self.brief_file:  # earlier results stay until there are new ones
+            Brief(name=name, entry=entry, repeating=self.repeating, samples=self.recorded).save(self.brief_file)
+        elif self.output and (self.files or self.last_cell) and not self.brief_file:
             adding.add_so_far(self.output, adding.Executed(*self._entry(), self.files))
 
     def _entry(self) -> tuple[str, Entry]:
-        self.opening = name, entry = self.opening or session.notebook()
+        self.opening = name, entry = self.opening or session.notebook(self.is_unattended, list(self.files))
         entry = entry.model_copy(update={"runs": self.runs, "inputs": self.inputs, "folder": str(self.folder)})
         entry.reads = sorted({*entry.reads, *(private.relative(path, self.folder) for path in self.reads)})
-        entry.unused, entry.has_failed = self._unused(), self.has_failed
-        if not (entry.source or entry.code):
+        entry.unused, entry.has_failed, entry.has_finished = self._unused(), self.has_failed, self.has_finished
+        entry.samples = {name: samples for name, samples in self.samples.items() if samples}
+        if self.is_unattended and not (entry.source or entry.code):  # what a person types is private
             entry.code = session.code()
         entry.parameters = private.without_secret_values(self.given) | self.given_study
         if self.given_backbones and set(self.given_backbones) <= entry.backbones.keys():
@@ -168,10 +183,4 @@ def describe(parameters: Parameters, stimuli: Stimuli, scorers: Sequence[Scorer]
         pictures=fingerprint(stimuli.design_keys, stimuli.made_from.tolist()),
         backbones=[Scored(**scorer.record()) for scorer in scorers],
         versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
-    )
-
-
-def cannot_repeat(changed: list[str]) -> InputError:
-    return InputError(
-        f"Cannot repeat that run: {', '.join(changed)} changed since. Leave out --repeat to use what is there."
     )

@@ -5,30 +5,38 @@ import re
 from pathlib import Path
 from typing import Any
 
+from cvu._io.files import user_path
+from cvu.parameters import SHARED
+
 WITHHELD = "(withheld)"
-_SECRET_NAME = re.compile(
-    r"secret|passw|pwd|credential|authoriz|(access|auth|api|hf|bearer).?(token|key)", re.IGNORECASE
+# Whole words of a name. Some tell only as its last word, and of a text: db_pass is a secret, and pass_rate is not.
+_SECRET_WORDS = (
+    "password|passwd|passphrase|pwd|secret|credentials?|authorization|(api|access|private|openai|wandb) ?key"
 )
-_MAYBE_SECRET_NAME = re.compile(r"(^|_)(key|token|auth)$", re.IGNORECASE)  # or a column to sort by, or a word
-_OPAQUE = re.compile(r"(?=\S*\d)\S{12,}")
-_SECRET_TEXT = re.compile(
-    r"://[^/\s]+@|[?&]\w*(key|token)=|\bBearer \S|^(sk-[\w-]{20,}|hf_[a-z\d]{30,})$", re.IGNORECASE
-)
+_LAST_WORDS = "pass|token|auth"
+_SECRET_TEXT = re.compile(r"://[^/\s]+@|://\S+[?&]\w*(key|token)=|Bearer \S+$|^(sk-[\w-]{20,}|hf_[a-zA-Z\d]{30,})$")
 
 
 def is_secret(name: str, value: Any) -> bool:
-    """
-    >>> is_secret("api_key", "abc"), is_secret("server", "https://me:abc@example.org"), is_secret("sort_key", "gamma")
+    """Whether one of a notebook's own parameters is named as a secret, or has the standard form of one.
+
+    >>> is_secret("dbPass", "abc"), is_secret("server", "https://me:abc@example.org"), is_secret("sort_key", "gamma")
     (True, True, False)
     """
-    if isinstance(value, dict) and name != "study":  # whose keys are any words
-        return any(is_secret(str(key), each) for key, each in value.items())
+    return name not in SHARED and _holds_secret(name, value)
+
+
+def _holds_secret(name: str, value: Any) -> bool:
+    if isinstance(value, dict):  # a number in it is a cost or the like, whatever its key
+        return any(_holds_secret(str(key), each) for key, each in value.items() if not isinstance(each, int | float))
     if isinstance(value, list):
-        return any(is_secret(name, each) for each in value)
+        return any(_holds_secret(name, each) for each in value)
     if not value or isinstance(value, bool):
         return False
-    looks_like_one = _MAYBE_SECRET_NAME.search(name) and _OPAQUE.fullmatch(str(value))
-    return value == WITHHELD or bool(looks_like_one or _SECRET_NAME.search(name) or _SECRET_TEXT.search(str(value)))
+    words = " ".join(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    if re.search(rf"\b({_SECRET_WORDS})\b", words) or value == WITHHELD:
+        return True
+    return isinstance(value, str) and bool(re.search(rf"\b({_LAST_WORDS})$", words) or _SECRET_TEXT.search(value))
 
 
 def without_secret_values(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +54,7 @@ def short_paths(text: str, current: Path | None = None) -> str:
 
 def relative(path: str | Path, start: Path = Path()) -> str:
     """The way from `start` to `path`, which stays the same when both move. It leads into the home folder by `~`."""
-    path, start, home = Path(path).expanduser().resolve(), start.resolve(), Path.home().resolve()
+    path, start, home = user_path(path).resolve(), start.resolve(), Path.home().resolve()
     if path.is_relative_to(home) and not start.is_relative_to(home):
         return str("~" / path.relative_to(home))
-    return os.path.relpath(path, start)
+    return os.path.relpath(path, start) if path.drive == start.drive else str(path)  # no way leads between drives

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from cvu._io.errors import InputError, explain
 from cvu._io.files import read_text, user_path
+from cvu.backbones.scorer import Samples
 from cvu.parameters import SHARED
 from cvu.results import folder, private
 from cvu.study import paper_study
@@ -61,12 +62,14 @@ class Entry(BaseModel, ser_json_inf_nan="constants"):
     sha256: str | None  # of its cells. The first release recorded none.
     is_upgraded: bool = False  # from format 1, which hashed the whole file, and kept parameters as text
     has_failed: bool = False  # and so may lack some of its files
-    code: str | None = None  # what ran, where the kernel could not tell its source
+    has_finished: bool | None = None  # None where its end cannot be known
+    code: str | None = None  # what ran, where the kernel could not tell its source and nobody typed into it
     folder: str = "."
     parameters: dict[str, Any]  # those that it was given
     unused: list[str] = []  # of those, the shared ones that it did not pass to `start`
     runs: list[Run] = []
     inputs: dict[str, str] = {}  # hashes of the utilities or photographs that it read
+    samples: dict[str, Samples] = {}  # by backbone, of those whose identity can miss a change
     reads: list[str] = []  # the user's files, of any kind
     files: list[str] = []
 
@@ -75,11 +78,6 @@ class Entry(BaseModel, ser_json_inf_nan="constants"):
         """What it was given, and no run of it shows. A notebook may have a use of its own for a seed."""
         shown = SHARED - {"seed"}.intersection(self.unused) if self.runs else CHANGE_NO_NUMBER
         return {name: value for name, value in self.parameters.items() if name not in shown}
-
-    @property
-    def inputs_by_name(self) -> dict[str, str]:
-        """Without their folders, which may have moved."""
-        return {Path(path).name: digest for path, digest in self.inputs.items()}
 
     @property
     def path(self) -> Path:

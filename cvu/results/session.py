@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 from IPython import get_ipython
@@ -19,6 +19,8 @@ from cvu.results import private
 from cvu.results.provenance import Entry
 
 _INJECTED = "# Parameters\n"  # how papermill begins its cell
+_ADDED = ("injected-parameters", "papermill-error-cell-tag")  # the tags of papermill's cells
+_PATHS = ("PAPERMILL_INPUT_PATH", "PAPERMILL_OUTPUT_PATH")  # what --inject-paths adds
 
 
 def is_kernel() -> bool:
@@ -40,25 +42,50 @@ def injected() -> dict[str, Any]:
     source = _source()
     place, given = _find_injected(run, source)
     defaults = {name: value for cell in run[:place] for name, value in _assigned(cell).items()}
-    # Without the source, a cell that only looks like papermill's may be the notebook's own.
-    if (source or defaults.keys() & SHARED) and (strangers := sorted(given.keys() - defaults.keys())):
+    given = {name: value for name, value in given.items() if name in defaults or name not in _PATHS}
+    # papermill's cell follows the one that declares the parameters. Any other may be the notebook's own.
+    follows_declarations = place > 0 and bool(_assigned(run[place - 1]))
+    if (source or follows_declarations) and (strangers := sorted(given.keys() - defaults.keys())):
         if strangers[0] in SHARED:
-            raise InputError(f"The notebook would ignore {strangers[0]}. Add it to the first cell tagged `parameters`.")
-        raise unknown("parameter", strangers[0], sorted(defaults))
+            error = f"The notebook would ignore {strangers[0]}. Add it to the first cell tagged `parameters`."
+        else:
+            error = str(unknown("parameter", strangers[0], sorted(defaults)))
+        if not source:
+            error += f" If it is set by a cell of the notebook's own, change that cell's line `{_INJECTED.strip()}`."
+        raise InputError(error)
     for name, value in given.items():
         if isinstance(defaults.get(name), bool) and isinstance(value, str) and value.lower() in ("false", "no", "off"):
             raise InputError(f"{name}: papermill passes {value} as text, which counts as true. Write False.")
     return given
 
 
-def notebook() -> tuple[str, Entry]:
-    """Its name, and its entry before anything is loaded. Without a source, the code that ran stands in for it."""
+def notebook(is_unattended: bool, saved: list[str]) -> tuple[str, Entry]:
+    """Its name, and its entry before anything is loaded.
+
+    Without a source it is known by its code or, if a person types that, by the first thing that it has `saved`.
+    """
     given, source = injected(), _source()
     if source:
         path = private.relative(source)
         return source.stem, Entry(source=path, sha256=fingerprint(_own_cells(source)), parameters=given, reads=[path])
-    digest = fingerprint([cell for cell in cells() if not cell.startswith(_INJECTED)])
+    digest = fingerprint([cell for cell in cells() if not cell.startswith(_INJECTED)] if is_unattended else saved[:1])
     return f"notebook-{digest[:8]}", Entry(source="", sha256=digest, parameters=given)
+
+
+class LastCell(NamedTuple):
+    code: str
+    n_copies: int  # earlier cells may have the same code
+
+    def is_this(self, running: str) -> bool:
+        return running.strip() == self.code and cells().count(self.code) >= self.n_copies
+
+
+def last_cell() -> LastCell | None:
+    """Of those that have to succeed. It is None if the source is not known."""
+    source = _source()
+    own = [cell for cell in _cells_of(source) if cell.cell_type == "code" and cell.source.strip()] if source else []
+    needed = [cell.source.strip() for cell in own if not has_tag(cell, "skip-execution", "raises-exception")]
+    return LastCell(needed[-1], needed.count(needed[-1])) if needed else None
 
 
 def code() -> str:
@@ -86,18 +113,25 @@ def _source() -> Path | None:
     return next((Path(path) for path in found if Path(path).is_file()), None)
 
 
-def _own_cells(path: Path) -> list[str]:
+def _cells_of(path: Path) -> list[Any]:
     import jupytext  # it takes a moment, and only a kernel without a brief needs it
 
     with suppress(OSError, ValueError):
-        return own_cells(jupytext.read(path))
+        return [cell for cell in jupytext.read(path).cells if not has_tag(cell, *_ADDED)]
     return []
+
+
+def _own_cells(path: Path) -> list[str]:
+    return [cell.source.strip() for cell in _cells_of(path)]
 
 
 def own_cells(notebook: Any) -> list[str]:
     """What its author wrote, whether or not it has been executed."""
-    added = {"injected-parameters", "papermill-error-cell-tag"}
-    return [cell.source.strip() for cell in notebook.cells if not added.intersection(cell.metadata.get("tags", ()))]
+    return [cell.source.strip() for cell in notebook.cells if not has_tag(cell, *_ADDED)]
+
+
+def has_tag(cell: Any, *tags: str) -> bool:
+    return any(tag in tags for tag in cell.metadata.get("tags", ()))
 
 
 def _find_injected(run: list[str], source: Path | None) -> tuple[int, dict[str, Any]]:

@@ -371,3 +371,19 @@ def test_no_code_in_a_pickle_runs(tiny_open_clip, logits):
     with pytest.raises(InputError, match="would run code"):
         logits("open_clip:./model/epoch_1.pt")
     assert not Path("ran").exists()
+
+
+def test_an_old_store_that_may_be_wrong_needs_its_model_or_the_users_word(tiny_clip, tiny_vlm, small, monkeypatch):
+    def load(backbone):
+        return Experiment.load(Parameters.of(backbones=f"m={backbone}", study=small)).scores["m"].logit
+
+    plain, generative = f"hf:{tiny_clip}", f"probes:vlm:{tiny_vlm('windowed')}@scale=1"
+    expected = {backbone: load(backbone) for backbone in (plain, generative)}
+    monkeypatch.setattr("cvu.backbones.checkpoints.checkpoint.find_spec", lambda name: None)
+    np.testing.assert_array_equal(load(generative), expected[generative])
+    shutil.rmtree("store/notes")  # as an earlier release leaves it
+    np.testing.assert_array_equal(load(plain), expected[plain])
+    with pytest.raises(InputError, match=r"torch is missing.*CVU_UNCHECKED=1"):
+        load(generative)
+    monkeypatch.setenv("CVU_UNCHECKED", "1")
+    np.testing.assert_array_equal(load(generative), expected[generative])

@@ -1,17 +1,18 @@
 """A folder holds one run with a true record, and no command destroys a file of the user's."""
 
+import errno
 import json
 import shutil
 import signal
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import jupytext
 import pandas as pd
 import pytest
 from small_notebooks import IMPORTS, SETTINGS, START, contents, notebook, record, table, value, wait_for
 
-from cvu._io.files import write_atomically
+from cvu._io.files import inner_name, write_atomically
 from cvu.results.folder import settle, writing
 
 FORMAT1 = Path(__file__).parents[1] / "fixtures" / "format1"
@@ -326,3 +327,31 @@ def test_a_terminated_run_leaves_nothing_and_a_killed_one_is_cleared_by_the_next
     assert Path("results").exists() == (stop == signal.SIGKILL)
     assert cvu("run", notebook("b.py", ""))[0] == 0
     assert list(Path("results").glob(".*")) == []
+
+
+def test_a_table_in_a_subfolder_is_collected(cvu, no_kernel):
+    assert cvu("run", notebook("a.py", table(3, "'ablation/third'")))[0] == cvu("collect", "all", "results")[0] == 0
+    assert value("all/tables/ablation/third.csv") == 3
+
+
+def test_a_folder_is_written_where_a_held_lock_cannot_be_deleted(monkeypatch):
+    """As on Windows."""
+
+    def unlink_unless_lock(path, **options):
+        if path.suffix == ".lock":
+            raise PermissionError(errno.EACCES, "It is being used by another process")
+        unlink(path, **options)
+
+    unlink = Path.unlink
+    monkeypatch.setattr(Path, "unlink", unlink_unless_lock)
+    for content in (b"first", b"second"):
+        with writing(Path("out"), "record.json") as destination:
+            write_atomically(destination.stage / "file", content)
+            destination.commit({})
+    assert Path("out/file").read_bytes() == b"second"
+
+
+@pytest.mark.parametrize("name", [r"..\..\mine", "C:/mine", "C:mine"])
+def test_a_tables_name_cannot_leave_the_folder_on_windows(monkeypatch, name):
+    monkeypatch.setattr("cvu._io.files.PurePath", PureWindowsPath)
+    assert (inner_name(name).endswith("mine"), set(inner_name(name)) & set(":/\\")) == (True, set())

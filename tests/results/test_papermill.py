@@ -1,5 +1,6 @@
 """With CVU_OUTPUT, a run under plain papermill, in JupyterLab or from a script is as good as one of `cvu run`."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 import jupytext
 import pandas as pd
 import papermill as library
+import psutil
 import pytest
 from jupyter_client.manager import run_kernel
-from small_notebooks import IMPORTS, SETTINGS, START, contents, notebook, record, table, value
+from small_notebooks import IMPORTS, SETTINGS, START, contents, notebook, record, table, value, wait_for
 
 from cvu._io.files import NOTEBOOKS
 
@@ -163,3 +165,19 @@ def test_running_a_notebook_again_by_hand_is_a_new_run(monkeypatch):
                 assert client.execute(cell, allow_stdin=True, reply=True)["content"]["status"] == "ok"
     assert [value(f"saved/{folder}tables/t.csv") for folder in ("", "earlier/1/")] == [0.2, 0.1]
     assert (list(record("saved")["executed"]), record("saved")["parameters"]["epsilon"]) == (["a"], 0.2)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_job_that_is_stopped_is_not_collected_until_it_has_run_to_its_end(cvu, stop):
+    waits = "# %%\nimport os, time\nopen('waiting', 'w')\nwhile not os.path.exists('go'): time.sleep(0.1)\n# %%\n"
+    command = [sys.executable, "-m", "papermill", ipynb("a", table(1) + waits + table(2, "'u'")), "out.ipynb"]
+    job = subprocess.Popen([*command, "--inject-paths"], stderr=subprocess.DEVNULL)
+    wait_for("waiting")
+    processes = [*psutil.Process(job.pid).children(recursive=True), psutil.Process(job.pid)]
+    for process in processes if stop == signal.SIGKILL else processes[-1:]:  # after SIGTERM, papermill ends its kernel
+        process.send_signal(stop)
+    job.wait()
+    status, printed = cvu("collect", "all", "saved")
+    assert (status, "In saved, a " in printed, value("saved/tables/t.csv")) == (2, True, 1)
+    Path("go").touch()
+    assert (papermill("a.ipynb")[0], cvu("collect", "all", "saved")[0], Path("saved/earlier").exists()) == (0, 0, False)

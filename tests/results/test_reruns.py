@@ -186,7 +186,7 @@ def test_the_home_folder_is_in_no_result(cvu, project, out):
         assert [name for name, content in contents(folder).items() if b"zofi" in content] == []
 
 
-@pytest.mark.parametrize(("name", "secret"), [("api_key", "MADEUP"), ("server", "https://me:MADEUP@example.invalid")])
+@pytest.mark.parametrize(("name", "secret"), [("db_pass", "MADEUP"), ("server", "https://me:MADEUP@example.invalid")])
 def test_a_secret_parameter_is_refused_first_and_not_echoed(cvu, name, secret):
     status, printed = cvu("run", notebook("a.py", table(1), f"{name} = ''"), "-p", name, secret)
     assert (status, "from the environment" in printed, "MADEUP" in printed) == (2, True, False)
@@ -202,7 +202,15 @@ def test_a_secret_parameter_is_refused_first_and_not_echoed(cvu, name, secret):
         ("PASSWORD", 1234, True),
         ("headers", {"Authorization": "Basic MADEUP"}, True),
         ("photos", "hf_oxford_pets", False),
-        ("token", "yes", False),
+        ("db_pass", "MADEUP", True),
+        ("githubToken", "MADEUP", True),
+        ("AWS_SECRET_ACCESS_KEY", "MADEUP", True),
+        ("pass_rate", "high", False),
+        ("n_pass", 3, False),
+        ("hf_tokenizer", "bert-base-uncased", False),
+        ("max_api_tokens", 100, False),
+        ("sort_key", "table1_gamma_low", False),
+        ("costs", {"insulin_secretion": 0.1, "secret": 0.2}, False),
         ("max_tokens", 1000, False),
         ("api_key", "", False),
         ("costs", "key=0.2,monkey=1", False),
@@ -316,3 +324,36 @@ def test_a_notebook_replaces_its_own_results_but_not_those_of_a_namesake(cvu, no
     for source, number in [("a/m.py", 1), ("a/m.py", 2), ("b/m.py", 3)]:
         assert cvu("run", notebook(source, table(number)))[0] == 0
     assert sorted(map(value, Path("results").rglob("t.csv"))) == [2, 3]
+
+
+def write_utilities(path, factor):
+    Path(path).parent.mkdir(exist_ok=True)
+    long_table({"a": factor * additive(12, 3)}).to_csv(path)
+
+
+def reading(*paths):
+    return notebook("a.py", table(f"sum(read_utilities(path).U['a'].max() for path in {paths})"))
+
+
+@pytest.mark.parametrize("changed", ["a/u.csv", "b/u.csv"])
+def test_inputs_of_one_name_are_told_apart(cvu, no_kernel, changed):
+    write_utilities("a/u.csv", 1), write_utilities("b/u.csv", 2)
+    assert (cvu("run", reading("a/u.csv", "b/u.csv"))[0], cvu(*REPEAT)[0]) == (0, 0)
+    before = value("results/tables/t.csv")
+    write_utilities(changed, 3)
+    assert f"{changed} changed since" in cvu(*REPEAT)[1]
+    assert (cvu("run", "a.py")[0], value("results/earlier/1/tables/t.csv")) == (0, before)
+
+
+def test_a_notebook_that_is_edited_to_read_another_file_moves_its_results_aside(cvu, no_kernel):
+    write_utilities("a/u.csv", 1), write_utilities("b/v.csv", 2)
+    assert [cvu("run", reading(path))[0] for path in ("a/u.csv", "b/v.csv")] == [0, 0]
+    assert value("results/tables/t.csv") == 2 * value("results/earlier/1/tables/t.csv")
+
+
+def test_a_repeat_may_be_given_a_namesake_but_does_not_come_upon_one(cvu, no_kernel):
+    write_utilities("a/u.csv", 1), write_utilities("b/u.csv", 2)
+    assert cvu("run", notebook("a.py", table("len(read_utilities(file).U)"), "file = 'a/u.csv'"))[0] == 0
+    assert cvu(*REPEAT, "-p", "file", "b/u.csv")[0] == 0
+    Path("a.py").write_text(Path("a.py").read_text().replace("a/u.csv", "b/u.csv"))
+    assert "b/u.csv changed since" in cvu(*REPEAT)[1]

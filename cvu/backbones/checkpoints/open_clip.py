@@ -179,6 +179,12 @@ def settings_and_tokenizer(checkpoint: Checkpoint) -> tuple[Settings, dict[str, 
     return settings, tokenizer | {path.name: path for path in folders.files_in(folder) if path.name in named}
 
 
+def has_own_text_tower(backbone: Backbone) -> bool:
+    """Whether a folder's config says so. Any other model would need open_clip or the hub to tell."""
+    text = _text(folders.read_settings(backbone.folder / CONFIG)) if backbone.folder else {}
+    return bool(text) and not text.get("hf_model_name")
+
+
 def text_tower_config(backbone: Backbone, settings: Settings) -> dict[str, Path]:
     """A text tower from transformers is built from the config of another repository. Point the settings at our copy."""
     if not (name := _text(settings).get("hf_model_name")):

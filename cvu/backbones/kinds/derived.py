@@ -8,7 +8,7 @@ import numpy as np
 from cvu._io.errors import InputError
 from cvu.backbones import observers
 from cvu.backbones.names import Backbone
-from cvu.backbones.scorer import Scorer, Wordings
+from cvu.backbones.scorer import Samples, Scorer, Wordings
 from cvu.scores import Scores
 from cvu.study.stimuli import EVERY_PROBE, PROBE, Stimuli
 
@@ -29,6 +29,9 @@ class Wrapper(Scorer):
     def __init__(self, backbone: Backbone, inner: Scorer) -> None:
         super().__init__(backbone, inner.parameters)
         self.inner, self.files, self.is_slow = inner, inner.files, inner.is_slow
+
+    def keep_samples(self, samples: Samples, recorded: Samples) -> None:
+        self.inner.keep_samples(samples, recorded)
 
     def close(self) -> None:
         self.inner.close()

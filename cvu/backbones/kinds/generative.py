@@ -9,7 +9,7 @@ from cvu._io.errors import InputError
 from cvu._io.files import fingerprint
 from cvu.backbones.checkpoints import resolving
 from cvu.backbones.kinds.model import StoredModel
-from cvu.backbones.kinds.pairwise import Block, Pairwise, few_stored
+from cvu.backbones.kinds.pairwise import Block, Pairwise, few_pairs
 from cvu.backbones.kinds.scales import AS_THEY_ARE
 from cvu.backbones.names import Backbone
 from cvu.backbones.store import PairStore
@@ -64,9 +64,10 @@ class Generative(Pairwise, StoredModel):
         self._refuse_evasions(self._stored(stimuli))
 
     def _differs(self, stimuli: Stimuli, values: np.ndarray) -> bool:
-        block, texts = few_stored(values), stimuli.queries["query"][np.isfinite(values).any((0, 2))]
+        is_stored = np.isfinite(values[..., 0])
+        block, texts = few_pairs(is_stored), stimuli.queries["query"][is_stored.any(0)]
         self._prepare(stimuli, block.crops[0], list(texts))
-        gaps = self._call(stimuli, block)[0] - values[block.crops][:, block.queries]
+        gaps = self._call(stimuli, block)[0] - values[block.pairs]
         return not self.answerer.could_have_given(gaps, self._store_for(stimuli.study).about["scored_with"])
 
     def _refuse_evasions(self, values: np.ndarray) -> None:

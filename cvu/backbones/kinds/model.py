@@ -15,7 +15,7 @@ from cvu._io.errors import InputError, first_few
 from cvu._io.files import UNCHECKED_VARIABLE, fingerprint, sha256
 from cvu._io.progress import tell
 from cvu.backbones import notes
-from cvu.backbones.checkpoints import resolving
+from cvu.backbones.checkpoints import open_clip, resolving
 from cvu.backbones.checkpoints.checkpoint import Weights, require_models_extra
 from cvu.backbones.names import Backbone
 from cvu.backbones.scorer import Scorer, Wordings, spaced
@@ -84,8 +84,14 @@ class StoredModel(Scorer):
             try:
                 require_models_extra(self.backbone)
                 self.checkpoint.folder  # noqa: B018 (downloads it)
-            except InputError:  # a store has to open without its model
-                return
+            except InputError as error:
+                if not self._may_have_been_misread:
+                    return  # a store has to open without its model
+                raise InputError(
+                    f"An earlier cvu stored the scores of {self.backbone.name}, and misread some models of its kind, "
+                    f"as CHANGELOG.md explains. The model cannot be loaded to check them. {error} To use them "
+                    f"unchecked, put {UNCHECKED_VARIABLE}=1 before the command."
+                ) from None
             tell(f"{self.backbone.name}: checking its stored scores against the model, once.")
             if not differs():
                 return self._note_vetted(store, stimuli)
@@ -95,6 +101,14 @@ class StoredModel(Scorer):
             f"the old ones are in {store.set_aside()}."
         )
         self._open_stores()
+
+    @property
+    def _may_have_been_misread(self) -> bool:
+        """The faults of earlier releases were in generative models, in adapters, and in text towers from the hub."""
+        backbone, traits = self.backbone, self.checkpoint.traits
+        if backbone.kind == "open_clip":
+            return not open_clip.has_own_text_tower(backbone)
+        return backbone.kind == "vlm" or bool(traits and traits.settings.get("adapter applied"))
 
     def _note_vetted(self, store: Shards, stimuli: Stimuli) -> None:
         """Before anything is added, so that a store which starts now never needs vetting."""

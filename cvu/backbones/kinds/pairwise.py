@@ -32,6 +32,11 @@ class Block(NamedTuple):
     crops: list[int]
     queries: np.ndarray
 
+    @property
+    def pairs(self) -> tuple[np.ndarray, ...]:
+        """An index into `[crop, query]`."""
+        return np.ix_(np.array(self.crops), self.queries)
+
 
 class Pairwise(Scorer):
     is_slow = True
@@ -155,11 +160,10 @@ class Pairwise(Scorer):
         return super().record() | {"wordings": list(self.wordings_used)}
 
 
-def few_stored(values: np.ndarray) -> Block:
-    """Up to three pictures and four queries, from all over `values[crop, query, value]`, that have been scored."""
-    is_stored = np.isfinite(values[..., 0])
-    crops = spaced(np.flatnonzero(is_stored.any(1)).tolist(), 3)
-    counts = is_stored[crops].sum(0)
+def few_pairs(among: np.ndarray) -> Block:
+    """Up to three pictures and four queries, from all over the pairs that are true in `among[crop, query]`."""
+    crops = spaced(np.flatnonzero(among.any(1)).tolist(), 3)
+    counts = among[crops].sum(0)
     shared = np.flatnonzero(counts == counts.max()).tolist()
     return Block(crops, np.array(spaced(shared, np.clip(len(shared) - 1, 1, 4))))  # not all, so they have new company
 

@@ -2,35 +2,37 @@
 
 import gc
 import inspect
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cvu._io.errors import InputError, without_secrets
+from cvu._io.errors import InputError, cannot_repeat, without_secrets
 from cvu._io.files import UNCHECKED_VARIABLE, fingerprint
 from cvu._io.progress import tell
 from cvu.backbones import notes
 from cvu.backbones.kinds import scales
 from cvu.backbones.kinds.function import checked_logits
-from cvu.backbones.kinds.pairwise import Block, Pairwise, few_stored
+from cvu.backbones.kinds.pairwise import Block, Pairwise, few_pairs
+from cvu.backbones.kinds.spot_check import SpotCheck
 from cvu.backbones.kinds.user_code import UserModule
 from cvu.backbones.names import Backbone
+from cvu.backbones.scorer import Samples, Wordings
 from cvu.backbones.store import PairStore
 from cvu.parameters import Parameters
 from cvu.scores import Scores
 from cvu.study.settings import Study
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import EVERY_PROBE, Stimuli
 
 _FORM = re.compile(r"(.+?):([\w.]+)(?:@(.+))?")
 _NAMED_STORE = re.compile(r"store=([0-9a-f]{32})")  # a version that keeps the scores of earlier code
-NOISE = 0.1  # how far an answer may move when it is asked for again, as a share of the scores' SD
 
 
 class Script(Pairwise):
@@ -46,6 +48,7 @@ class Script(Pairwise):
         self.store = PairStore(self._store_name())
         self._last_store = fingerprint("last store", str(self.code.file), self.attribute, backbone.option)
         self._folder, self._imports = Path.cwd(), ExitStack()
+        self.keep_samples({}, {})
 
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
@@ -91,6 +94,35 @@ class Script(Pairwise):
         self._imports.close()
         gc.collect()  # a module and its functions refer to each other, and so keep its model alive
 
+    def keep_samples(self, samples: Samples, recorded: Samples) -> None:
+        self._samples, self._recorded = samples, recorded
+
+    def score(self, stimuli: Stimuli, wordings: Wordings = None, known: Scores | None = None) -> Scores:
+        """Its code does not say which weights it reads. In a record, a few scores of each design stand for those."""
+        among = stimuli.needed_by([EVERY_PROBE if wordings and EVERY_PROBE in wordings else self.primary(stimuli)])
+        few = few_pairs(among)
+        if self._recorded and (recorded := self._recorded.get(self._sample_name(stimuli, few))):
+            earlier = np.full(among.shape, np.nan)
+            earlier[few.pairs] = recorded
+            if self._drift_since_record(stimuli, earlier, among):
+                raise cannot_repeat([f"the scores of {self.backbone.description}"])
+        scores = super().score(stimuli, wordings, known)
+        if np.isfinite(sample := self._stored(stimuli)[..., 0][few.pairs]).all():
+            self._samples[self._sample_name(stimuli, few)] = sample.tolist()
+        return scores
+
+    def _sample_name(self, stimuli: Stimuli, block: Block) -> str:
+        pictures = [stimuli.pixel_hashes[crop] for crop in block.crops]
+        return fingerprint(self.identity, pictures, list(stimuli.queries["query"].iloc[block.queries]))[:16]
+
+    def _drift_since_record(self, stimuli: Stimuli, earlier: np.ndarray, among: np.ndarray) -> float:
+        check, stored, is_recorded = self._spot_check(stimuli), self._stored(stimuli)[..., 0], np.isfinite(earlier)
+        # Where the store has those very scores, its own check holds the function to them.
+        if os.environ.get(UNCHECKED_VARIABLE) or np.array_equal(stored[is_recorded], earlier[is_recorded]):
+            return check.gap(stored, earlier)
+        name = fingerprint("repeated", self.store.folder.name, earlier[is_recorded].tolist())
+        return notes.once_a_command(name, lambda: check.drift(earlier, among))
+
     def _store_for(self, study: Study) -> PairStore:
         return self.store
 
@@ -112,47 +144,36 @@ class Script(Pairwise):
         return checked_logits(result, stimuli, np.array(block.crops), block.queries)[..., None], {}
 
     def _vet(self, stimuli: Stimuli, values: np.ndarray) -> None:
-        name = fingerprint("spot check", self.store.folder.name, stimuli.pixel_hashes)
-        notes.once_a_command(name, lambda: self._spot_check(stimuli, values))
+        name = fingerprint("spot check", self.store.folder.name, self.backbone.suffix, stimuli.pixel_hashes)
+        notes.once_a_command(name, lambda: self._refuse_drift(stimuli, values[..., 0]))
         notes.remember(self._last_store, self.store.folder.name)
         stores, own = notes.recall(self._places) or {}, self.store.folder.name
         elsewhere = {place: name for place, name in stores.items() if name != own}
         notes.remember(self._places, elsewhere | {str(self.code.file): own})
 
-    def _spot_check(self, stimuli: Stimuli, values: np.ndarray) -> None:
-        """No hash sees a server, a weights file or the environment, so a few pairs are asked for again."""
-        block = few_stored(values)
-        # Small probabilities differ only on a logarithmic scale.
-        scale = np.ma.log if self.backbone.suffix in ("log", "logit") else np.ma.masked_invalid
-        allowed = max(NOISE * float(np.ma.filled(scale(values).std(), 0)), 1e-3)
-
-        def gap(a: np.ndarray, b: np.ndarray) -> float:
-            return float(np.ma.filled(np.square(scale(a) - scale(b)).mean(), 0) ** 0.5)
-
-        again = self._ask_again(stimuli, block)
-        if (moved := gap(again, values[block.crops][:, block.queries])) <= allowed:
-            return
-        found = f"{self.backbone.name} was asked again for {again.size} pairs, and their scores moved by {moved:.2g}"
-        alone = np.concatenate([self._ask_again(stimuli, Block([crop], block.queries[:1])) for crop in block.crops])
-        if gap(alone, again[:, :1]) > allowed:
+    def _refuse_drift(self, stimuli: Stimuli, stored: np.ndarray) -> None:
+        check = self._spot_check(stimuli)
+        if moved := check.drift(stored, np.isfinite(stored), check.most_noise(stored)):
+            number = int(self.backbone.option[1:]) if re.fullmatch(r"v[0-9]+", self.backbone.option) else 1
             raise InputError(
-                f"{found}, where noise may be {allowed:.2g}. A score has to depend on its own picture and text alone: "
-                "do not normalise over a call, as a softmax does, and switch off sampling and dropout."
+                f"{self.backbone.name} was asked again for some pairs, and their scores moved by {moved:.2g}, which is "
+                "more than its own noise. So its server, weights or environment have changed since they were stored. "
+                "Put that back, or score afresh with -p backbones "
+                + self.written(self.backbone.suffix, option=f"v{number + 1}")
             )
-        number = int(self.backbone.option[1:]) if re.fullmatch(r"v[0-9]+", self.backbone.option) else 1
-        raise InputError(
-            f"{found}. So its server, weights or environment have changed since they were stored. Put that back, or "
-            f"score afresh with -p backbones {self.written(self.backbone.suffix, option=f'v{number + 1}')}"
-        )
+
+    def _spot_check(self, stimuli: Stimuli) -> SpotCheck:
+        ask = partial(self._ask_again, stimuli)
+        return SpotCheck(self.backbone.name, self.backbone.suffix, ask, self.pictures_per_call)
 
     def _ask_again(self, stimuli: Stimuli, block: Block) -> np.ndarray:
         """Together, which shows a softmax over the pictures. But a function may take no more than `batch_size`."""
         if len(block.crops) > self.pictures_per_call:
             with suppress(InputError):
-                return self._call(stimuli, block)[0]
+                return self._call(stimuli, block)[0][..., 0]
             return np.concatenate([self._ask_again(stimuli, Block([crop], block.queries)) for crop in block.crops])
         try:
-            return self._call(stimuli, block)[0]
+            return self._call(stimuli, block)[0][..., 0]
         except InputError as error:
             raise InputError(
                 f"{error} It was being asked whether it still gives those scores. To use them unchecked, as when its "
