@@ -38,11 +38,10 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
-# $(1) are the sources, and $(2) is what `cvu run` calls them.
+# $(1) are the sources. No .ipynb is touched until they have all run.
 define execute
-	$(BIN)/jupytext --quiet --update --to ipynb $(1)
 	rm -rf build/study
-	$(BIN)/cvu run $(2) --jobs 2 --out build/study
+	$(BIN)/cvu run $(1) --jobs 2 --out build/study
 	cp build/study/notebooks/*.ipynb notebooks/
 	mkdir -p build/study/figures
 endef
@@ -50,11 +49,11 @@ SOURCE = $(wildcard notebooks/$(N)_*.py notebooks/0$(N)_*.py)
 
 notebook: .venv/.analysis  ## Regenerate one notebook and its figures from its .py: make notebook N=02
 	$(if $(and $(N),$(SOURCE)),,$(error Give the number of a notebook, as in make notebook N=02))
-	$(call execute,$(SOURCE),$(N))
+	$(call execute,$(SOURCE))
 	cp -R build/study/figures .
 
 notebooks: .venv/.analysis  ## Regenerate them all, and drop the figures that none draws
-	$(call execute,notebooks/[0-9]*.py,all)
+	$(call execute,notebooks/[0-9]*.py)
 	rm -rf figures
 	cp -R build/study/figures .
 

@@ -1,7 +1,15 @@
-"""Pass over the cells of a notebook that need something which was not run."""
+"""Pass over the cells of a notebook that need something which was not run.
+
+What was not computed does not exist. So a cell that reads a `NotRun` is not executed, and every variable that it would
+have set becomes a `NotRun` too, even one that had a value. Only its imports are carried out.
+"""
 
 import ast
+import dis
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from types import CodeType, ModuleType
 from typing import Any
 
 from IPython import get_ipython
@@ -24,34 +32,69 @@ class NotRun:
 
 
 class _Skipper(ast.NodeTransformer):
-    """Empties a cell that reads a `NotRun`, and gives that to each name that only this cell would have set."""
-
     def __init__(self, variables: dict[str, Any], on_skip: Callable[[str], None]) -> None:
         self.variables, self.on_skip = variables, on_skip
-        self.made_by: dict[str, str] = {}  # the cell that first set each name, as a rerun must not keep its old result
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
-        names, cell = [each for each in ast.walk(node) if isinstance(each, ast.Name)], ast.dump(node)
-        own = {each.id for each in names if isinstance(each.ctx, ast.Store)}
-        own |= {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)} | set(_globals_set(node))
-        self.made_by |= {name: cell for name in _globals_set(node) if name not in self.variables}
-        lacking = [each.id for each in names if each.id not in own and isinstance(self.variables.get(each.id), NotRun)]
+        lacking = [name for name in _reads(node) if isinstance(self.variables.get(name), NotRun)]
         if not lacking:
             return node
         missing = self.variables[lacking[0]]
-        self.variables.update({name: missing for name, maker in self.made_by.items() if maker == cell})
+        for name in _globals_set(node):
+            if not isinstance(self.variables.get(name), ModuleType):  # as in `plt.rcParams[…] = …`
+                self.variables[name] = missing
+        for alias in (each for each in ast.walk(node) if isinstance(each, ast.alias)):
+            self.variables.setdefault(alias.asname or alias.name.partition(".")[0], missing)
+        for statement in node.body:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                with suppress(ImportError):  # only what is skipped may have needed it
+                    exec(ast.unparse(statement), self.variables)
         if not missing.was_reported:
             missing.was_reported = True
             self.on_skip(lacking[0])
         return ast.Module([], [])
 
 
+def _reads(cell: ast.Module) -> list[str]:
+    """The variables that a cell reads before it has set them. Python's compiler knows their order and their scopes."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # IPython compiles it again, and reports what is wrong
+            code = compile(ast.fix_missing_locations(cell), "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    except SyntaxError:
+        return []
+    own, read, read_when_called = set(), [], list[str]()
+    for step in dis.get_instructions(code):
+        if step.opname in ("STORE_NAME", "STORE_GLOBAL"):
+            own.add(step.argval)
+        elif step.opname in ("LOAD_NAME", "LOAD_GLOBAL") and step.argval not in own:
+            read.append(step.argval)
+        elif isinstance(inner := step.argval, CodeType) and inner.co_name.isidentifier():  # a function or a class
+            read_when_called += _globals_read(inner)
+        elif isinstance(inner, CodeType):  # a comprehension or a lambda
+            read += [name for name in _globals_read(inner) if name not in own]
+    return read + [name for name in read_when_called if name not in own]
+
+
+def _globals_read(code: CodeType) -> Iterator[str]:
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_NAME", "LOAD_GLOBAL"):
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _globals_read(step.argval)
+
+
 def _globals_set(node: ast.AST) -> Iterator[str]:
+    """The variables that it assigns, whole or in part."""
     match node:
-        case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+        case ast.Name(name, ast.Store() | ast.Del()):
             yield name
-        case ast.alias(name, asname):
-            yield asname or name.partition(".")[0]
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            yield name
+        case ast.Subscript(whole, ctx=ast.Store()) | ast.Attribute(whole, ctx=ast.Store()):
+            while isinstance(whole, ast.Subscript | ast.Attribute):
+                whole = whole.value
+            if isinstance(whole, ast.Name):
+                yield whole.id
         case ast.comprehension():  # its variables are its own
             pass
         case _:

@@ -31,17 +31,22 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
+import cvu
 from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
 
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # A policy is `action[scene, state]`: the cue to take next. This one takes the cue that rules out the most
-# objects. It knows what is in the scene, and never sees a score. Put your own `priority` here.
+# objects. It knows what is in the scene, and never sees a score. Put your own `priority` here. A policy has a
+# row for each scene, so it is made from the run that it is scored on.
+
 
 # %%
-priority = lattice.deltas(run.scenes.oracle)  # [scene, state, cue]
-mine = policies.by_priority(priority)
+def my_policy(run: cvu.Experiment) -> np.ndarray:
+    priority = lattice.deltas(run.scenes.oracle)  # [scene, state, cue]
+    return policies.by_priority(priority)
+
 
 # %% [markdown]
 # We score it under each backbone's utilities, beside the paper's replanning, which peeks at those utilities
@@ -49,13 +54,13 @@ mine = policies.by_priority(priority)
 
 
 # %%
-def gains(U: np.ndarray) -> np.ndarray:
-    first = policies.first_action(U)
+def gains(U: np.ndarray, run: cvu.Experiment) -> np.ndarray:
+    first, mine = policies.first_action(U), my_policy(run)
     commit_once = policies.second_step(first, policies.commit_once(U), U)
     return np.column_stack([policies.second_step(first, each, U) - commit_once for each in (mine, policies.greedy(U))])
 
 
-values = per_scene(run.utilities(), gains, pd.Index(["mine", "replanning"], name="policy"))
+values = per_scene(run.utilities(), lambda U: gains(U, run), pd.Index(["mine", "replanning"], name="policy"))
 table = interval(run.boot.mean(values), "gain")
 
 # %%

@@ -1,5 +1,6 @@
 """What a notebook says, and what it does where something was not run."""
 
+import os
 import sys
 
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.stats import binomtest
 from traitlets.config import Config
 
 from cvu import Bootstrap, InputError, interval
+from cvu._skipping import NotRun
 from cvu.display.prose import extent, reliable, whether
 from cvu.display.tables import readable
 from cvu.notebook import needs
@@ -93,14 +95,47 @@ def test_a_script_cannot_go_on_with_what_was_not_run(run, capsys):
     assert needs(run, "My design") is run
 
 
-def test_a_skipped_cell_leaves_what_was_there_and_names_what_it_lacked(cells):
+def test_a_skipped_cell_keeps_its_imports_and_names_what_it_lacked(cells):
     variables, shown = cells(
-        "import math; label = 'mine'; extra = needs([], 'There is nothing extra.')",
-        "import math; label = f'{label} and {len(extra)} more'",
-        "root = math.sqrt(4)",
+        "import math; from os import sep; extra = needs([], 'There is nothing extra.')",
+        "import math, string, absent_module\nfrom json import dumps\nif extra:\n    from os import sep\nmath.x = 1",
+        "text = dumps(math.sqrt(4)) + string.digits[0] + sep",
     )
-    assert (variables["label"], variables["root"]) == ("mine", 2)
+    assert (variables["text"], bool(variables["absent_module"])) == (f"2.00{os.sep}", False)
     assert "Skipped: the cells that use the variable extra." in shown
+
+
+@pytest.mark.parametrize(
+    "skipped",
+    [
+        "table = dict(extra)",
+        "table |= extra",
+        "table['x'] = extra[0]",
+        "first, *table = extra",
+        "for table in extra: pass",
+        "def table(): return extra",
+        "extra = extra + [1]; table = {}",
+        "extra = [extra[k] for k in range(2)]; table = {}",
+    ],
+)
+@pytest.mark.parametrize("later", ["saved = table", "table = {**table}; saved = table", "saved = [table for _ in 'a']"])
+def test_no_old_value_stands_in_for_one_that_a_skipped_cell_would_have_set(cells, skipped, later):
+    variables, _ = cells("table = {'x': 1}", "extra = needs([])", skipped, later)
+    assert isinstance(variables["saved"], NotRun)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "table = 2; saved = table",
+        "for table in [2]: saved = table",
+        "saved = max(table for table in [2])",
+        "def f(table): return table\nsaved = f(2)",
+        "def f(): return table\ntable = 2; saved = f()",
+    ],
+)
+def test_a_cell_that_sets_the_name_afresh_runs(cells, later):
+    assert cells("table = 1", "extra = needs([])", "table = sum(extra)", later)[0]["saved"] == 2
 
 
 def test_a_cell_that_is_skipped_on_a_rerun_keeps_no_old_result(cells):

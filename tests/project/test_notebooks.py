@@ -1,4 +1,3 @@
-import ast
 import os
 import re
 import shutil
@@ -14,7 +13,6 @@ import pytest
 from papermill.translators import PythonTranslator
 
 from cvu._io.files import NOTEBOOKS
-from cvu._skipping import _globals_set
 from cvu.cli import kernel
 from cvu.cli.jobs import Turn
 from cvu.cli.notebooks import select, shipped
@@ -117,6 +115,10 @@ def test_make_notebook_regenerates_one_and_a_print_in_it_passes_the_checks():
     test_a_notebook_matches_its_source_and_is_executed(edited)
     assert re.search(r"(?m)^\d+ passed", nbval(nbformat.read(edited, 4)))
 
+    before, source = edited.read_bytes(), edited.with_suffix(".py")
+    source.write_text(source.read_text("utf-8").replace("\nimport ", "\n1 / 0\nimport ", 1), "utf-8")
+    assert ("ZeroDivisionError" in make(3).stderr, edited.read_bytes()) == (True, before)
+
 
 @pytest.mark.slow
 def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
@@ -148,18 +150,12 @@ def test_a_kernel_uses_socket_files_where_their_path_fits(folder, transport, mon
         assert not list(Path(root, folder).glob("cvu-*"))
 
 
-@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
-def test_no_cell_takes_an_older_value_for_one_that_a_skipped_cell_would_have_set(path):
-    """A skipped cell leaves the variables that were there, so its results need names of their own."""
-    trees = [ast.parse(source) for kind, source, _ in cells(jupytext.read(path)) if kind == "code"]
-    sets = [set(_globals_set(tree)) for tree in trees]
-    reads = [{node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - own for tree, own in zip(trees, sets)]
-    for place, tree in enumerate(trees):
-        for missing in re.findall(r"(?m)^(\w+) = needs\(", ast.unparse(tree)):
-            there, lacking, stale = set().union(*sets[: place + 1]), {missing}, set()
-            for own, used in zip(sets[place + 1 :], reads[place + 1 :]):
-                if used & lacking:
-                    lacking, stale = lacking | (own - there), stale | (own & there)
-                else:
-                    assert not used & stale, f"without {missing}"
-                    there, lacking, stale = there | own, lacking - own, stale - own
+def test_the_templates_policy_is_of_the_scenes_that_it_is_scored_on():
+    def gains(after):
+        vary = "\nfrom cvu.study import designs\nrun = run.vary(designs.undesigned)\n"
+        source = (NOTEBOOKS / "template.py").read_text("utf-8").replace("10_000", "20")
+        assert source.count(after) == 1
+        exec(source.replace(after, after + vary), variables := {})
+        return list(variables["table"].gain)
+
+    assert gains("parameters_in(globals()))") == gains("policies.greedy(U))])")
