@@ -43,7 +43,7 @@ from cvu.display.prose import answer, extent, how_many, listed
 from cvu.display.tables import readable
 from cvu.experiment import stacked
 from cvu.notebook import needs
-from cvu.photos.passes import PASS, RULES, TOO_FEW
+from cvu.photos.passes import AT_CHANCE, PASS, RULES, TOO_FEW
 from cvu.photos.pruning import prune_photos
 
 passes = needs(prune_photos(photos, **parameters_in(globals())))
@@ -162,9 +162,10 @@ show(
 # %% [markdown]
 # To compare at equal cost, we read the smaller picture's accuracy off its line, at the time that a ranked pass takes. That is many
 # comparisons, so a pass is *clearly* ahead or behind only if its lead survives Bonferroni's correction. After seeing the results, we did the same for the utility.
+# We also added a guard: a model is tested only if it clearly beats chance when it is not pruned.
 
 # %%
-tested = needs(passes.has_intervals and passes, TOO_FEW)
+tested = needs(passes.testable(), AT_CHANCE if passes.has_intervals else TOO_FEW)
 
 # %%
 leads, in_utility = tested.over_smaller(tested.accuracy), tested.over_smaller(tested.utility)

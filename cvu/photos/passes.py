@@ -10,13 +10,14 @@ from cvu.display.tables import with_interval
 PASS = ["backbone", "rule", "ranking", "layer", "kept"]
 RULES = ["attention", "coverage"]
 TOO_FEW = f"Intervals take {FEWEST_CLUSTERS} captions, with about as many photographs each."
+AT_CHANCE = "A verdict takes a model that clearly beats chance before it is pruned."
 
 
 class Passes:
     """`scores` has a row for each pass and photograph. `examples` has each tower's view of one photograph."""
 
     def __init__(self, scores: pd.DataFrame, examples: dict[str, np.ndarray], boot: Bootstrap) -> None:
-        self.scores, self.examples = scores, examples
+        self.scores, self.examples, self.boot = scores, examples, boot
         self.time = scores.groupby(PASS, sort=False)["time"].median().astype(float)
         wide = scores.pivot(index=["caption", "photo"], columns=PASS, values=["utility", "correct"]).astype(float)
         captions = wide.index.codes[0]
@@ -30,6 +31,19 @@ class Passes:
         table = interval(self.accuracy, "accuracy", clusters=self.clusters, trials=self.clusters)
         table.insert(len(PASS), "utility", self.utility.iloc[0].to_numpy())
         return table.assign(time=self.time.to_numpy())
+
+    def at_chance(self) -> list[str]:
+        """The backbones whose unpruned accuracy is not clearly above that of guessing."""
+        unpruned = self.table().query("rule == 'all'")
+        return list(unpruned.backbone[~(unpruned.low > 100 / self.scores.caption.nunique())])
+
+    def testable(self) -> "Passes | None":
+        """The backbones that can get a verdict. In a model that only guesses, a gain says nothing about the picture."""
+        others = self.at_chance()
+        if not others:
+            return self
+        examples = {name: example for name, example in self.examples.items() if name not in others}
+        return Passes(self.scores[~self.scores.backbone.isin(others)], examples, self.boot) if examples else None
 
     def primary(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of each tower's middle layer and budget."""
@@ -61,6 +75,11 @@ class Passes:
 
     def findings(self, *, briefly: bool = False) -> list[tuple[str, str]]:
         """On ranking again, and on whether pruning is worth its time. `briefly` keeps to the primary setting."""
+        if self.has_intervals and (names := self.at_chance()):
+            chance = f"Among these captions, chance is {100 / self.scores.caption.nunique():.2g}%."
+            tested = self.testable()
+            others = tested.findings(briefly=briefly) if tested else []
+            return [(f"No verdict for {listed(names)}.", f"{AT_CHANCE} {chance}"), *others]
         found = [self._on_ranking_again(briefly), self._on_time(briefly)]
         return found if self.has_intervals else [(f"No verdict. {TOO_FEW}", text) for _, text in found]
 

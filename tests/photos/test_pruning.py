@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,10 @@ COLUMNS = ["backbone", "rule", "ranking", "layer", "kept", "utility", "accuracy"
 FROZEN = DATA / "protocol/groceries.csv"
 
 
-def planted(accuracy=0.6, attention=0.0, coverage=3.0, n_captions=40, seed=0):
+def planted(accuracy=0.6, attention=0.0, coverage=3.0, n_captions=40, seed=0, unpruned=0.9):
     """Every ranked pass takes 0.6 of the time, at which a smaller picture is right in 60%. The gains are in nats."""
     rng, n = np.random.RandomState(seed), 10 * n_captions
-    ways = [("all", "static", 0, 196, 1, 0.9, 0), ("resolution", "static", 0, 49, 0.2, 0.3, 0)]
+    ways = [("all", "static", 0, 196, 1, unpruned, 0), ("resolution", "static", 0, 49, 0.2, 0.3, 0)]
     for rule, gain in zip(RULES, (attention, coverage)):
         ways += [(rule, "static", 6, 48, 0.6, accuracy, 0), (rule, "conditional", 6, 48, 0.6, accuracy, gain)]
     hard, tables = rng.normal(0, 5, n), []  # only pairing takes this out
@@ -48,10 +49,19 @@ def leads(passes):
         ({"accuracy": 0.6}, "No difference between pruning and a smaller picture"),
         ({"accuracy": 0.4}, "A smaller picture is more accurate than every way of pruning."),
         ({"accuracy": 0.9, "attention": 3, "n_captions": 9}, "No verdict"),
+        ({"unpruned": 1 / 40, "attention": 3}, "No verdict for planted."),
     ],
 )
 def test_each_verdict_has_a_world_that_gives_it(world, said):
     assert said in leads(planted(**world))
+
+
+def test_a_model_at_chance_gets_no_verdict_and_leaves_the_others_theirs():
+    sound, guessing = planted(attention=-0.4), planted(attention=3, unpruned=1 / 40)
+    scores = pd.concat([sound.scores, guessing.scores.assign(backbone="guessing")])
+    both = Passes(scores, sound.examples | {"guessing": guessing.examples["planted"]}, sound.boot)
+    assert both.findings() == [("No verdict for guessing.", ANY), *sound.findings()]
+    assert (len(guessing.findings()), guessing.testable(), list(both.testable().examples)) == (1, None, ["planted"])
 
 
 def test_without_intervals_nothing_is_said_to_be_clear():
@@ -144,7 +154,7 @@ def test_scoring_is_resumed_and_then_needs_no_model(photos, tiny_towers, monkeyp
     from cvu.backbones.adapters.tower import Tower
 
     def score():
-        return prune_photos(photos, backbones=f"hf:{tiny_towers['siglip']}", batch_size=4, n_boot=10).scores
+        return prune_photos(photos, backbones=f"hf:{tiny_towers['siglip']}", batch_size=5, n_boot=10).scores
 
     def counted(tower, pictures, seeds):
         sizes.append(len(pictures))
@@ -157,12 +167,40 @@ def test_scoring_is_resumed_and_then_needs_no_model(photos, tiny_towers, monkeyp
     with pytest.raises(KeyboardInterrupt):
         score()
     resumed = score()
-    assert sizes == [1, 4, 4, 1, 4, 4]  # each start warms up on one
+    assert sizes == [5, 5, 5, 5, 5, 2, 2]  # each start warms up each shape
     with monkeypatch.context() as patch:
         patch.delattr("cvu.backbones.adapters.load")
         pd.testing.assert_frame_equal(score(), resumed)
     shutil.rmtree("store")
     pd.testing.assert_frame_equal(score().drop(columns="time"), resumed.drop(columns="time"))
+
+
+@pytest.mark.slow
+def test_times_are_stored_by_the_number_of_threads_and_old_ones_serve_for_any(photos, tiny_towers, monkeypatch):
+    import torch
+
+    from cvu.backbones.kinds.pruned import PrunedEncoder
+
+    def threads(number):
+        torch.set_num_threads(number)
+        scores = prune_photos(photos, backbones=f"hf:{tiny_towers['siglip']}", device="cpu", n_boot=10).scores
+        return int(scores.machine.str.extract(r"(\d+) threads")[0].unique().item())
+
+    usual = torch.get_num_threads()
+    try:
+        assert [threads(1), threads(2)] == [1, 2]
+        with monkeypatch.context() as patch:
+            patch.delattr("cvu.backbones.adapters.load")
+            assert threads(1) == 1
+            patch.setattr("cvu.backbones.kinds.pruned.find_spec", lambda name: None)
+            assert threads(3) == 1
+        shutil.rmtree("store")
+        with monkeypatch.context() as patch:
+            patch.setattr(PrunedEncoder, "_with_threads", lambda _, keys: keys)  # as commit 0871dba stored them
+            threads(2)
+        assert threads(1) == 2
+    finally:
+        torch.set_num_threads(usual)
 
 
 @pytest.mark.slow

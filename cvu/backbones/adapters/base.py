@@ -208,3 +208,7 @@ def set_precision(device: torch.device, precision: str) -> None:
         tell(f"On a CPU without {precision} instructions, this precision is several times slower than float32.")
     # cuDNN allows TF32 by default, and a patch embedding is a convolution.
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
+
+
+def n_threads() -> int:
+    return int(torch.get_num_threads())

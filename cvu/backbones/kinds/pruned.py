@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -37,17 +38,19 @@ class PrunedEncoder(StoredEncoder):
         self, keys: list[str], seeds: list[int], picture: Callable[[int], Image.Image], texts: list[str], shown: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The tower's `passes[picture, pass]`, their `logit[picture, pass, text]`, and its `example` of one picture."""
-        text_keys, example = self.keys_of(texts), f"example:{keys[shown]}"
+        text_keys, example, keys = self.keys_of(texts), f"example:{keys[shown]}", self._with_threads(keys)
         if self.store.missing([*keys, *text_keys, example]):
-            tower, started = self.tower, list[float]()
+            tower, warm_sizes = self.tower, set[int]()
 
             def encode(rows: Sequence[int]) -> np.ndarray:
-                if not started:
-                    tower.passes([picture(rows[0])], [0])  # the first use of anything is slow, and is not timed
-                started.append(time.monotonic())
-                records = tower.passes([*map(picture, rows)], [seeds[row] for row in rows])
-                if len(started) == 1:
-                    rest = (time.monotonic() - started[0]) * (len(self.store.missing(keys)) / len(rows) - 1)
+                batch, is_first = ([*map(picture, rows)], [seeds[row] for row in rows]), not warm_sizes
+                if len(rows) not in warm_sizes:
+                    tower.passes(*batch)  # the first use of each shape is slow, and is not timed
+                    warm_sizes.add(len(rows))
+                started = time.monotonic()
+                records = tower.passes(*batch)
+                if is_first:
+                    rest = (time.monotonic() - started) * (len(self.store.missing(keys)) / len(rows) - 1)
                     tell(f"{self.backbone.name} will take {duration(rest)}. It saves as it goes, and can be resumed.")
                 return records
 
@@ -59,6 +62,22 @@ class PrunedEncoder(StoredEncoder):
                     self.store.add({example: tower.example(picture(shown))}, self.encoder.about())
         passes = np.stack([self.store.vectors[key] for key in keys])
         return passes, self._logits(passes["vector"], texts), self.store.vectors[example]
+
+    def _with_threads(self, keys: list[str]) -> list[str]:
+        """Times depend on the number of threads. An entry that was stored without it serves for any number."""
+        stored = self.store.vectors
+
+        def under(threads: str) -> list[str]:
+            return [key if key in stored else f"{key} threads={threads}" for key in keys]
+
+        if not self.store.missing(keys):
+            return keys
+        if find_spec("torch") is None:  # nothing can be timed here, so any whole set of times will do
+            numbers = sorted({key.partition(" threads=")[2] for key in stored})
+            return min(map(under, numbers), key=lambda each: len(self.store.missing(each)), default=keys)
+        from cvu.backbones.adapters.base import n_threads
+
+        return under(str(n_threads()))
 
     def close(self) -> None:
         vars(self).pop("tower", None)
