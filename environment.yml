@@ -49,8 +49,9 @@ dependencies:
   - nbval
   - openai
   - pytest>=8.4
-  - pytest-xdist
+  - pytest-xdist>=3.8
   - ruff
+  - sphinx>=9
   - sphinx-book-theme
   - sphinx-copybutton
   - pip

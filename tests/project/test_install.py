@@ -6,6 +6,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parents[2]
@@ -23,3 +24,12 @@ def test_no_pin_that_is_installed_excludes_a_python_in_that_range(python):
     pinned = [each for each in distributions() if f"{each.name}=={each.version}" in pins]
     assert pinned
     assert [each.name for each in pinned if python not in SpecifierSet(each.metadata.get("Requires-Python", ""))] == []
+
+
+@pytest.mark.parametrize(("package", "too_old"), [("sphinx", "8.2.3"), ("pytest-xdist", "3.7.0")])
+def test_the_floors_leave_out_versions_that_lack_what_is_used(package, too_old):
+    """The site's search calls functions of Sphinx 9, and the Makefile passes --no-loadscope-reorder."""
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    conda = re.findall(rf"(?m)^  - ({package}(?:>.*)?)$", (ROOT / "environment.yml").read_text("utf-8"))
+    found = [Requirement(text) for texts in [*extras.values(), conda] for text in texts]
+    assert [too_old in each.specifier for each in found if each.name == package] == [False, False]
