@@ -1,4 +1,7 @@
-"""What users stored still opens. fixtures/format1 was written by commit 36bc8fa, and second_release by 25f19a2."""
+"""What users stored still opens.
+
+fixtures/format1 was written by commit 36bc8fa, second_release by 25f19a2, and third_release by 0871dba.
+"""
 
 import io
 import json
@@ -81,13 +84,17 @@ def test_an_old_run_can_be_collected(cvu):
     assert set(pd.read_csv("all/tables/table5.csv").run) == {"results"}
 
 
-@pytest.fixture
-def second_release():
+def restore(release):
     """A project that was run in /tmp/project, and is now here. Its scorer's store is moved as if it had run here."""
-    shutil.copytree(FIXTURES.with_name("second_release"), ".", dirs_exist_ok=True)
+    shutil.copytree(FIXTURES.with_name(release), ".", dirs_exist_ok=True)
     identity = Script(parse("py:scorer.py:score"), Parameters()).identity
     old, new = (fingerprint(identity, f"{folder}/scorer.py")[:32] for folder in ("/tmp/project", Path.cwd()))
     Path("store/pairs", old).rename(Path("store/pairs", new))
+
+
+@pytest.fixture
+def second_release():
+    restore("second_release")
 
 
 def test_a_run_of_the_second_release_repeats_from_its_store_with_its_template(cvu, no_kernel, second_release):
@@ -123,3 +130,13 @@ def test_an_old_run_whose_input_is_now_refused_gives_its_upgrade_step(cvu, no_ke
     status, printed = cvu(*repeat)
     assert (status, "scores.csv@scale=100" in printed, "CHANGELOG.md" in printed) == (2, True, True)
     assert cvu(*repeat, "-p", "backbones", "scores.csv@scale=100")[0] == 0
+
+
+def test_runs_of_the_third_release_are_collected_and_repeat_from_their_store(cvu, no_kernel):
+    restore("third_release")
+    status, printed = cvu("collect", "all", "results", "papermill")
+    assert (status, "papermill does not say whether it finished" in printed, "best.csv" in printed) == (0, True, True)
+    assert cvu("run", "--repeat", "results/provenance.json", "--out", "again")[0] == 0
+    for name in ("my_policy.csv", "best.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(f"again/tables/{name}"), pd.read_csv(f"results/tables/{name}"))
+    assert sum(map(int, Path("calls.txt").read_text().split())) <= 12  # the spot check
