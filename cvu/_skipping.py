@@ -40,7 +40,7 @@ class _Skipper(ast.NodeTransformer):
         if not lacking:
             return node
         missing = self.variables[lacking[0]]
-        for name in _globals_set(node):
+        for name in _globals_set(node, self.variables):
             if not isinstance(self.variables.get(name), ModuleType):  # as in `plt.rcParams[…] = …`
                 self.variables[name] = missing
         for alias in (each for each in ast.walk(node) if isinstance(each, ast.alias)):
@@ -83,13 +83,16 @@ def _globals_read(code: CodeType) -> Iterator[str]:
             yield from _globals_read(step.argval)
 
 
-def _globals_set(node: ast.AST) -> Iterator[str]:
+def _globals_set(node: ast.AST, variables: dict[str, Any]) -> Iterator[str]:
     """The variables that it assigns, whole or in part."""
     match node:
         case ast.Name(name, ast.Store() | ast.Del()):
             yield name
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
             yield name
+        case ast.Subscript(ast.Name(name), ast.Constant(key), ast.Store()) if isinstance(variables.get(name), dict):
+            if key in variables[name]:  # or it only stays without that entry
+                yield name
         case ast.Subscript(whole, ctx=ast.Store()) | ast.Attribute(whole, ctx=ast.Store()):
             while isinstance(whole, ast.Subscript | ast.Attribute):
                 whole = whole.value
@@ -99,7 +102,7 @@ def _globals_set(node: ast.AST) -> Iterator[str]:
             pass
         case _:
             for child in ast.iter_child_nodes(node):
-                yield from _globals_set(child)
+                yield from _globals_set(child, variables)
 
 
 def watch_cells(on_skip: Callable[[str], None]) -> None:

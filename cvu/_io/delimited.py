@@ -13,6 +13,7 @@ from cvu._io.errors import InputError
 
 MAX_COLUMNS = 16_384  # as in a spreadsheet
 TITLE_LINES = 50
+_NUMBER = re.compile(rb" *[-+]?[0-9][0-9.,eE+-]* *")
 
 
 class Delimited:
@@ -58,7 +59,7 @@ class Delimited:
     def _with_stray_quotes_as_text(self, n_cells: int) -> Iterator[bytes]:
         """The content, in pieces. To pandas, any quote that begins a cell runs on to the next, over any rows.
 
-        Here a quote that does not enclose a whole cell is text, provided that its line is then one whole row.
+        Here a quote that does not enclose a whole cell is text, provided that its line then fits the header.
         """
         content, separator = self.content, self.separator.encode()
         mark = re.escape(separator)
@@ -76,24 +77,34 @@ class Delimited:
                 position = long_row.end()
                 continue
             cells = re.findall(rb"(?:(%b)|([^%b]*))%b" % (quoted, mark, mark), line[1] + separator)
-            if len(cells) != n_cells or line.end() == len(content):  # or the file was cut off inside the quotes
+            is_cut_off = line.end() == len(content) and line[1].count(b'"') % 2
+            if len(cells) > n_cells or is_cut_off:
                 raise self._refusal(line.start(1), "has a quote that does not enclose a whole cell")
             yield content[done : line.start(1)]
             yield separator.join(whole or b'"%b"' % text.replace(b'"', b'""') for whole, text in cells)
             done = position = line.end()
 
-        # Two stray quotes can also pair up. They look like a cell of several lines, in which each line is a row.
-        lines = (line for long_row in long_rows for line in long_row[0].splitlines() if line.strip())
-        if long_rows and all(line.count(separator) + 1 == n_cells for line in lines):
-            raise self._refusal(long_rows[0].start(), "has a quote that runs on over lines which look like rows")
+        # Two stray quotes can also pair up. Among many true cells of several lines, a few look like that by chance.
+        suspects = [long_row for long_row in long_rows if _joins_two_rows(long_row[0], separator)]
+        if suspects and 2 * len(suspects) >= len(long_rows):
+            raise self._refusal(suspects[0].start(), "has a quote that runs on over lines which look like rows")
         yield content[done:]
 
     def _refusal(self, position: int, fault: str) -> InputError:
         line = self.start - 1 + self.content.count(b"\n", 0, position)
         return InputError(
-            f"{self.path}, line {line} {fault}. Put such a cell in quotes and double each quote inside it, "
-            "or save the table as .jsonl or .xlsx."
+            f"{self.path}, line {line} {fault}. If the quote is part of the text, double it and put its cell in "
+            "quotes. Or save the table as .jsonl or .xlsx."
         )
+
+
+def _joins_two_rows(long_row: bytes, separator: bytes) -> bool:
+    """Whether its first and last lines are built alike: with numbers in the same columns, or else as many cells."""
+    first, *_, last = (line.rstrip(separator).split(separator) for line in long_row.split(b"\n"))
+    above, below = ({k for k, cell in enumerate(cells) if _NUMBER.fullmatch(cell)} for cells in (first, last))
+    if not above | below:
+        return len(first) == len(last) > 1
+    return above == below or (len(first) == len(last) and bool(above & below))  # some numbers may be optional
 
 
 def _find_header(path: Path, lines: list[str], forms: Forms) -> tuple[list[str], str, int]:

@@ -25,6 +25,7 @@ from cvu._io.files import MAX_BYTES, as_utf8, check_size, not_text, read_bytes, 
 SUFFIX = r"\.(?:(?:csv|tsv|txt|jsonl|ndjson)(?:\.gz)?|xlsx|parquet)"
 MAX_ROWS = 60_000_000
 _CHUNK = 25_000  # rows that are held as Python objects at once
+_JSON = json.JSONDecoder(strict=False)  # which lets a text hold a tab
 _DAMAGE = (ValueError, TypeError, KeyError, SyntaxError, EOFError, BadZipFile, ArrowException, zlib.error)
 
 
@@ -116,7 +117,7 @@ def _bytes_as_text(value: bytes) -> str:
 
 def _is_header(where: object, rows: pd.DataFrame, required: Sequence[str], header: list[str]) -> np.ndarray:
     """Files that were joined end to end repeat their header. Each has to put the used columns where the first does."""
-    headings = {spelling for name in header for spelling in (name.strip().lower(), normalise(name))}
+    headings = {spelling for name in header for spelling in (name.strip().lower(), normalise(name)) if spelling}
     is_header = np.ones(len(rows), bool)
     for name in required:
         if pd.api.types.is_float_dtype(rows[name]) or not is_header.any():
@@ -218,7 +219,7 @@ def _records(content: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     for line, text in enumerate(io.BytesIO(content), 1):
         if text.strip():
             try:
-                yield line, {**json.loads(text.decode())}
+                yield line, {**_JSON.decode(text.decode())}
             except (json.JSONDecodeError, TypeError, RecursionError):
                 raise ValueError(f"line {line} is not a JSON record") from None
 

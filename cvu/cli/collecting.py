@@ -4,7 +4,7 @@ import io
 import json
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
         raise InputError(f"{out} holds a run. Name a new folder first, as in `cvu collect all sweep/*`.")
     runs = _runs(folders, out)
     parts: dict[str, dict[str, pd.DataFrame]] = {}
-    settings, makers, unsure = {}, {}, []
+    settings, makers, ran = {}, {}, {}
     for run, folder in runs.items():
         entries, hashes = provenance.read(folder / provenance.FILE_NAME), written_to(folder, provenance.FILE_NAME)
         if failed := [name for name, entry in entries.items() if entry.has_failed]:
@@ -35,8 +35,7 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
                 f"In {folder}, {unfinished[0]} was stopped before its end, or is still running, and may lack tables. "
                 "Run it to its end, or leave it out."
             )
-        if not all(entry.has_finished for entry in entries.values()):
-            unsure.append(run)
+        ran[run] = entries
         made_by = {file: name for name, entry in reversed(entries.items()) for file in entry.files if file in hashes}
         for file, name in sorted(made_by.items()):
             if file.startswith("tables/") and file.endswith(".csv"):
@@ -53,10 +52,18 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
                 labels = pd.concat([labels, guarded(pd.DataFrame({"notebook": notebooks}, list(tables)))], axis=1)
             write_atomically(destination.stage / file, _stack(tables, labels))
         destination.commit({"runs": list(runs)})
-    for run in unsure:
+    for run in _maybe_unfinished(ran):
         if lacking := [file for file in parts if run not in parts[file]]:
-            tell(f"{runs[run]} does not say whether it finished, and lacks what other runs have: {', '.join(lacking)}.")
+            tell(f"{runs[run]} may not have finished. It lacks what other runs have: {', '.join(lacking)}.")
     tell(f"Stacked {len(parts)} tables in {out / 'tables'}, by {', '.join(parameters)}.")
+
+
+def _maybe_unfinished(runs: dict[str, dict[str, Entry]]) -> Iterator[str]:
+    """Those with a notebook whose end is unknown, or with only some of another's: one may have left no record."""
+    for run, entries in runs.items():
+        has_fewer = any(entries.keys() < others.keys() for others in runs.values())
+        if has_fewer or not all(entry.has_finished for entry in entries.values()):
+            yield run
 
 
 def _runs(folders: Sequence[Path], out: Path) -> dict[str, Path]:

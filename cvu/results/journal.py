@@ -65,11 +65,10 @@ class Journal:
 
     def _note_outcome(self, of_cell: ExecutionResult) -> None:
         """Only its last cell tells that a run has finished. A kernel exits politely when its job is stopped, too."""
-        if self.has_finished:
-            return
-        if of_cell.success and self.last_cell and self.last_cell.is_this(of_cell.info.raw_cell):
-            self.has_finished = True
-        if self.has_finished or self.has_failed == of_cell.success:
+        if self.last_cell and self.last_cell.has_ended_with(of_cell):
+            self.has_failed, self.has_finished = False, True
+            self._write()
+        elif self.has_failed == of_cell.success and not self.has_finished:
             self.has_failed = not of_cell.success
             self._write()
 

@@ -6,37 +6,37 @@ from pathlib import Path
 from typing import Any
 
 from cvu._io.files import user_path
-from cvu.parameters import SHARED
 
 WITHHELD = "(withheld)"
-# Whole words of a name. Some tell only as its last word, and of a text: db_pass is a secret, and pass_rate is not.
-_SECRET_WORDS = (
-    "password|passwd|passphrase|pwd|secret|credentials?|authorization|(api|access|private|openai|wandb) ?key"
+# Whole words of a name. `pass` counts only as the last, and of a text: db_pass is a secret, and pass_rate is not.
+_SECRET_WORDS = re.compile(
+    r"\b(\w*password|passwd|passphrase|pwd|secret|credential|authorization"
+    r"|(api|access|auth|private) ?key|(api|access|auth|bearer|hf) ?token(?!s))s?\b"
 )
-_LAST_WORDS = "pass|token|auth"
+# A key may be a column to sort by, and a token a word. Neither of those has a long run of letters and digits.
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{12}")
 _SECRET_TEXT = re.compile(r"://[^/\s]+@|://\S+[?&]\w*(key|token)=|Bearer \S+$|^(sk-[\w-]{20,}|hf_[a-zA-Z\d]{30,})$")
 
 
 def is_secret(name: str, value: Any) -> bool:
-    """Whether one of a notebook's own parameters is named as a secret, or has the standard form of one.
+    """Whether a parameter is named as a secret, or has the standard form of one.
 
     >>> is_secret("dbPass", "abc"), is_secret("server", "https://me:abc@example.org"), is_secret("sort_key", "gamma")
     (True, True, False)
     """
-    return name not in SHARED and _holds_secret(name, value)
-
-
-def _holds_secret(name: str, value: Any) -> bool:
-    if isinstance(value, dict):  # a number in it is a cost or the like, whatever its key
-        return any(_holds_secret(str(key), each) for key, each in value.items() if not isinstance(each, int | float))
+    if isinstance(value, dict) and name != "study":  # whose keys are any words, as are those of numbers such as costs
+        return any(is_secret(str(key), each) for key, each in value.items() if not isinstance(each, int | float))
     if isinstance(value, list):
-        return any(_holds_secret(name, each) for each in value)
+        return any(is_secret(name, each) for each in value)
     if not value or isinstance(value, bool):
         return False
     words = " ".join(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
-    if re.search(rf"\b({_SECRET_WORDS})\b", words) or value == WITHHELD:
+    last, text = words.rpartition(" ")[2], str(value)
+    if _SECRET_WORDS.search(words) or (last == "pass" and isinstance(value, str)):
         return True
-    return isinstance(value, str) and bool(re.search(rf"\b({_LAST_WORDS})$", words) or _SECRET_TEXT.search(value))
+    if last in ("key", "token", "auth") and _RANDOM.search(text):
+        return True
+    return text == WITHHELD or bool(_SECRET_TEXT.search(text))
 
 
 def without_secret_values(parameters: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import psutil
 from IPython import get_ipython
+from IPython.core.interactiveshell import ExecutionResult
 
 from cvu._io.errors import InputError, unknown
 from cvu._io.files import fingerprint
@@ -75,17 +76,23 @@ def notebook(is_unattended: bool, saved: list[str]) -> tuple[str, Entry]:
 class LastCell(NamedTuple):
     code: str
     n_copies: int  # earlier cells may have the same code
+    may_fail: bool
 
-    def is_this(self, running: str) -> bool:
-        return running.strip() == self.code and cells().count(self.code) >= self.n_copies
+    def has_ended_with(self, result: ExecutionResult) -> bool:
+        if result.info.raw_cell.strip() != self.code or 0 < cells().count(self.code) < self.n_copies:
+            return False
+        return result.success or (self.may_fail and not isinstance(result.error_in_exec, KeyboardInterrupt))
 
 
 def last_cell() -> LastCell | None:
-    """Of those that have to succeed. It is None if the source is not known."""
+    """Of those that papermill executes. It is None if the source is not known."""
     source = _source()
     own = [cell for cell in _cells_of(source) if cell.cell_type == "code" and cell.source.strip()] if source else []
-    needed = [cell.source.strip() for cell in own if not has_tag(cell, "skip-execution", "raises-exception")]
-    return LastCell(needed[-1], needed.count(needed[-1])) if needed else None
+    executed = [cell for cell in own if not has_tag(cell, "skip-execution")]
+    if not executed:
+        return None
+    code = [cell.source.strip() for cell in executed]
+    return LastCell(code[-1], code.count(code[-1]), has_tag(executed[-1], "raises-exception"))
 
 
 def code() -> str:

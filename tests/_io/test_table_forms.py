@@ -243,12 +243,30 @@ def test_quotes_that_r_escapes_leave_the_other_cells_whole():
     [
         (['x,1,"who', "y,2,plain", 'z,3,a 7"'], "runs on over lines"),
         (['x,1,"', "", 'y,2,"'], "runs on over lines"),
+        (['x,1,"who', "# a comment", "y,2", 'z,3,a 7",'], "runs on over lines"),
+        (['x,1,"who', 'y,2,a 7"', 'z,3,"a true', 'second line"'], "runs on over lines"),
         (['x,"one, two" three,'], "does not enclose"),
     ],
 )
 def test_a_quote_that_leaves_the_rows_in_doubt_is_refused_at_its_line(lines, fault):
     with pytest.raises(InputError, match=f"line 4 has a quote that {fault}"):
         read_table(written("a.csv", "A title", "a,b,note", "w,0,plain", *lines), ["a", "b"])
+
+
+def test_cells_of_several_lines_may_have_as_many_commas_as_a_row():
+    table = pd.DataFrame({"a": list("xyz"), "b": list("123"), "note": "Answer:\nred, green, blue"})
+    table.to_csv("a.csv", index=False)
+    assert read_table(Path("a.csv"), list(table)).to_dict("list") == table.to_dict("list")
+
+
+def test_a_stray_quote_may_stand_in_a_short_row_or_at_the_very_end():
+    Path("a.tsv").write_text('a\tnote\tmore\nx\t"Hi" she said\ny\t\t"Bye" he said')
+    assert list(read_table(Path("a.tsv"), ["a", "note"]).note) == ['"Hi" she said', ""]
+
+
+@pytest.mark.parametrize("filler", ["", ",,", "# a comment"])
+def test_an_empty_row_is_no_header_even_if_a_column_has_no_name(filler):
+    assert list(read_table(written("a.csv", ",a,b", "0,x,1", filler, "1,y,2", filler), ["a", "b"]).a) == ["x", "y"]
 
 
 ODD_TEXT = st.text('ab ,;\t|"\n#é', max_size=12)

@@ -176,7 +176,7 @@ def test_one_extreme_score_allows_no_more_noise(logits, monkeypatch):
 
 @pytest.mark.parametrize(("function", "batch_size"), [("by_texts", 1), ("by_pictures", 7)])
 def test_noise_that_shows_only_in_a_full_call_passes(logits, function, batch_size):
-    first, again = (logits(f"m=py:s.py:{function}", batch_size=batch_size) for _ in range(2))
+    first, again = (logits(f"m=py:s.py:{function}", batch_size=size) for size in (batch_size, None))
     np.testing.assert_array_equal(again, first)
 
 

@@ -149,3 +149,8 @@ def test_a_control_is_not_passed_where_there_is_no_effect():
     lead = whether(table, [True] * 4, "It passes", "It fails", given=reliable(table, table.low > 0))
     assert lead == "These scores have no reliable effect to test here."
     assert reliable(table, [True, False, True, True]) == ["b"]
+
+
+def test_a_dictionary_only_lacks_the_entry_that_a_skipped_cell_would_have_added(cells):
+    variables, _ = cells("found = {'a': 1}", "extra = needs([])", "found['b'] = extra[0]", "names = list(found)")
+    assert variables["names"] == ["a"]

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
-from small_notebooks import IMPORTS, START, contents, record, table, value
+from small_notebooks import IMPORTS, START, contents, notebook, record, table, value
 from traitlets.config import Config
 
 from cvu.results import journal
@@ -64,11 +64,18 @@ def test_a_run_is_unfinished_until_its_last_cell_has_succeeded(kernel, cvu, cell
     assert (cvu("collect", "all", "saved")[0], Path("saved/earlier").exists()) == (0, False)
 
 
-def test_cells_that_need_not_succeed_are_not_the_end(kernel, cvu):
-    after = [tagged("1 / 0", "raises-exception"), tagged("x = 1", "skip-execution"), " ", new_markdown_cell("The end.")]
-    with kernel([FIRST, *after]) as run:
-        run(FIRST, "1 / 0")
-    assert cvu("collect", "all", "saved")[0] == 0
+@pytest.mark.parametrize(("error", "status"), [("ValueError", 0), ("KeyboardInterrupt", 2)])
+def test_a_last_cell_may_fail_if_it_is_tagged_so_but_not_be_interrupted(kernel, cvu, error, status):
+    never_run = [tagged("x = 1", "skip-execution"), " ", new_markdown_cell("The end.")]
+    with kernel([FIRST, tagged(f"raise {error}", "raises-exception"), *never_run]) as run:
+        run(FIRST, f"raise {error}")
+    assert cvu("collect", "all", "saved")[0] == status
+
+
+def test_a_run_without_a_notebook_that_another_has_is_told_what_it_lacks(cvu, no_kernel):
+    notebook("a.py", FIRST), notebook("b.py", SECOND)
+    assert cvu("run", "a.py", "b.py", "--out", "both")[0] == cvu("run", "a.py", "--out", "one")[0] == 0
+    assert "one may not have finished" in cvu("collect", "all", "both", "one")[1]
 
 
 def test_a_rerun_that_is_stopped_leaves_a_finished_run_as_it_was(kernel):
@@ -101,8 +108,8 @@ def test_a_run_whose_end_is_unknown_is_collected_and_told_what_it_lacks(kernel, 
     with kernel(out="unknown", is_typed=is_typed) as run:
         run(FIRST)
     status, printed = cvu("collect", "all", "whole", "short", "unknown")
-    assert (status, printed.count("does not say whether it finished")) == (0, 1)
-    assert "unknown does not say whether it finished, and lacks what other runs have: tables/u.csv." in printed
+    assert (status, printed.count("may not have finished")) == (0, 1)
+    assert "unknown may not have finished. It lacks what other runs have: tables/u.csv." in printed
 
 
 def test_nothing_that_a_person_typed_is_recorded(kernel, cvu):

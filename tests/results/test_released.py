@@ -135,7 +135,7 @@ def test_an_old_run_whose_input_is_now_refused_gives_its_upgrade_step(cvu, no_ke
 def test_runs_of_the_third_release_are_collected_and_repeat_from_their_store(cvu, no_kernel):
     restore("third_release")
     status, printed = cvu("collect", "all", "results", "papermill")
-    assert (status, "papermill does not say whether it finished" in printed, "best.csv" in printed) == (0, True, True)
+    assert (status, "papermill may not have finished" in printed, "best.csv" in printed) == (0, True, True)
     assert cvu("run", "--repeat", "results/provenance.json", "--out", "again")[0] == 0
     for name in ("my_policy.csv", "best.csv"):
         pd.testing.assert_frame_equal(pd.read_csv(f"again/tables/{name}"), pd.read_csv(f"results/tables/{name}"))

@@ -163,8 +163,8 @@ class Script(Pairwise):
             )
 
     def _spot_check(self, stimuli: Stimuli) -> SpotCheck:
-        ask = partial(self._ask_again, stimuli)
-        return SpotCheck(self.backbone.name, self.backbone.suffix, ask, self.pictures_per_call)
+        sizes = [self.pictures_per_call, *(len(pictures) for pictures, _, _ in self.store.blocks)]
+        return SpotCheck(self.backbone.name, self.backbone.suffix, partial(self._ask_again, stimuli), max(sizes))
 
     def _ask_again(self, stimuli: Stimuli, block: Block) -> np.ndarray:
         """Together, which shows a softmax over the pictures. But a function may take no more than `batch_size`."""

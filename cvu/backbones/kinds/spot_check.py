@@ -14,7 +14,9 @@ from cvu.backbones.kinds import scales
 from cvu.backbones.kinds.pairwise import Block, few_pairs
 
 ROUNDING = 1e-3  # nats
-LEEWAY = 2  # for luck: an unchanged function is on average as far from its old answers as its new ones are apart
+# An unchanged function is on average as far from its old answers as its new ones are apart. For luck it may be so
+# many times as far: to pass on a few pairs, and to pass at all.
+AT_ONCE, LEEWAY = 2, 3
 MOST_NOISE = 0.1  # as a share of the scores' SD. More is sampling, or a score that depends on the rest of its call.
 
 
@@ -23,7 +25,7 @@ class SpotCheck:
     name: str
     suffix: str  # what makes logits of its scores
     ask: Callable[[Block], np.ndarray]  # for `[crop, query]`
-    pictures_per_call: int
+    pictures_per_call: int  # the most that an earlier call may have had
 
     def drift(self, earlier: np.ndarray, among: np.ndarray, most_noise: float = np.inf) -> float:
         """How far it has moved from `earlier[crop, query]`, in nats, or 0 if rounding and its noise explain that.
@@ -31,7 +33,7 @@ class SpotCheck:
         It is asked only for pairs that are true in `among`, and for more than a few only if those leave a doubt.
         """
         moved = 0.0
-        for block in self._blocks(among):
+        for block, leeway in zip(self._blocks(among), (AT_ONCE, LEEWAY, LEEWAY)):
             before, together = earlier[block.pairs], self.ask(block)
             if not (moved := self.gap(before, together)):
                 return 0
@@ -41,7 +43,7 @@ class SpotCheck:
                 return moved
             apart = self._ask_apart(block.crops, first, second)
             moved = (moved + self.gap(before, apart)) / 2
-            if moved <= LEEWAY * self._noise(together, apart, most_noise):
+            if moved <= leeway * self._noise(together, apart, most_noise):
                 return 0
         return moved
 
