@@ -17,7 +17,7 @@ from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
 from cvu.evidence import CONFIDENCE, MAX_UTILITY, NOTHING, Evidence, check_cues
 from cvu.evidence.signals import by_state, is_signal, read_signal
-from cvu.evidence.states import from_flags, from_lists, may_be_flags
+from cvu.evidence.states import cue_columns, from_flags, from_lists
 from cvu.results import journal
 
 MAX_UTILITIES = 20_000_000
@@ -146,7 +146,7 @@ def _long(where: str, source: tables.Table, signals: list[str]) -> pd.DataFrame:
         if "state" in keys:
             rows = tables.select(source, where, _LONG, [*_OPTIONAL, *signals])
         else:
-            flags = may_be_flags(source, [*_LONG, *_OPTIONAL])
+            flags = cue_columns(source, [*_LONG, *_OPTIONAL])
             rows = tables.select(source, where, ["example", "utility"], [*_OPTIONAL, *signals, *flags])
             rows = rows.drop(columns=flags).assign(state=from_flags(where, rows, flags))
         _check_size(where, len(rows), len(signals))

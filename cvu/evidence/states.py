@@ -18,6 +18,7 @@ from cvu.evidence.signals import is_signal
 _NO_CUES = {"seed", "model", "run", "fold", "split", "repeat", "replicate", "trial"}  # which may be 0 and 1 too
 _MASK = re.compile(r"(?i)(\W*(np\.\w*\(|np\.)?(0|1|true|false)_?){2,}\W*")  # as any library prints one
 _SAMPLE = 20  # rows
+_CELLS = 500_000  # that are held as Python objects at once
 
 
 def from_lists(where: str, states: list[str]) -> list[str]:
@@ -46,37 +47,49 @@ def _members(state: str) -> list[str]:
     return [cue for _, cue in re.findall(r"""(['"])(.*?)\1""", listed[1])] or listed[1].split(",")
 
 
-def may_be_flags(table: Table, taken: Sequence[str]) -> list[str]:
-    """The further columns that have a 0 or a 1 in their first rows. Only those have to be read to find the cues."""
-    names = {k: tidy(name) for k, name in enumerate(table.header) if normalise(name) not in ("", *taken)}
-    names = {k: name for k, name in names.items() if not is_signal(name)}
-    sample = next(table.chunks(list(names), _SAMPLE)).head(_SAMPLE).to_numpy(object)
-    held = {name: {str(cell).strip().lower() for cell in cells} for name, cells in zip(names.values(), sample.T)}
-    flags = [name for name in held if held[name] & FLAGS.keys()]
-    if len(flags) < MIN_CUES:  # then a column of formulas may be what is missing
-        flags += [name for name in held if UNCOMPUTED in held[name]]
-    return flags
+def cue_columns(table: Table, taken: Sequence[str]) -> list[str]:
+    """Among those that are not `taken`. A cue is known in half of an example's rows, and `correct` is not."""
+    keys = [*map(normalise, table.header)]
+    further = [k for k, key in enumerate(keys) if key not in ("", *taken) and not is_signal(key)]
+    if "example" not in keys or not further:
+        return []
+    # A few rows rule out most columns, which then need not be read.
+    sample = next(table.chunks(further, _SAMPLE)).head(_SAMPLE).to_numpy(object)
+    held = {k: {str(cell).strip().lower() for cell in cells} for k, cells in zip(further, sample.T)}
+    candidates = [k for k in further if held[k] & FLAGS.keys() or held[k] == {""}]
+    formulas = [k for k in further if UNCOMPUTED in held[k]]
+
+    examples, parts = [], []
+    for rows in table.chunks([keys.index("example"), *candidates], max(1000, _CELLS // (1 + len(candidates)))):
+        examples.append(rows.iloc[:, 0].astype(str))
+        parts.append(pd.DataFrame(_as_flags(rows.iloc[:, 1:]), rows.index, candidates))
+    flags = pd.concat(parts)
+    flags = flags[flags.notna().any(axis=1)]
+    shares = flags.loc[:, flags.notna().mean() > 0.5].groupby(pd.concat(examples)).mean()
+    found = list(shares.columns[(shares == 0.5).mean() > 0.5])
+    if len(found) < MIN_CUES:  # then a message has to say what is wrong with the likeliest
+        found = [*shares.columns[((shares > 0) & (shares < 1)).any()], *formulas]
+    return [tidy(table.header[k]) for k in found]
+
+
+def _as_flags(rows: pd.DataFrame) -> np.ndarray:
+    """`[row, column]`: 0, 1 or NaN."""
+    codes, texts = pd.factorize(rows.astype(str).to_numpy(object).ravel(), use_na_sentinel=False)
+    return np.array([FLAGS.get(normalise(str(text)), np.nan) for text in texts], np.float32)[codes].reshape(rows.shape)
 
 
 def from_flags(where: str, rows: pd.DataFrame, names: Sequence[str]) -> pd.Categorical:
-    """Among the columns of these `names`, a cue is known in half of an example's rows. One such as `correct` is not."""
-    flags = {}
-    for name in names:
-        codes, found = pd.factorize(rows[name], use_na_sentinel=False)
-        flag = np.array([FLAGS.get(normalise(str(text)), np.nan) for text in found.tolist()], np.float32)[codes]
-        if np.isfinite(flag).mean() > 0.5:
-            flags[name] = flag
-    shares = pd.DataFrame(flags, rows.index).groupby(rows["example"]).mean()
-    halved = list(shares.columns[(shares == 0.5).mean() > 0.5])
-    varying = list(shares.columns[((shares > 0) & (shares < 1)).any()])
-    if not varying:
+    """Each row's state, from the columns of the cues."""
+    if not names:
         raise InputError(f"{where} needs a column called state, or a column of 0 and 1 for each cue.")
-    cues = check_cues(halved if len(halved) >= MIN_CUES else varying, f"{where}, in its columns of 0 and 1:")
+    cues = check_cues(names, f"{where}, in its columns of 0 and 1:")
     if runs := [cue for cue in cues if normalise(cue) in _NO_CUES]:
         raise InputError(f"{where}: its column {runs[0]} would be taken for a cue. Call it condition, or another name.")
     state = np.zeros(len(rows), np.int16)
     for k, cue in enumerate(cues):
-        if len(wrong := rows.index[np.isnan(flags[cue])]):
+        codes, found = pd.factorize(rows[cue], use_na_sentinel=False)
+        flag = _as_flags(pd.DataFrame(found))[codes, 0]
+        if len(wrong := rows.index[np.isnan(flag)]):
             raise InputError(f"{where}, line {wrong[0]}: {cue} should be 0 or 1 (got '{rows[cue][wrong[0]]}').")
-        state += flags[cue].astype(np.int16) << k
+        state += flag.astype(np.int16) << k
     return pd.Categorical.from_codes(state, [lattice.state_name(each, cues) for each in range(1 << len(cues))])

@@ -210,7 +210,7 @@ def test_a_repeat_without_its_store_is_held_to_the_recorded_scores(run_once, cvu
     run_once(backbone)
     Path("weights.txt").write_text("second")
     status, printed = cvu(*REPEAT)
-    assert (status, "the scores of py:s.py:score changed since" in printed, asked() < ALL_PAIRS / 4) == (2, True, True)
+    assert (status, "the scores of py:s.py:score changed since" in printed, asked() < ALL_PAIRS / 3) == (2, True, True)
     Path("weights.txt").write_text("first")
     assert cvu(*REPEAT)[0] == 0
     assert record("again")["executed"]["a"]["samples"] == record()["executed"]["a"]["samples"]

@@ -304,3 +304,10 @@ def test_thousands_beside_nothing_but_zeros_are_never_read_as_decimals(separator
     assert read(decimal) == 3.619
     with pytest.raises(InputError, match=r"line 3: '1.619' is ambiguous"):
         read(thousands)
+
+
+def test_joined_files_may_differ_in_their_unused_columns_of_0_and_1():
+    table = FLAGS.assign(correct=FLAGS.utility > 1, large=FLAGS.utility > 2)
+    second = table[100:][[*FLAGS.columns, "large", "correct"]]
+    Path("t.csv").write_text(table[:100].to_csv().replace("\n", "\n" * 30, 1) + second.to_csv(), "utf-8")
+    assert_is_the_table(read_evidence("t.csv"))
