@@ -28,7 +28,7 @@ dependencies:
   - pydantic>=2.8
   - pyyaml
   - scikit-learn
-  - scipy
+  - scipy>=1.15
   - seaborn-base
   - tqdm
   # models

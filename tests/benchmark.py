@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
 from collections import Counter
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -401,6 +402,19 @@ def score_file():
         )
 
 
+def unused_columns():
+    import pandas as pd
+    from utility_tables import additive, long_table
+
+    from cvu import read_utilities
+
+    unused = pd.DataFrame(np.random.RandomState(0).rand(800, 2000)).add_prefix("x")
+    long_table({"all": additive(100, 3)}).join(unused).to_csv("wide.csv", index=False)
+    ours, theirs = (min(timeit.repeat(partial(read, "wide.csv"), number=1)) for read in (read_utilities, pd.read_csv))
+    work, beside = f"800 utilities with 2,000 unused columns: {ours:.2f} s", f"`pandas.read_csv`: {theirs:.2f} s"
+    report(work, beside, f"{ours / theirs:.1f}×", "3×", ours <= 3 * theirs)
+
+
 def scaling(work, function, call, table_of, sizes, most):
     """Linux only. Each size is read from a CSV file, in a process of its own."""
     script = (
@@ -473,8 +487,8 @@ def verdicts():
 
 
 PARTS = [
-    intervals, notebooks, jobs, scenes, score_file, utilities, planner, scoring, precision, pruning, generative,
-    generative_memory, verdicts, planner_verdicts,
+    intervals, notebooks, jobs, scenes, score_file, unused_columns, utilities, planner, scoring, precision, pruning,
+    generative, generative_memory, verdicts, planner_verdicts,
 ]  # fmt: skip
 
 if __name__ == "__main__":

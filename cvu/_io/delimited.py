@@ -54,7 +54,9 @@ class Delimited:
                     f"Put quotes around text or numbers that contain {self.separator!r}."
                     + (row_names if too_long[0] == self.start + 1 else "")
                 )
-            yield rows.loc[self.start + 1 :, [*map(str, columns)]]
+            rows = rows.loc[self.start + 1 :, [*map(str, columns)]]
+            # The parser's buffers are up to twice too large. For a long chunk, a copy that fits is worth its time.
+            yield rows.apply(lambda column: column.str.strip()) if len(rows) > 1000 else rows
 
     def _with_stray_quotes_as_text(self, n_cells: int) -> Iterator[bytes]:
         """The content, in pieces. To pandas, any quote that begins a cell runs on to the next, over any rows.

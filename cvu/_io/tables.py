@@ -24,7 +24,7 @@ from cvu._io.files import MAX_BYTES, as_utf8, check_size, not_text, read_bytes, 
 
 SUFFIX = r"\.(?:(?:csv|tsv|txt|jsonl|ndjson)(?:\.gz)?|xlsx|parquet)"
 MAX_ROWS = 60_000_000
-_CHUNK = 25_000  # rows that are held as Python objects at once
+_CHUNK = 10_000  # rows that are held as Python objects at once
 _JSON = json.JSONDecoder(strict=False)  # which lets a text hold a tab
 _DAMAGE = (ValueError, TypeError, KeyError, SyntaxError, EOFError, BadZipFile, ArrowException, zlib.error)
 
@@ -105,8 +105,8 @@ def _floats_or_text(column: pd.Series) -> pd.Series:
         is_bytes = pd.api.types.infer_dtype(column) == "bytes"
         column = (column.map(_bytes_as_text, "ignore") if is_bytes else column).astype(str)
     column = column.fillna("") if column.hasnans else column
-    stripped = column.str.strip()
-    return column if stripped.equals(column) else stripped  # or a frame's column would be in memory twice
+    has_spaces = (column.str[:1].str.isspace() | column.str[-1:].str.isspace()).any()
+    return column.str.strip() if has_spaces else column  # a copy takes much memory
 
 
 def _bytes_as_text(value: bytes) -> str:
@@ -122,7 +122,8 @@ def _is_header(where: object, rows: pd.DataFrame, required: Sequence[str], heade
     for name in required:
         if pd.api.types.is_float_dtype(rows[name]) or not is_header.any():
             return np.zeros(len(rows), bool)
-        is_header &= rows[name].str.lower().isin(headings).to_numpy()
+        is_header &= rows[name].str.len().to_numpy() <= max(map(len, headings))  # as a rule, few are left to copy
+        is_header[is_header] = rows[name][is_header].str.lower().isin(headings)
     for name in rows if is_header.any() else ():
         cells = rows[name][is_header].astype(str).fillna("")
         if len(others := cells[normalised(cells) != normalise(name)]):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow
 from scipy.special import stdtrit
 
 from cvu import lattice
@@ -85,6 +86,7 @@ def read_evidence(
     readings = {name: read_signal(where, rows.pop(name), decimal) for name in signals if name in rows}
     signals, columns = list(readings), _labels(where, rows.drop(columns="utility"))
     del rows  # as text, a large table takes most of the memory
+    pyarrow.default_memory_pool().release_unused()
     labels = list(columns)
     columns.setdefault("condition", Column(np.zeros(len(lines), np.int32), [ONLY_CONDITION]))
     for name, most in MOST.items():
