@@ -116,7 +116,7 @@ def test_make_notebook_regenerates_one_and_a_print_in_it_passes_the_checks():
     assert re.search(r"(?m)^\d+ passed", nbval(nbformat.read(edited, 4)))
 
     before, source = edited.read_bytes(), edited.with_suffix(".py")
-    source.write_text(source.read_text("utf-8").replace("\nimport ", "\n1 / 0\nimport ", 1), "utf-8")
+    source.write_text(source.read_text("utf-8") + "\n# %%\n1 / 0\n", "utf-8")
     assert ("ZeroDivisionError" in make(3).stderr, edited.read_bytes()) == (True, before)
 
 
