@@ -124,8 +124,8 @@ def _is_header(where: object, rows: pd.DataFrame, required: Sequence[str], heade
             return np.zeros(len(rows), bool)
         is_header &= rows[name].str.len().to_numpy() <= max(map(len, headings))  # as a rule, few are left to copy
         is_header[is_header] = rows[name][is_header].str.lower().isin(headings)
-    for name in rows if is_header.any() else ():
-        cells = rows[name][is_header].astype(str).fillna("")
+    for name, column in rows[is_header].items():
+        cells = column.astype(str).fillna("")
         if len(others := cells[normalised(cells) != normalise(name)]):
             raise InputError(
                 f"{where}, line {others.index[0]} is a further header, with '{others.iat[0]:.60}' where the first has "

@@ -39,9 +39,7 @@ def _sheet_with_table(path: Path, book: Any, forms: Forms) -> Any:
     fits = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs record too few rows, and the rest would be left out
-        fits[sheet.title] = 0.0
-        for row in islice(sheet.values, TITLE_LINES):
-            fits[sheet.title] = max(fits[sheet.title], fit(row, forms))
+        fits[sheet.title] = max((fit(row, forms) for row in islice(sheet.values, TITLE_LINES)), default=0)
     if len(whole := [title for title in fits if fits[title] == 1]) > 1:
         raise InputError(f"{path} has such a table on several sheets ({first_few(whole)}). Keep one.")
     return book[max(fits, key=fits.__getitem__)]

@@ -57,7 +57,8 @@ class Journal:
         self.is_unattended = is_unattended()
         is_watching = output and not brief and self.is_unattended  # `cvu run` sees for itself how a notebook ends
         self.last_cell = session.last_cell() if is_watching else None
-        self.has_failed, self.has_finished = False, False if self.last_cell else None
+        self.has_failed = False
+        self.has_finished = False if self.last_cell else None  # unknown without one
         self._begin()
         if is_watching:
             get_ipython().events.register("post_run_cell", self._note_outcome)

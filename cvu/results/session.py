@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import psutil
@@ -67,8 +68,8 @@ def notebook(is_unattended: bool, saved: list[str]) -> tuple[str, Entry]:
     """
     given, source = injected(), _source()
     if source:
-        path = private.relative(source)
-        return source.stem, Entry(source=path, sha256=fingerprint(_own_cells(source)), parameters=given, reads=[path])
+        path, digest = private.relative(source), fingerprint(own_cells(_read(source)))
+        return source.stem, Entry(source=path, sha256=digest, parameters=given, reads=[path])
     digest = fingerprint([cell for cell in cells() if not cell.startswith(_INJECTED)] if is_unattended else saved[:1])
     return f"notebook-{digest[:8]}", Entry(source="", sha256=digest, parameters=given)
 
@@ -86,9 +87,10 @@ class LastCell(NamedTuple):
 
 def last_cell() -> LastCell | None:
     """Of those that papermill executes. It is None if the source is not known."""
-    source = _source()
-    own = [cell for cell in _cells_of(source) if cell.cell_type == "code" and cell.source.strip()] if source else []
-    executed = [cell for cell in own if not has_tag(cell, "skip-execution")]
+    if not (source := _source()):
+        return None
+    with_code = [cell for cell in _read(source).cells if cell.cell_type == "code" and cell.source.strip()]
+    executed = [cell for cell in with_code if not has_tag(cell, "skip-execution", *_ADDED)]
     if not executed:
         return None
     code = [cell.source.strip() for cell in executed]
@@ -116,20 +118,17 @@ def _source() -> Path | None:
         run = {cell for cell in cells() if not cell.startswith(_INJECTED)}
         words = [word for word in psutil.Process(os.getppid()).cmdline() if word.endswith(".ipynb")]
         paths = [Path(folder, word) for word in words for folder in ("", os.environ.get("PWD", ""))]  # before --cwd
-        found = [str(path) for path in paths if run <= set(_own_cells(path))]
+        found = [str(path) for path in paths if run <= set(own_cells(_read(path)))]
     return next((Path(path) for path in found if Path(path).is_file()), None)
 
 
-def _cells_of(path: Path) -> list[Any]:
+def _read(path: Path) -> Any:
+    """One that cannot be read has no cells."""
     import jupytext  # it takes a moment, and only a kernel without a brief needs it
 
     with suppress(OSError, ValueError):
-        return [cell for cell in jupytext.read(path).cells if not has_tag(cell, *_ADDED)]
-    return []
-
-
-def _own_cells(path: Path) -> list[str]:
-    return [cell.source.strip() for cell in _cells_of(path)]
+        return jupytext.read(path)
+    return SimpleNamespace(cells=[])
 
 
 def own_cells(notebook: Any) -> list[str]:
@@ -143,7 +142,7 @@ def has_tag(cell: Any, *tags: str) -> bool:
 
 def _find_injected(run: list[str], source: Path | None) -> tuple[int, dict[str, Any]]:
     """The cell's place and its values. It is not in the source, and uses no name but `float`, as in `float('inf')`."""
-    own = _own_cells(source) if source else []
+    own = own_cells(_read(source)) if source else []
     for place, cell in reversed(list(enumerate(run))):
         if is_unattended() and cell.startswith(_INJECTED) and cell not in own:
             with suppress(NameError, ImportError, SyntaxError):

@@ -38,12 +38,14 @@ class PrunedEncoder(StoredEncoder):
         self, keys: list[str], seeds: list[int], picture: Callable[[int], Image.Image], texts: list[str], shown: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The tower's `passes[picture, pass]`, their `logit[picture, pass, text]`, and its `example` of one picture."""
-        text_keys, example, keys = self.keys_of(texts), f"example:{keys[shown]}", self._with_threads(keys)
+        text_keys, example = self.keys_of(texts), f"example:{keys[shown]}"
+        keys = self._with_threads(keys)
         if self.store.missing([*keys, *text_keys, example]):
             tower, warm_sizes = self.tower, set[int]()
 
             def encode(rows: Sequence[int]) -> np.ndarray:
-                batch, is_first = ([*map(picture, rows)], [seeds[row] for row in rows]), not warm_sizes
+                batch = [*map(picture, rows)], [seeds[row] for row in rows]
+                is_first = not warm_sizes
                 if len(rows) not in warm_sizes:
                     tower.passes(*batch)  # the first use of each shape is slow, and is not timed
                     warm_sizes.add(len(rows))
