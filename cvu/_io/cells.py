@@ -10,6 +10,7 @@ import pandas as pd
 from cvu._io.errors import InputError
 
 MISSING = {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "nan", "NaN", "NULL"}  # as R, spreadsheets and pandas write it
+MAX_COLUMNS = 16_384  # as in a spreadsheet
 FLAGS = dict.fromkeys(["0", "0.0", "0,0", "false", "no"], 0) | dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], 1)
 UNCOMPUTED = "=(a formula with no value)"  # stands in a workbook's cell until it is known whether its column is used
 _FORMULA = r"^(?=[=+\-@\t\r])"
@@ -37,7 +38,7 @@ def normalised(column: pd.Series) -> pd.Series:
 
 def fit(header: Sequence[object], forms: Forms) -> float:
     """The largest share of a form's names that the header has."""
-    found = {normalise(name) for name in header if isinstance(name, str)}
+    found = {normalise(name) for name in header[:MAX_COLUMNS] if isinstance(name, str)}
     return max(sum(normalise(name) in found for name in form) / len(form) for form in forms)
 
 

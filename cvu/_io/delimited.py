@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvu._io.cells import Forms, fit
+from cvu._io.cells import MAX_COLUMNS, Forms, fit
 from cvu._io.errors import InputError
 
-MAX_COLUMNS = 16_384  # as in a spreadsheet
 TITLE_LINES = 50
 _NUMBER = re.compile(rb" *[-+]?[0-9][0-9.,eE+-]* *")
 

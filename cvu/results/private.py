@@ -24,8 +24,8 @@ def is_secret(name: str, value: Any) -> bool:
     >>> is_secret("dbPass", "abc"), is_secret("server", "https://me:abc@example.org"), is_secret("sort_key", "gamma")
     (True, True, False)
     """
-    if isinstance(value, dict) and name != "study":  # whose keys are any words, as are those of numbers such as costs
-        return any(is_secret(str(key), each) for key, each in value.items() if not isinstance(each, int | float))
+    if isinstance(value, dict) and name not in ("study", "costs"):  # whose keys are any words
+        return any(is_secret(str(key), each) for key, each in value.items())
     if isinstance(value, list):
         return any(is_secret(name, each) for each in value)
     if not value or isinstance(value, bool):

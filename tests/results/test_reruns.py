@@ -212,6 +212,7 @@ def test_a_secret_parameter_is_refused_first_and_not_echoed(cvu, name, secret):
         ("AWS_SECRET_ACCESS_KEY", "MADEUP", True),
         ("pass_rate", "high", False),
         ("n_pass", 3, False),
+        ("database", {"password": 123456}, True),
         ("hf_tokenizer", "bert-base-uncased", False),
         ("max_api_tokens", 100, False),
         ("sort_key", "table1_gamma_low", False),
