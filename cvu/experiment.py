@@ -16,6 +16,7 @@ from cvu.backbones.names import Backbone
 from cvu.backbones.opening import distinctly_named, open_all, open_one, parse_all
 from cvu.backbones.scorer import Scorer, score_all
 from cvu.bootstrap import N_SCENES, Bootstrap
+from cvu.display import marks
 from cvu.parameters import Parameters
 from cvu.results import journal
 from cvu.scores import MODES, Scores
@@ -53,6 +54,9 @@ class Experiment:
     not_run: tuple[str, ...] = ()
     _utilities: dict[str, dict[Condition, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        marks.remember(self.valid)  # every run, so that a table that is built from this one never gets another's mark
+
     @classmethod
     def load(cls, parameters: Parameters) -> "Experiment":
         """Check everything that can be checked, score what is missing, and record it."""
@@ -71,6 +75,7 @@ class Experiment:
         """For a notebook that brings evidence of its own. The run is recorded, and the study's pictures are left."""
         stimuli, scorers = _opened(parameters)
         journal.current().ran(parameters, stimuli, scorers)
+        marks.remember({scorer.backbone.name: None for scorer in scorers})
         return cls(parameters, stimuli.study, {}, parameters.template, scorers)
 
     def __bool__(self) -> bool:
@@ -98,6 +103,23 @@ class Experiment:
     @cached_property
     def scenes(self) -> Scenes:
         return generate(self.study)
+
+    @cached_property
+    def valid(self) -> dict[str, bool | None]:
+        """Whether each backbone passes the validity check, on this run's pictures and under its wording."""
+        return {name: scores.is_valid(self.template) for name, scores in self.scores.items()}
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of this run's backbones, with the column `valid`: whether they pass the validity check.
+
+        `show` can tell that from the labels alone, unless a label has also stood for scores with another mark.
+
+        >>> from cvu import start
+        >>> start("siglip").marked(pd.DataFrame({"backbone": ["siglip"]})).valid.tolist()
+        This run: ...
+        [True]
+        """
+        return marks.marked(table, self.valid)
 
     @property
     def boot(self) -> Bootstrap:

@@ -25,7 +25,7 @@ from cvu.backbones.names import CENTRED
 from cvu.display import figures, marks, tables
 from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
-from cvu.display.prose import listed
+from cvu.display.prose import DISTINCT_LABELS, listed
 from cvu.experiment import Experiment, is_asked_for, one_backbone
 from cvu.parameters import Parameters
 from cvu.results import journal
@@ -59,7 +59,6 @@ def start(
     """
     parameters = Parameters.among(locals())
     run = Experiment.load(parameters)
-    marks.VALID.update(validity.valid(run))
     for text in validity.cautions(run):
         caution(text, role="run-caution")
     if run.template != parameters.template:
@@ -92,11 +91,8 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
     for reason in run.not_run:
         not_run(f"{design}. {reason}")
     failed = validity.failed_views(run) if run and validity_too else {}
-    for backbone, views in failed.items():
-        caution(
-            f"{design}: {backbone} fails the validity check ({'; '.join(views)}), "
-            "so its results there cannot be interpreted."
-        )
+    for backbone, reason in failed.items():
+        caution(f"{design}: {backbone} fails the validity check ({reason}), so it gets no verdict there.")
 
 
 def needs(wanted: T, what: str = "") -> T:
@@ -130,7 +126,6 @@ def include(run: Experiment, backbone: Any) -> Experiment:
     model = run.of_backbone(backbone)
     for reason in model.not_run:
         not_run(reason)
-    marks.VALID.update(validity.valid(model))
     if model and not model.scores.keys() & run.scores:
         for text in validity.cautions(model):
             caution(text)
@@ -153,7 +148,6 @@ def both_questions(run: Experiment, backbone: Any) -> tuple[Experiment, Experime
         model = run.with_backbone(form, may_score=may_score)
         centred = {CENTRED + name: scores.centred() for name, scores in model.scores.items()}
         models.append(model.with_scores(model.scores | centred))
-        marks.VALID.update(validity.valid(models[-1]))
     return (models[1], models[0]) if named.inner else (models[0], models[1])
 
 
@@ -206,7 +200,7 @@ def show(
     The study's own column names bring a heading and a unit, here and in `plots`, and no value is converted: `gain`,
     `delta` and `utility` are in nats, `rate`, `share`, `accuracy` and `agreement` in percent, and `gamma` in percentage
     points. `cvu.display.columns` lists them all, and has the `unit` that can take the place of nats. Any other name is
-    shown as it is. A table that names backbones is saved with a column `valid`.
+    shown as it is. A table that names backbones is saved with a column `valid`; see `Experiment.marked`.
 
     >>> table = pd.DataFrame({"policy": ["mine"], "gain": [0.5123], "low": [0.4], "high": [0.6]})
     >>> show(table, "my_gain", "Gain over commit-once.")
@@ -214,11 +208,13 @@ def show(
     policy | gain (nats)
     mine | 0.512 [0.400, 0.600]
     """
-    table = marks.marked(tables.flat(table))
+    table = marks.by_label(tables.flat(table))
     if table.empty:
         return
     if marks.fails(table).any():
         caption += " Some rows are of a backbone that fails the validity check."
+    if labels := marks.ambiguous_labels(table):
+        caution(f"The table {name} has no mark of validity for {listed(labels)}. {DISTINCT_LABELS}")
     text = tables.readable(table, across, values, unit) if text is None else text
     _display({"text/html": tables.to_html(text, caption, fold), "text/plain": tables.to_text(text, caption)}, {})
     save_table(table, name, caption, text)

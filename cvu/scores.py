@@ -8,11 +8,12 @@ from scipy.special import log_softmax, softmax
 
 from cvu import lattice
 from cvu._io.errors import InputError
-from cvu.study.scenes import Scenes
+from cvu.study.scenes import Scenes, generate
 from cvu.study.stimuli import EVERY_PROBE, PROBE, Stimuli
 
 MODES = ("additive", "direct")
 STANDARD_SPREAD = 5.0
+PASS_MARK = 75  # percent, for each cue in the validity check: halfway from chance to 100
 _CHUNK = 2_000_000  # logits held at once
 
 
@@ -89,6 +90,30 @@ class Scores:
             top = logits >= logits.max(-1, keepdims=True) - lattice.TIE
             parts.append(top[np.arange(len(part)), :, part.target] / top.sum(-1))
         return np.concatenate(parts)
+
+    def outscoring(self, template: str) -> np.ndarray:
+        """The validity check, `[cue]`: with that cue alone in view, how often (%) a match outscores a mismatch.
+
+        It pools the pairs of objects in the scenes that these pictures were scored for, and a tie counts as half.
+        A cue on which all objects match has no pairs, and gives NaN.
+        """
+        scenes = generate(self.stimuli.study)
+        query = self.stimuli.query_index(scenes, template)[:, None]
+        shares = []
+        for cue in range(len(self.stimuli.study.names)):
+            logit = self.at(self.stimuli.crop_index(scenes, 1 << cue), query).round(9)  # rounding error wins nothing
+            is_match = scenes.values[..., cue] == scenes.query[:, [cue]]
+            matches, mismatches = is_match.sum(1), (~is_match).sum(1)
+            # Mann and Whitney's count: what the matches' ranks add up to, beyond their ranks among themselves.
+            ranks = pd.DataFrame(logit).rank(axis=1).to_numpy()
+            wins = ranks[is_match].sum() - (matches * (matches + 1) / 2).sum()
+            pairs = (matches * mismatches).sum()
+            shares.append(100 * wins / pairs if pairs else np.nan)
+        return np.array(shares)
+
+    def is_valid(self, template: str) -> bool | None:
+        """Whether no cue is under the pass mark. None if the wording was not scored."""
+        return not (self.outscoring(template) < PASS_MARK).any() if self.covers(template) else None
 
     def of_whole_objects(self, template: str) -> np.ndarray:
         """`logit[object, query]`, for the fully visible crops and the queries of a wording."""

@@ -36,8 +36,10 @@ import pandas as pd
 
 from cvu import conclude, lattice, parameters_in, plots, protocol, say, show, show_figure, start
 from cvu.analysis import inspection, validity
-from cvu.display.prose import extent, how_many, whether
-from cvu.notebook import needs
+from cvu.backbones import observers
+from cvu.display.prose import NO_VERDICT, answer, extent, how_many, listed
+from cvu.notebook import needs, not_run
+from cvu.scores import Scores
 from cvu.study import is_frozen
 from cvu.study.scenes import count_table
 
@@ -160,15 +162,65 @@ say(f"{run.scenes.positive.sum():,} of the {len(run.scenes):,} scenes are positi
 # %% [markdown]
 # ## Can the backbone see the cues?
 #
-# We classify every object of an isolated view by asking which *probe* fits it best: "the red object", "the green
-# object" and so on. *Balanced accuracy* is the mean, over an attribute's values, of how often that value is recognised.
-#
-# A backbone passes this **validity check** if, on each view's own attribute, it gets at least halfway from chance to
-# 100%. One that fails gets no verdict anywhere in the book. On a hidden attribute it should be at chance; the view
-# *leaks* if it is clearly more than 10 points above. Drawn crops cannot leak, but pictures of your own may.
+# The search compares pictures under one query, so our **validity check** does the same. In each scene we show one cue
+# alone, and take every pair of objects in which one matches the query on that cue and the other does not. How often
+# does the match get the higher logit? A tie counts as half, so chance is 50%. Each cue has to reach 75%, halfway to
+# perfect, and a backbone that falls short gets no verdict.
+
+
+# %% tags=["method"]
+def outscores(scores: Scores, cue: int) -> float:
+    """In percent, over the pairs of all scenes."""
+    queries = run.stimuli.query_index(run.scenes, run.template)[:, None]
+    logits = scores.logit[run.stimuli.crop_index(run.scenes, 1 << cue), queries].round(9)  # [scene, object]
+    matches = run.scenes.values[..., cue] == run.scenes.query[:, [cue]]
+    wins = pairs = 0
+    for logit, is_match in zip(logits, matches):
+        leads = logit[is_match, None] - logit[~is_match]
+        wins += (leads > 0).sum() + (leads == 0).sum() / 2
+        pairs += leads.size
+    return 100 * wins / pairs if pairs else np.nan
+
+
+by_hand = [outscores(scores, cue) for cue in range(len(run.names))]
+assert np.allclose(by_hand, scores.outscoring(run.template), equal_nan=True)  # the package gives the same
+
+# %% [markdown]
+# A check needs cases that fail it. So beside the backbones we put two formulas that see no picture: random *noise*, and
+# a detector that is perfect on every attribute but the last.
 
 # %%
-selectivity = needs(validity.selectivity(run), "The validity check needs scores for the probes.")
+*_, (blind, blind_scores) = observers.blind_to_each(run.stimuli).items()
+failing = observers.labelled({"noise": observers.noise(run.stimuli), blind: blind_scores})
+checked = validity.check(run.with_scores(run.scores | failing))
+caption = "The validity check: how often (%) a match outscores a mismatch."
+show(checked, "validity", caption, across="cue", values="outscores")
+
+# %% tags=["hide-input"]
+ours = checked[checked.backbone.isin(run.scores)]
+passing = [name for name, is_valid in run.valid.items() if is_valid]
+conclude(
+    answer(run.valid.values(), "The cues can be seen.", f"Only {listed(passing)} can see every cue.", NO_VERDICT),
+    f"With one cue in view, a match outscores a mismatch in {extent(ours.outscores, 0, '%')} of pairs.",
+)
+
+# %% [markdown]
+# ## The paper's own check
+#
+# The paper asks something else: can each cue be *named*? It gives no texts for that, so we classify every object of an
+# isolated view by the *probe* that fits it best: "the red object", "the green object" and so on. *Balanced accuracy* is
+# the mean, over an attribute's values, of how often that value is recognised. On a view's own attribute we ask for
+# halfway from chance to 100%. On a hidden attribute it should be at chance, and the view *leaks* if it is clearly more
+# than 10 points above. Drawn crops cannot leak, but pictures of your own may.
+#
+# The two checks can disagree, because this one compares texts on one picture, which the search never does. A model
+# that likes one probe a little too much misnames every picture, and may still rank the pictures perfectly. And a model
+# may name a cue when it is asked about that alone, yet lose it in a long query. The first happens in [notebook
+# 18](18_generative.ipynb), and the second in [notebook 15](15_more_evidence.ipynb). We moved our verdicts to the check
+# above only after seeing that. On the paper's three cues, both SigLIPs pass both.
+
+# %%
+selectivity = needs(validity.selectivity(run), "The paper's own check needs scores for the probes.")
 
 # %%
 figure = plots.heatmaps(selectivity, "accuracy", "view", "probe", panel="backbone")
@@ -179,10 +231,12 @@ show(validity.probe_leads(run), "confusion", "How close each value comes to bein
 # %% tags=["hide-input"]
 own, hidden = selectivity[selectivity.intended], selectivity[~selectivity.intended]
 conclude(
-    whether(own, own.passes, "The cues can be seen", "The cues cannot be seen"),
+    f"The paper's own check is passed in {how_many(own.passes, 'cases')}.",
     f"Shown alone, a cue's values are named with a balanced accuracy of {extent(own.accuracy, 0, '%')}, though on only {extent(own.pictures, 0)} distinct pictures for each cue. "
     f"A hidden attribute leaks in {how_many(~hidden.passes, 'tests')}.",
 )
+if unprobed := [name for name, each in run.scores.items() if not each.has_probes]:
+    not_run(f"The paper's own check, for {listed(unprobed)}. It needs scores for the probes.")
 
 # %% [markdown]
 # ## Three checks of the machinery

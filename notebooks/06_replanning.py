@@ -92,6 +92,9 @@ assert np.isclose(gain(U[None], U[None])[0], U[replanned] - U[committed], atol=1
 # stricter test lets another condition judge: the other mode, the other wordings or another backbone. Each such pairing
 # is a **transfer**. *Agreement* is how often the judge would have taken the same second cue. Gains are means over all
 # scenes, including those in which the two policies agree.
+#
+# The paper's evidence has two halves. Every transfer gains, and the gain is much larger in positive scenes than in
+# negative ones. We test both.
 
 # %%
 transfers = replanning.transfers(run)
@@ -114,21 +117,23 @@ if len(run.scores) < 2:
     not_run("Transfer between backbones needs a second backbone.")
 if "wording" not in set(table5.transfer):
     not_run("Transfer between wordings needs a second wording.")
-crossed, signed = table5[table5.transfer != "same"], by_sign[by_sign.transfer != "same"]
+right = replanning.both_halves(run, transfers)
 conclude(
-    whether(crossed, crossed.low > 0, "Replanning beats commit-once", "Replanning is not shown to beat commit-once"),
-    f"Judged by another condition, replanning gains {extent(crossed.gain, 2, ' nats')}: {extent(signed.gain_positive, 2)} in positive scenes, and {extent(signed.gain_negative, 2)} in negative ones. This test is exploratory.",
+    whether(right, right.low > 0, "Replanning beats commit-once", "Replanning is not shown to beat commit-once"),
+    f"Judged by another condition, replanning gains {extent(right.gain, 2, ' nats')}: {extent(right.gain_positive, 2)} in positive scenes, and {extent(right.gain_negative, 2)} in negative ones. "
+    f"It is clearly larger in the positive scenes in {how_many(right.gain_contrast_low > 0, 'transfers')}. This test is exploratory.",
 )
 
 # %% [markdown]
 # ## What else gains?
 #
-# The paper stops there. We add three controls, since positive scenes are built so that commit-once is wrong, which
-# makes it easy to beat.
+# We add three controls of our own. Positive scenes are built so that commit-once is wrong, so something simpler than
+# replanning might beat it too.
 #
 # **A rule that never looks.** It can take a random second cue, or always the last attribute second. The built-in scenes
-# flatter that fixed rule, since in the positive ones the last attribute, texture, is always decisive. So we also try
-# *role-balanced* scenes, in which the attributes take turns at that, and *random* ones, whose objects nobody arranged.
+# flatter that fixed rule, since in the positive ones the last attribute, texture, is always decisive. The paper names
+# that limit itself. So we also try *role-balanced* scenes, in which the attributes take turns at being decisive, and
+# *random* ones, whose objects nobody arranged.
 
 
 # %%
@@ -176,33 +181,41 @@ conclude(
 )
 
 # %% [markdown]
-# **Pure noise,** which gives every crop and query a random logit, and judges itself. And **a wrong query,** as in
-# [notebook 5](05_derangement.ipynb), in every transfer. That is another task, on another scale, so only the sign of its
-# gain can be compared with the real one. But the sign is all that the paper's test asks for.
+# **Pure noise** gives every crop and query a random logit, and judges itself.
 
 # %%
 noise = run.with_scores(observers.labelled({"noise": observers.noise(run.stimuli)}))
 by_luck = replanning.opportunity(noise, gain)
-wrong = needs(replanning.under_wrong_queries(run), "These scenes have no derangement.")
 
 # %% tags=["hide-input"]
 conclude(
-    "An opportunity gain is no evidence of skill.",
+    "An opportunity gain is only an upper bound, as the paper says.",
     f"Pure noise earns up to {by_luck.gain.max():.2f} nats, because replanning picks the larger of two numbers, and is then paid that same number. This run's scores earn {extent(opportunity.gain, 2)}.",
 )
 
+# %% [markdown]
+# **A wrong query,** as in [notebook 5](05_derangement.ipynb), describes nothing in the scene. We put it to both halves
+# of the paper's evidence. It makes another task, on another scale, so what can be compared is whether a bar clears zero.
+
+# %%
+wrong = needs(replanning.under_wrong_queries(run), "These scenes have no derangement.")
+
+# %%
+by_query = stacked({"right query": right, "wrong query": wrong}, "query")
+label = "gain in positive scenes minus gain in negative ones (nats)"
+figure = plots.transfers(by_query, "gain_contrast", xlabel=label, hue="query")
+show_figure(figure, "replanning_by_query", "The second half of the paper's evidence, with each query.")
+halves = ["gain", "gain_contrast"]
+show(by_query, "replanning_by_query", "Both halves, in each transfer.", across="query", values=halves, fold=True)
+show(wrong, "deranged_replanning", "Every measure, with wrong queries.", fold=True)
+
 # %% tags=["hide-input"]
-show(wrong, "deranged_replanning", "The gain in each transfer, with wrong queries.", fold=True)
-conclude(
-    whether(
-        wrong,
-        wrong.low > 0,
-        "A wrong query passes the test of transfer too",
-        "A wrong query fails the test of transfer",
-        given=has_gain,
-    ),
-    f"With a wrong query, replanning gains clearly in {how_many(wrong.low > 0, 'transfers')}. Passing that test can show that two conditions score alike, but not that a cue helps the search.",
-)
+conclude(*replanning.on_wrong_queries(right, wrong))
+
+# %% [markdown]
+# So a gain alone can mean just that two conditions score alike. It is the second half, the contrast between the two
+# kinds of scene, that can tie the gain to the search. Models of one family may also score more alike than the paper's
+# two did, so a wrong query need not pass its transfer between OpenCLIP and SigLIP.
 
 # %% [markdown]
 # ## The test that the paper had planned
@@ -238,8 +251,8 @@ conclude(
 
 # %% [markdown]
 # That advantage also includes a better *first* cue for each scene, which has nothing to do with reversals. This is why
-# the paper went on to give both policies the same one. Of our controls, the other kinds of scene came after the
-# results; see [the freeze](../docs/method.md#the-freeze). [Notebook 13](13_learned_selector.ipynb) asks what is left
+# the paper went on to give both policies the same one. Of our controls, the other kinds of scene and the wrong query's
+# contrast came after the results; see [the freeze](../docs/method.md#the-freeze). [Notebook 13](13_learned_selector.ipynb) asks what is left
 # for a policy that cannot peek.
 #
 # Next: [which of the paper's claims hold?](07_paper_comparison.ipynb)

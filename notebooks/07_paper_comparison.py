@@ -29,15 +29,13 @@ batch_size: int = None  # pictures or texts in one forward pass
 # %%
 import numpy as np
 import pandas as pd
-import yaml
 
-from cvu import conclude, interval, parameters_in, plots, say, show, show_figure, start
-from cvu._io.files import DATA
+from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import paper, replanning, validity
 from cvu.backbones import observers
-from cvu.display.prose import extent, how_many, listed, whether
+from cvu.display.prose import extent, how_many, listed
 from cvu.display.tables import beside_paper
-from cvu.experiment import Experiment
+from cvu.experiment import stacked
 from cvu.notebook import caution, needs, not_run
 
 run = start(**parameters_in(globals()))
@@ -58,42 +56,7 @@ if not run.is_replication:
 # read, and *localisation* for finding the target. A verdict is **undecided** if it could as well be the opposite: its
 # estimate is within its interval of the threshold, or its test is at the ceiling, or it holds only because nothing was
 # found.
-
-# %%
-# Two more claims, and the rules for “undecided”.
-LATER = yaml.safe_load((DATA / "protocol" / "later.yaml").read_bytes())
-
-
-def order_gaps(run: Experiment, winner: str = "color > texture > shape") -> pd.DataFrame:
-    """The AUC of the paper's best fixed order, minus that of each other. Empty for other attributes."""
-    draws = run.boot.mean(replanning.order_aucs(run.utilities(), run.names))
-    of = {order: draws.xs(order, axis=1, level="order") for order in draws.columns.unique("order")}
-    if winner not in of:
-        return pd.DataFrame(columns=["minus", "backbone", "mode", "advantage", "low", "high"])
-    gaps = {order: of[winner] - of[order] for order in of if order != winner}
-    return interval(pd.concat(gaps, axis=1, names=["minus"]), "advantage")
-
-
-def verdicts(run: Experiment, results: paper.Tables) -> pd.DataFrame:
-    """Each backbone's verdict on the frozen claims and the later ones, and whether it is `decided`."""
-    results = paper.valid_rows(run, results | {"order_gaps": order_gaps(run)})
-
-    def test(rule: dict, key: str, backbone: str) -> pd.Series:
-        rows = results[rule["table"]].query(rule["where"]) if "where" in rule else results[rule["table"]]
-        chance = {"chance": 100 / run.study.candidates}
-        return rows[rows.backbone == backbone].eval(rule[key], local_dict=chance, engine="python")
-
-    def is_decided(claim: str, backbone: str, verdict: str) -> bool:
-        doubts = [rule for rule in LATER["doubts"] if rule["claim"] == claim and verdict != paper.NOT_RUN]
-        return all(test(rule, "surely", backbone).all() or test(rule, "surely_not", backbone).any() for rule in doubts)
-
-    rows = [tuple(row) for row in paper.verdicts(run, results).to_numpy() if row[1] in run.scores]
-    for rule in LATER["claims"]:
-        rows += [(rule["claim"], name, paper.verdict_on(test(rule, "rule", name))) for name in run.scores]
-    return pd.DataFrame([(*row, is_decided(*row)) for row in rows], columns=["claim", "backbone", "verdict", "decided"])
-
-
-# %% [markdown]
+#
 # Two synthetic backbones serve as yardsticks. The **ideal detector** gives an object 5 logits for each visible
 # attribute that matches the query, and *noise* scores at random. A claim that holds for noise is no test of a model.
 # One that fails for the ideal detector needs other scenes than ours, or drawings that are harder to read.
@@ -103,14 +66,18 @@ ideal, noise = (
     run.with_scores(observers.labelled({name: observers.observe(name, "", run.stimuli)})) for name in ["ideal", "noise"]
 )
 results, of_ideal = paper.tables(run), paper.tables(ideal)  # everything from notebooks 1 to 6
-judged = pd.concat([verdicts(run, results), verdicts(ideal, of_ideal), verdicts(noise, paper.tables(noise))])
+measured = [(run, results), (ideal, of_ideal), (noise, paper.tables(noise))]
+judged = pd.concat(paper.verdicts_in_context(each, tables) for each, tables in measured)
 judged = judged.drop_duplicates(["claim", "backbone"], keep="last")  # a yardstick may be among the backbones
 
-control = replanning.under_wrong_queries(run)  # Table 5 again, for the claims about transfer
+wrong = replanning.under_wrong_queries(run)  # for the claims about replanning
 
 # %% tags=["hide-input"]
-misled = paper.verdicts(run, results | {"table5": control}) if len(control) else judged[:0]
-misled = misled[misled.claim.isin(paper.claims().query("table == 'table5'").claim) & (misled.verdict == paper.HOLDS)]
+misled = judged[:0]
+if len(wrong):
+    control = {"table5": wrong, "gain_by_sign": wrong.assign(low=wrong.gain_contrast_low)}
+    on_replanning = paper.claims().query("table in @control").claim
+    misled = paper.verdicts(run, results | control).query("claim in @on_replanning and verdict == @paper.HOLDS")
 judged["wrong_query_too"] = judged.set_index(["claim", "backbone", "verdict"]).index.isin(
     list(misled.iloc[:, :3].itertuples(index=False))
 )
@@ -119,8 +86,8 @@ wide = judged.assign(verdict=judged.verdict + notes).pivot(index="claim", column
 wide = wide.loc[judged.claim.unique(), judged.backbone.unique()].reset_index()
 show(judged, "verdicts_in_context", "The verdict on each claim.", text=wide)
 
-frozen, gaps = paper.verdicts(run, results), order_gaps(run)
-later = pd.concat(map(pd.DataFrame, LATER.values())).fillna("")
+frozen, gaps = paper.verdicts(run, results), paper.order_gaps(run)
+later = pd.concat(map(pd.DataFrame, paper.later_rules().values())).fillna("")
 show(paper.claims(), "claims", "The frozen rules. “low” and “high” are the ends of an interval.", fold=True)
 show(frozen, "verdicts", "Their verdicts alone.", across="backbone", values="verdict", fold=True)
 show(later, "later_rules", "The two later claims, and the rules for “undecided”.", fold=True)
@@ -144,25 +111,29 @@ for backbone in [name for name in run.scores if name not in invalid]:
 for text, names in summaries.items():
     conclude(f"{listed(names)}:", text)
 
-if len(control):
-    conclude(
-        whether(
-            control,
-            control.low > 0,
-            "A wrong query passes the test of transfer too",
-            "A wrong query does not pass the test of transfer",
-        ),
-        f"With a query that describes nothing in the scene, replanning gains clearly in {how_many(control.low > 0, 'transfers')}. The paper's test asks for no more than that.",
-    )
-
 # %% [markdown]
 # The claim of transfer between OpenCLIP and SigLIP needs those two. Transfer between other models, above all between
 # two of one family, does not confirm it. The rule on transferred gains covers every other valid backbone of the run, so
 # a weak one can make it fail for all.
 #
+# The claims about replanning come in two halves: that every transfer gains, and that it gains more in positive scenes.
+# The table marks those that hold for a wrong query too, and here are the numbers behind that.
+
+# %% tags=["hide-input"]
+if len(wrong):
+    right = replanning.both_halves(run)
+    by_query = stacked({"right query": right, "wrong query": wrong}, "query")
+    caption = "Both halves, with the right query and with one that describes nothing in the scene."
+    show(by_query, "claims_by_query", caption, across="query", values=["gain", "gain_contrast"], fold=True)
+    conclude(*replanning.on_wrong_queries(right, wrong))
+else:
+    not_run("These scenes have no derangement, so no claim was tried with a wrong query.")
+
+# %% [markdown]
 # ## The numbers
 #
-# A number of ours stands beside the paper's only for the same model.
+# A number of ours stands beside the paper's only for the same model. Our scenes and drawings are not the authors', so a
+# difference is no sign of an error in their work.
 
 # %%
 comparison = paper.comparison(run, results)
@@ -199,7 +170,10 @@ conclude(
 #   oracle, and can decide which fixed order is best.
 # - **Wordings.** Nine of our ten are our own. The more alike they are, the less a gain loses between them.
 #
-# To tell the first two apart, look at the ideal detector, whose gain depends on the counts alone. Whatever a backbone
+# One count differs for another reason. The paper's scenes, wordings and modes give 192,000 transitions for a backbone,
+# and it reports twice that. Its count of logits is the same as ours, so its transitions may be those of both backbones.
+#
+# To tell the regimes' part from the drawings', look at the ideal detector, whose gain depends on the counts alone. Whatever a backbone
 # gains beyond that, or short of it, comes from how it scores the drawings.
 
 # %% tags=["hide-input"]

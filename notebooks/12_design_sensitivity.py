@@ -56,6 +56,7 @@ def by_style(styles: dict[str, Experiment], scenes: Scenes | None = None) -> pd.
 
 
 styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for name in designs.STYLES}
+announce(run, "Under the first wording", validity_too=run.template != run.parameters.template)
 for name in designs.STYLES:
     announce(styles[name], f"Style “{name}”")
 
@@ -65,13 +66,25 @@ show(by_style(styles), "style_gamma", "Γ (pp) in each style.", across=CONDITION
 posed = needs(styles["varied poses"])
 
 # %% tags=["hide-input"]
-varied = contrast.confirmation(posed)
-usual = contrast.confirmation(run.with_scores({name: run.scores[name] for name in posed.scores}))
+one_pose = run.with_scores({name: run.scores[name] for name in posed.scores})
+varied, usual = contrast.confirmation(posed), contrast.confirmation(one_pose)
+varied["valid"] &= usual.valid  # a comparison needs both
 conclude(
-    whether(varied, varied.high < usual.low, "Varied poses lower Γ", "Varied poses do not clearly lower Γ"),
-    f"With varied poses Γ is {extent(varied.gamma, 0)}, against {extent(usual.gamma, 0)}. R− is {extent(varied.rr_negative, 0, '%')} against {extent(usual.rr_negative, 0, '%')}, "
+    whether(varied, varied.high < usual.low, "Varied poses lower Γ", "Varied poses are not shown to lower Γ"),
+    f"At this margin, Γ is {extent(varied.gamma, 0)} with varied poses, against {extent(usual.gamma, 0)}. R− is {extent(varied.rr_negative, 0, '%')} against {extent(usual.rr_negative, 0, '%')}, "
     f"and R+ is {extent(varied.rr_positive, 0, '%')} against {extent(usual.rr_positive, 0, '%')}.",
 )
+
+# %% [markdown]
+# A wider margin ignores small swaps, so the loss may depend on ε. We try the paper's other margins.
+
+# %%
+margins = stacked({"one": contrast.epsilon_sweep(one_pose), "varied": contrast.epsilon_sweep(posed)}, "poses")
+show(margins, "poses_by_margin", "Γ (pp) at each margin.", across=CONDITION, values="gamma", fold=True)
+
+# %% tags=["hide-input"]
+widest = margins[margins.epsilon == margins.epsilon.max()].groupby("poses").gamma.agg(lambda gamma: extent(gamma, 0))
+say(f"At ε = {margins.epsilon.max():g}, Γ is {widest['varied']} with varied poses, against {widest['one']}.")
 
 # %% [markdown]
 # ## Ties, and near-ties
@@ -141,7 +154,7 @@ conclude(
         away,
         away.low > edge.high,
         "Under varied poses, wide leads raise Γ again",
-        "Under varied poses, wide leads do not clearly raise Γ",
+        "Under varied poses, wide leads are not shown to raise Γ",
     ),
     f"With varied poses Γ is {extent(edge.gamma, 0)} against the study's negative scenes, and {extent(away.gamma, 0)} against those with wide leads, of which {extent(away.rr_negative, 0, '%')} still reverse.",
 )
@@ -219,6 +232,6 @@ if means := {key: over_styles(each, (run.boot.seed + 1) % 2**32) for key, each i
 
 # %% [markdown]
 # The styles and readings were [planned](../data/protocol/extensions.md); the ties and wide leads came [after their
-# results](../data/protocol/counting.md).
+# results](../data/protocol/counting.md), and the other margins later still.
 #
 # That ends the explanation. Next: [can the next cue be chosen without peeking?](13_learned_selector.ipynb)

@@ -79,7 +79,7 @@ show(case, "cost_case", "The first scene, cue by cue. Any row after the stop is 
 # The **optimal** one peeks, and is the upper bound. We multiply every cost by a *price*, from free to prohibitive.
 
 # %%
-outcomes = costing.outcomes(run, cost, prices=[0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0])
+outcomes = costing.outcomes(run, cost, costing.PRICES)
 given = outcomes[outcomes.price == 1].drop(columns="price")
 
 drawn = outcomes[outcomes.policy.isin(["threshold", "learned", "optimal (peeks)"])]
@@ -89,11 +89,15 @@ measures = ["spent", "top1", "net", "shortfall", "over_fixed", "over_threshold"]
 show(outcomes, "cost_curves", "Every price, with replanning and commit-once too.", values=measures, fold=True)
 
 # %% tags=["hide-input"]
-at_other_prices = outcomes.query("policy == 'threshold' and price != 1").over_fixed
 stops, learned = (given[given.policy == policy].reset_index() for policy in ["threshold", "learned"])
 conclude(
-    whether(stops, stops.over_fixed_low > 0, "It pays to stop when sure", "Stopping when sure is not shown to pay"),
-    f"At the given costs, the threshold nets {extent(stops.over_fixed, 2, ' nats')} more than the best fixed set. That depends on the price: over the others it is {extent(at_other_prices, 2)}.",
+    whether(
+        stops,
+        stops.over_fixed_low > 0,
+        "In these scenes, at this price, it pays to stop when sure",
+        "Stopping when sure is not shown to pay",
+    ),
+    f"At the given costs, the threshold nets {extent(stops.over_fixed, 2, ' nats')} more than the best fixed set. {costing.on_other_prices(outcomes)}",
 )
 conclude(
     whether(
@@ -119,6 +123,8 @@ priced = {kind: costing.outcomes(each, cost, [1.0]).drop(columns="price") for ki
 by_scenes = stacked({"the study's": given} | priced, "scenes").query("policy in ['threshold', 'learned']")
 caption = "What each nets beyond the fixed set, at the given costs (nats)."
 show(by_scenes, "costs_by_scenes", caption, across=CONDITION, values="over_fixed")
+in_random = by_scenes.query("scenes == 'random' and policy == 'threshold'")
+say(f"In random scenes, the threshold nets {extent(in_random.over_fixed, 2, ' nats')} more than the best fixed set.")
 told = needs(dict(list(by_scenes[by_scenes.scenes == "tell-tale"].groupby("policy"))))
 
 # %% tags=["hide-input"]

@@ -33,7 +33,6 @@ import pandas as pd
 from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, policies, say, show, show_figure, start
 from cvu.analysis import contrast, validity
 from cvu.backbones import observers
-from cvu.display import marks
 from cvu.display.prose import extent, whether
 from cvu.experiment import CONDITION, Experiment
 from cvu.notebook import needs
@@ -46,15 +45,15 @@ more = needs(run.vary(designs.more_attributes), "More attributes")
 examples = more.stimuli.isolated_examples() | {"together": more.stimuli.sample(6, full=True)}
 show_figure(plots.gallery(examples), "more_vocabulary", "The isolated views, and some whole objects.")
 
-valid = validity.valid(more)  # on these pictures, whatever it did on the main study's
-selectivity = marks.marked(validity.selectivity(more), valid)
-show(selectivity, "more_selectivity", "The validity check.", fold=True)
+# %% [markdown]
+# New pictures need a [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) of their own. **Both
+# SigLIPs fail it on the outline.** They name outlines just well enough to pass the paper's own check, which our plan
+# relied on, but under the whole query they rank them at about chance. So we give their numbers below, and no verdict.
 
-# %% tags=["hide-input"]
-for row in selectivity.query("intended and passes and accuracy < 90").itertuples():
-    say(
-        f"{row.backbone} passes the validity check on {row.view} with only {row.accuracy:.1f}%, where it needs {(100 + row.chance) / 2:.1f}%."
-    )
+# %%
+caption = "The validity check: how often (%) a match outscores a mismatch. Each cue needs 75%."
+show(validity.check(more), "more_validity", caption, across="cue", values="outscores")
+show(validity.selectivity(more), "more_selectivity", "The paper's own check, with probes.", fold=True)
 
 # %% [markdown]
 # ## Γ with more attributes
@@ -93,7 +92,7 @@ def reversals_by_depth(run: Experiment) -> pd.DataFrame:
     ours = per_scene(run.utilities(), lambda U: by_depth(lattice.reversals(U, run.epsilon), n), depths)
     oracle = pd.DataFrame(by_depth(lattice.oracle_reversals(run.scenes.counts), n), columns=depths)
     oracle = oracle.groupby(regime).mean().rename_axis("regime").stack().rename("oracle")
-    return contrast.by_group(ours, regime, run.boot, "regime").join(oracle, on=["regime", "depth"])
+    return run.marked(contrast.by_group(ours, regime, run.boot, "regime").join(oracle, on=["regime", "depth"]))
 
 
 # %%
@@ -109,7 +108,7 @@ show(rates, "reversals_by_depth", "Those rates.", fold=True)
 after_two, ties = lattice.at_depth(len(more.names), 2), lattice.ties(more.scenes.oracle)
 unpredicted = after_two & ~lattice.oracle_reversals(more.scenes.counts)
 strays = [lattice.reversals(U, more.epsilon) & unpredicted for U in more.utilities().values()]
-never, late = (marks.marked(rates.query(f"depth == 2 and oracle {test}"), valid) for test in ["== 0", "> 0"])
+never, late = (rates.query(f"depth == 2 and oracle {test}") for test in ["== 0", "> 0"])
 stands_out = late.low > late.join(never.groupby(CONDITION).high.max().rename("most"), on=CONDITION).most
 conclude(
     whether(
@@ -139,7 +138,7 @@ def regrets(U: np.ndarray) -> np.ndarray:
 
 # %% tags=["hide-input"]
 lost = per_scene(more.utilities(), regrets, pd.Index(["commit-once", "replanning"], name="policy"))
-regret = marks.marked(interval(more.boot.mean(lost), "regret"), valid)
+regret = more.marked(interval(more.boot.mean(lost), "regret"))
 show(regret, "regret", "Regret (nats × steps).", across="policy", values="regret", fold=True)
 
 stale, fresh = (regret.regret[regret.policy == policy] for policy in ["commit-once", "replanning"])
@@ -148,7 +147,7 @@ masks = np.array([lattice.at_depth(len(more.names), depth) for depth in depths])
 swapped = per_scene(
     more.utilities(), lambda U: 100 * lattice.reversals(U, more.epsilon) @ masks.T / masks.sum(1), depths
 )
-distance = marks.marked(interval(more.boot.mean(swapped), "rate"), valid)
+distance = more.marked(interval(more.boot.mean(swapped), "rate"))
 caption = "The remaining pairs (%) that have left their first order by more than ε: Kendall's distance, with a margin."
 show(distance, "kendall_distance", caption, across="depth", fold=True)
 say(f"Commit-once has a regret of {extent(stale, 2)}, and replanning {extent(fresh, 2)}.")
@@ -165,7 +164,7 @@ of_five = contrast.confirmation(five)
 show(of_five, "five_attributes", f"With five attributes, their Γ is {extent(of_five.gamma, 0)}.", fold=True)
 
 # %% [markdown]
-# The count of ties came after the results; the rest was [planned](../data/protocol/extensions.md). [Notebook
-# 17](17_counting.ipynb) asks whether the leads still follow the counts here.
+# The validity check and the count of ties came after the results; the rest was
+# [planned](../data/protocol/extensions.md). [Notebook 17](17_counting.ipynb) sets these leads against the counts.
 #
 # Next: [does it hold on photographed surfaces?](16_photographs.ipynb)

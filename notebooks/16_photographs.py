@@ -32,7 +32,6 @@ batch_size: int = None  # pictures or texts in one forward pass
 # %%
 from cvu import conclude, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast, replanning, validity
-from cvu.display import marks
 from cvu.display.prose import extent, how_many, whether
 from cvu.experiment import stacked
 from cvu.notebook import needs
@@ -45,9 +44,9 @@ photos = needs(run.vary(designs.photographs), "Photographs")
 examples = photos.stimuli.isolated_examples() | {"together": photos.stimuli.sample(6, full=True)}
 show_figure(plots.gallery(examples), "photographs", "The isolated views, and some whole objects.")
 
-valid = validity.valid(photos)  # on these pictures, whatever it did on the main study's
-selectivity = marks.marked(validity.selectivity(photos), valid)
-show(selectivity, "photo_selectivity", "The validity check.", fold=True)
+caption = "The validity check on these pictures: how often (%) a match outscores a mismatch."
+show(validity.check(photos), "photo_validity", caption, across="cue", values="outscores", fold=True)
+show(validity.selectivity(photos), "photo_selectivity", "The paper's own check, with probes.", fold=True)
 
 # %% [markdown]
 # The regimes are the paper's, with the object in the role of shape and the surface in that of texture.
@@ -59,7 +58,7 @@ figure = plots.intervals(both, "gamma", ["backbone", "mode"], hue="pictures")
 show_figure(figure, "photo_confirmation", "Γ in the main study and on the composites.")
 show(both, "photo_confirmation", "The rates behind the figure.", fold=True)
 
-gains = marks.marked(replanning.baselines(photos), valid).query("transfer != 'same'")
+gains = replanning.baselines(photos).query("transfer != 'same'")
 show(gains, "photo_replanning", "Replanning in every transfer, beside the controls of notebook 6.", fold=True)
 
 # %% tags=["hide-input"]

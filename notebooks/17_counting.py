@@ -10,9 +10,9 @@
 # # 17. Is there a steadier measure than Γ?
 #
 # Γ turns each pair of leads into a yes or a no, which is why [ties and a little noise](12_design_sensitivity.ipynb) can
-# halve it. We can keep the numbers instead, and ask how closely they follow the counts, as [notebook
-# 10](10_reference_observers.ipynb) began to. We call that **oracle tracking**. It needs no margin, no rule for ties and
-# no negative scenes.
+# halve it at the paper's margin. We can keep the numbers instead, and ask how closely they follow the counts, as
+# [notebook 10](10_reference_observers.ipynb) began to. We call that **oracle tracking**. It needs no margin, no rule
+# for ties and no negative scenes.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -35,7 +35,7 @@ import numpy as np
 import pandas as pd
 
 from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import contrast, tracking
+from cvu.analysis import contrast, tracking, validity
 from cvu.backbones import observers
 from cvu.display.prose import extent, how_many, listed, reliable, whether
 from cvu.experiment import CONDITION, Experiment, stacked
@@ -43,7 +43,7 @@ from cvu.notebook import announce, needs
 from cvu.scores import Scores
 from cvu.study import designs
 from cvu.study.scenes import Scenes
-from cvu.study.stimuli import Stimuli
+from cvu.study.stimuli import EVERY_PROBE, Stimuli
 
 run = start(**parameters_in(globals())).under_t1()  # other drawings are scored in the first wording alone
 
@@ -70,7 +70,7 @@ of_the_package = tracking.beside_gamma(run).iloc[0]
 assert np.allclose([*by_hand.values()], [*of_the_package[[*by_hand]]], atol=1e-6, equal_nan=True)
 
 # %% [markdown]
-# ## Where does it fail?
+# ## Where does it hold?
 #
 # A backbone follows the counts if that correlation is clearly above the *pass mark*, halfway to 1 from the best
 # detector that is blind to an attribute. We try it with varied poses too, and with the four attributes of [notebook
@@ -86,8 +86,9 @@ styles = {"as in the study": run} | {name: run.vary(designs.restyled, name) for 
 four = run.vary(designs.more_attributes)
 trials = {name: styles[name] for name in ["as in the study", "varied poses"]}
 trials |= {"four attributes": four} if len(run.names) == 3 else {}
+announce(run, "Under the first wording", validity_too=run.template != run.parameters.template)
 for name, each in (styles | trials).items():
-    announce(each, name.capitalize(), validity_too=False)
+    announce(each, name.capitalize(), validity_too=each is not run)
 
 with_blind = {
     name: each.with_scores(each.scores | observers.blind_to_each(each.stimuli)) for name, each in trials.items() if each
@@ -120,12 +121,37 @@ for design, rows in tested.groupby("design", sort=False):
         f"The shift has a slope of {extent(ours.slope, 2)}, and an RMS error of {extent(ours.rms, 2, ' nats')}.",
     )
 
+# %% [markdown]
+# A backbone can count only what it sees, and under the whole query the SigLIPs do not see the outline. So their low
+# correlation with four attributes is no evidence against counting. We looked at it in two more ways afterwards. One
+# leaves out every comparison that involves the outline. The other asks about each attribute apart and centres the
+# scores, as [notebook 18](18_generative.ipynb) explains.
+
+# %%
+outlined = needs(len(run.names) == 3 and four)
+
 # %% tags=["hide-input"]
-if four and len(run.names) == 3:
-    promised, worth = tracking.worth_alone(four, cue=-1)
-    say(
-        f"A backbone can count only what it sees well. Alone, the outline is worth {extent(worth, 2, ' nats')} here, where the counts promise {promised:.2f}."
-    )
+promised, worth = tracking.worth_alone(outlined, cue=-1)
+say(
+    f"Alone, the outline is worth {extent(worth, 2, ' nats')} here, where the counts promise {promised:.2f}. "
+    f"Without its comparisons, the later lead correlates at {extent(tracking.correlation_without(outlined, cue=3), 2)}."
+)
+
+# %%
+apart = {
+    f"centred probes {name}": scores.summed_probes("T1").centred()
+    for name, scores in outlined.scores.items()
+    if scores.covers(EVERY_PROBE)
+}
+asked_apart = needs(apart and outlined.with_scores(apart), "" if apart else "Asking apart needs every probe's scores.")
+
+# %% tags=["hide-input"]
+by_probes = tracking.beside_gamma(asked_apart)
+show(by_probes, "tracking_by_probes", "Four attributes, asked about apart.", values=MEASURES, fold=True)
+say(
+    f"Asked apart, a match outscores a mismatch in {extent(validity.check(asked_apart).outscores, 0, '%')} of pairs, and all comparisons give a correlation of {extent(by_probes.later_correlation, 2)}. "
+    + whether(by_probes, by_probes.follows, "That clears the pass mark", "That does not clear the pass mark")
+)
 
 # %% [markdown]
 # ## Beside Γ
@@ -243,7 +269,7 @@ others = needs(others, "Predicting Γ needs a second design.")
 # %% tags=["hide-input"]
 in_study = contrast.confirmation(run)
 predictions = {
-    name: contrast.confirmation(design)[[*CONDITION, "gamma"]]
+    name: contrast.confirmation(design)[[*CONDITION, "gamma", "valid"]]
     .assign(own_fit=predicted_gamma(design, design), carried_over=predicted_gamma(design, run))
     .merge(in_study[[*CONDITION, "gamma"]].rename(columns={"gamma": "main_study"}))
     for name, design in others.items()
@@ -255,7 +281,7 @@ error = table[["own_fit", "carried_over", "main_study"]].sub(table.gamma, axis=0
 conclude(
     whether(
         table,
-        error.own_fit.groupby(table.backbone).transform("mean") < 5,
+        error.own_fit.where(table.valid).groupby(table.backbone).transform("mean") < 5,
         "That simulated backbone predicts Γ closely",
         "That simulated backbone does not predict Γ closely",
         given=reliable(in_study, in_study.low > 0),

@@ -46,13 +46,13 @@ from cvu.notebook import announce, both_questions, needs
 run = start(**parameters_in(globals()))
 plain, fair = both_questions(run, generative)
 for question, each in {"plain": plain, "fair": fair}.items():
-    announce(each, f"The {question} question", validity_too=False)
+    announce(each, f"The {question} question")
 model = needs(plain or fair)
 
 # %% tags=["hide-input"]
 name, scores = next(iter(model.scores.items()))
 selectivity = validity.selectivity(model.with_scores({name: scores}))
-show(selectivity, "generative_selectivity", "Its validity check.", fold=True)
+show(selectivity, "generative_selectivity", "The paper's own check, with probes.", fold=True)
 if len(selectivity):
     say(
         f"Shown one cue alone, {name} names it with a balanced accuracy of {extent(selectivity.accuracy[selectivity.intended], 0, '%')}."
@@ -122,6 +122,13 @@ say(
 # %% [markdown]
 # Some pictures also get a yes more readily, whatever is asked. **Centring** subtracts each picture's mean over the
 # queries. That uses every query, which a system that is asked just one would not have, so we give the *raw* scores too.
+# Each of these forms has to pass the [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) by itself.
+
+# %% tags=["hide-input"]
+ours = run.with_scores(plain.scores | fair.scores)
+CHECK = "The validity check: how often (%) a match outscores a mismatch. “Probes” marks the fair question."
+if ours:
+    show(validity.check(ours), "generative_validity", CHECK, across="cue", values="outscores")
 
 # %%
 results = needs(questions.results(plain, fair))
@@ -142,7 +149,7 @@ everyone = run.with_scores(plain.scores | fair.scores | others)
 show(
     contrast.confirmation(everyone),
     "generative_gamma",
-    "Γ, beside the other backbones'. “Probes” marks the fair question.",
+    "Γ, beside the other backbones'.",
     across="mode",
     values="gamma",
 )
@@ -153,20 +160,20 @@ conclude(*questions.finding(results))
 # notebooks 3, 4 and 6.
 
 # %% tags=["hide-input"]
-ours = everyone.with_scores(plain.scores | fair.scores)
 centring = pd.concat(questions.gamma_difference(each, *reversed(each.scores)) for each in (plain, fair) if each)
 table4, tracked = semantic.table4(ours), tracking.beside_gamma(everyone.scale_free())
 gains = replanning.baselines(everyone)
 gains = gains[gains.source_backbone.isin(others) != gains.target_backbone.isin(others)]
 
 for question, each in {"plain": plain, "fair": fair}.items():
-    if each and not validity.failed_views(each):
-        picks, follows = table4[table4.backbone.isin(each.scores)], tracked.follows[tracked.backbone.isin(each.scores)]
+    if valid := [name for name, is_valid in each.valid.items() if is_valid]:
+        picks, follows = table4[table4.backbone.isin(valid)], tracked[tracked.backbone.isin(valid)]
         fixed = gains[gains.rule.str.startswith("best first") & ~marks.fails(gains)]
-        fixed = fixed[fixed.source_backbone.isin(each.scores) | fixed.target_backbone.isin(each.scores)]
+        fixed = fixed[fixed.source_backbone.isin(valid) | fixed.target_backbone.isin(valid)]
         beats = f" Replanning beats both commit-once and a fixed rule in {how_many(fixed.eval('gain_low > 0 and low > 0'), 'transfers')}."
         say(
-            f"Raw or centred, in either mode, its best cue follows the target in {how_many(picks.low > 0, 'cases')}. Once rescaled, which we had not planned, its leads follow the counts in {follows.sum() or 'none'}."
+            f"For {listed(valid)}, the best cue follows the target in {how_many(picks.low > 0)}. Once rescaled, which we had not planned, the leads follow the counts in {follows.follows.sum() or 'none'}. "
+            f"In direct mode they correlate with the counts at {extent(follows.later_correlation[follows['mode'] == 'direct'], 2)}."
             + (beats if len(fixed) else ""),
             lead=f"The {question} question.",
         )
@@ -189,7 +196,7 @@ show(
 #
 # We thought of the fair question after the plain one had failed. That can explain, but cannot confirm. So we [froze
 # three predictions](../data/protocol/fair_tests.md) for SmolVLM-500M, and only then scored it. Each is tested in both
-# modes, and they count only if it passes the validity check.
+# modes, and by that plan they count only if it passes the paper's own check, with probes.
 
 # %%
 unseen = both_questions(run, questions.CONFIRMING)
@@ -206,19 +213,23 @@ confirmation = questions.results(*unseen)
 show(confirmation, "generative_confirmation", "Its Γ under each question.", values=["gamma", "top1"], fold=True)
 
 # %% tags=["hide-input"]
-conclude(questions.verdict(predictions), questions.finding(confirmation)[1])
-raw = next(iter(unseen[1].scores))
-checked = run.with_scores({raw: unseen[1].scores[raw]})
-show(
-    validity.probe_leads(checked).query("probe_lead < 0"),
-    "generative_misread",
-    "The values that it misreads.",
-    fold=True,
+conclude(questions.verdict(predictions, unseen[1]), questions.finding(confirmation)[1])
+raw, centred = unseen[1].scores
+misread = validity.probe_leads(unseen[1].with_scores({raw: unseen[1].scores[raw]})).query("probe_lead < 0")
+show(misread, "generative_misread", "The values that it misnames.", fold=True)
+
+# %% [markdown]
+# **Added later.** The paper's check compares probes on one picture, which the search never does. We have since moved
+# every other verdict to a check in the search's own direction, and this is what that says.
+
+# %% tags=["hide-input"]
+checked = validity.check(run.with_scores(unseen[0].scores | unseen[1].scores))
+show(checked, "generative_later_validity", CHECK, across="cue", values="outscores")
+predicted = checked[checked.backbone == centred]
+say(
+    f"The scores that the prediction was about, those of {centred}, {'pass' if predicted.passes.all() else 'fail'} with {extent(predicted.outscores, 0, '%')}. "
+    "But we chose this check after seeing them, so it changes nothing about the prediction."
 )
-for failure in validity.failed_views(checked).values():
-    say(
-        f"It fails the check ({'; '.join(failure)}). A model that favours one probe for every picture fails it, and may still rank the pictures well. But we saw that only afterwards, and the rule stands."
-    )
 
 # %% [markdown]
 # Under the fair question *we* combine the attributes, by adding. So it can show that a model reads each cue well enough

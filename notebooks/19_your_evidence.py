@@ -231,7 +231,7 @@ show(interactions, "utility_interactions", "What the weaker cue of each pair add
 # held, every box would be on the first number of its row.
 
 # %%
-caption = "Mean Δ. A thick box marks a cue that clearly beats the Shapley ranking's pick. A dot is a cue that is already known. With over five cues, only the smallest states are drawn."
+caption = "Mean Δ. A thick box marks a cue that beats the Shapley ranking's pick by more than ε, allowing for the many tests. A dot is a cue that is already known. With over five cues, only the smallest states are drawn."
 show_figure(plots.delta_map(tables, unit), "utility_deltas", caption)
 show(tables["utility_deltas"], "utility_deltas", "Mean Δ in every state.", across="cue", fold=True)
 show(tables["utility_shapley"], "utility_shapley", "Shapley values.", across="condition", fold=True)
@@ -244,6 +244,21 @@ conclude(*findings.on_shapley(tables, unit))
 # noise alone makes some pairs reverse. So we take the reversals of one condition, the *chooser*, and count how often
 # another, the *judge*, finds them too. They *replicate* if that is more often than the judge finds the opposite
 # reversal, or one cue steadily ahead. With the examples shuffled, only what all examples share can recur.
+#
+# For the digits we had planned a logistic model and trees as the two conditions, and their reversals did not replicate.
+# We then chose two logistic models, knowing that theirs would, to show what a yes looks like. The planned pair comes
+# first.
+
+# %% tags=["hide-input"]
+if utilities is None:
+    first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
+    planned = summarise(read_evidence(first_pair), settings)
+    leads = [lead for lead, _ in findings.what_replicates(planned, unit)]
+    chosen = "The findings that follow are of two logistic models, which we chose because they replicate."
+    conclude("With the planned pair, a logistic model and trees:", " ".join([*leads, chosen]))
+    for name, caption in {"replication": "reversals", "replanning": "gains", "regret": "whole orders"}.items():
+        rows = planned[f"utility_{name}"]
+        show(rows, f"trees_{name}", f"That pair's {caption}.", text=findings.in_words(rows, unit=unit), fold=True)
 
 # %%
 for text in findings.cautions(evidence, settings.epsilon):
@@ -255,7 +270,7 @@ show(replication, "utility_replication", "How often the judge finds the chooser'
 
 # %% [markdown]
 # Would it pay to act on them, if one could peek? These are the tests of [notebook 6](06_replanning.ipynb). A gain is
-# *clear* only if another condition finds it, and it is larger than ε.
+# **established** only if another condition finds it, allowing for the number of tests, and it is larger than ε.
 
 # %%
 replanning = tables["utility_replanning"]
@@ -267,18 +282,7 @@ for finding in [*findings.what_replicates(tables, unit), *findings.on_groups(tab
 
 # %% [markdown]
 # Replication rules out only the noise that conditions do *not* share, and models of one kind share much: in [notebook
-# 20](20_real_objects.ipynb), two SigLIPs can agree even on a wrong query. For the digits we had planned a logistic
-# model and trees, and changed that, knowing the outcome, to show what a yes looks like.
-
-# %% tags=["hide-input"]
-if utilities is None:
-    first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
-    planned = summarise(read_evidence(first_pair), settings)
-    leads = [lead for lead, _ in findings.what_replicates(planned, unit)]
-    conclude("With trees as the second model of the digits, as first planned:", " ".join(leads))
-    for name, caption in {"replication": "reversals", "replanning": "gains", "regret": "whole orders"}.items():
-        rows = planned[f"utility_{name}"]
-        show(rows, f"trees_{name}", f"That pair's {caption}.", text=findings.in_words(rows, unit=unit), fold=True)
+# 20](20_real_objects.ipynb), two SigLIPs can agree even on a wrong query.
 
 # %% [markdown]
 # `cvu run` also saves [the other tables](../docs/reference.md#python). The [policies](../data/protocol/planner.md) and the

@@ -105,8 +105,11 @@ say(
 # - **built to reverse**: of 200 random draws, the one in which the chooser has most to gain. This is the positive
 #   control. If the judge finds no gain even there, its finding none elsewhere says nothing.
 #
-# Here a gain over commit-once is *clear* if it exceeds ε and its interval excludes zero, allowing for the number of
-# directions. The harder baseline is a *fixed second cue*, the one that serves the chooser best on average.
+# One baseline is commit-once. The harder one is a *fixed second cue*, the one that serves the chooser best on average.
+# A gain is **established** if it exceeds ε and its interval excludes zero, allowing for the number of directions.
+#
+# Finding no gain means little unless there was one to find. So beside each we give the most that *could* be gained,
+# which the judge would get by picking its own second cue, and what a gain needs in order to be established.
 
 # %%
 kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two unrelated sets of scores.")
@@ -119,9 +122,28 @@ show_figure(
     "object_scenes",
     "What replanning gains over commit-once, and over a fixed second cue. The backbone before the arrow chooses.",
 )
-shown = findings.in_words(kinds.drop(columns="clusters").rename(columns={"clear": "clear over commit-once"}))
-show(kinds, "object_scenes", "The three kinds of scene, as the judge finds them.", text=shown)
-conclude(*harder.finding(kinds))
+about = kinds[["scenes", "source", "target", "after_one_cue", "rate", "fixed_cues", "share"]]
+caption = (
+    "The three kinds of scene, as the judge finds them, and the two cues that the fixed rule most often ends with."
+)
+show(kinds, "object_scenes", caption, text=findings.in_words(about))
+
+gains = stacked({baseline: harder.over(kinds, baseline) for baseline in harder.BASELINES}, "baseline")
+show(gains, "object_gains", "Each gain, and the room that there was for it.", text=findings.in_words(gains))
+
+# %% tags=["hide-input"]
+for baseline in harder.BASELINES:
+    conclude(*harder.finding(kinds, baseline))
+cramped = gains[gains.possible < gains.needed]
+say(
+    f"In {how_many(gains.possible < gains.needed, 'comparisons')}, even a perfect choice would gain less than the test needs, so the test cannot tell"
+    + (f"; that is among {listed(cramped.scenes)} scenes. " if len(cramped) else ". ")
+    + f"The fixed rule ends with {listed(kinds.fixed_cues)} in {extent(kinds.share, 0, '%')} of scenes."
+)
+
+# %% [markdown]
+# For the Tux Paint objects, shape and texture together are the whole photograph in grey. That nearly settles the search,
+# so a rule that ends there leaves little for any other to gain.
 
 # %% tags=["hide-input"]
 choices = len(views.caption) - np.bincount(views.caption).max()
@@ -163,7 +185,11 @@ for query, rows in every["utility_replication"].query("mode == 'direct'").groupb
     )
 whole = findings.across(every["utility_regret"]).query("query == 'right' and mode == 'direct' and policy == 'greedy'")
 if len(whole):
-    say(f"Over a whole search, replanning clearly beats the best fixed order in {how_many(whole.clear, 'directions')}.")
+    possible, needed = whole.auc_over_fixed + whole.regret, findings.needed(whole, "auc_over_fixed")
+    say(
+        f"Over a whole search, replanning gains {extent(whole.auc_over_fixed, 2)} in AUC over the best fixed order, which is established in {how_many(whole.clear, 'directions')}. "
+        f"Perfect orders would gain {extent(possible, 2)}, and the test needs {extent(needed.clip(lower=search.parameters.epsilon), 2)}."
+    )
 else:
     say("That takes two unrelated sets of scores.", lead="Nothing was replicated.")
 
@@ -182,6 +208,6 @@ show(utilities, "object_utilities", f"The first of {len(utilities):,} utilities.
 # %% [markdown]
 # Backbones of one family, such as the two SigLIPs, are likely to share their mistakes. The random scenes were
 # [planned](../data/protocol/evidence.md) first, [the harder ones](../data/protocol/fair_tests.md) after their results,
-# and the fixed second cue came last.
+# and the fixed second cue and the room for a gain came last.
 #
 # Next: [should tokens be ranked again?](21_token_pruning.ipynb)

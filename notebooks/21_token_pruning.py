@@ -14,6 +14,9 @@
 # so should a token's. So here the cues are tokens, the pictures are natural, and the cost is measured with a clock.
 # **With the same first token, does ranking again after each token beat ranking once, and is either worth its time?**
 #
+# For the two SigLIPs on our photographs, it depends on depth. Ranking by attention again helps after a late layer, and not after an early one. We had not
+# predicted that, and saw it only afterwards. Whether good pruning could beat a smaller picture, this experiment mostly cannot tell.
+#
 # The task is to name a photograph: to choose its caption from those of all the photographs. The default ones were taken in shops, and are a sample of the
 # [Grocery Store Dataset](../data/groceries/README.md) by Marcus Klasson, Cheng Zhang and Hedvig Kjellström (MIT licence). The
 # [plan and its predictions](../data/protocol/pruning.md) were frozen before we saw them.
@@ -122,7 +125,18 @@ gains = passes.gains()
 drawn = gains.assign(setting=[f"layer {layer}, {budget} kept" for layer, budget in zip(gains.layer, gains.kept)])
 figure = plots.intervals(drawn, "gain", "setting", hue="backbone", panel="rule", own_scales=True)
 show_figure(figure, "token_pruning_gains", "The paired gain of conditional over static. Each rule has its own scale.")
-show(gains, "token_pruning_gains", "Conditional minus static, in utility and in accuracy.", fold=True)
+caption = "Conditional minus static, in utility and in accuracy. The most that could be gained is all that the static ranking loses by pruning."
+show(gains, "token_pruning_gains", caption, fold=True)
+show(
+    passes.depth_effect(),
+    "token_pruning_depth",
+    "Attention's gain after the latest cut, minus that after the earliest.",
+    fold=True,
+)
+
+# %% tags=["hide-input"]
+for finding in passes.findings():  # a range runs over the backbones
+    conclude(*finding)
 
 # %% [markdown]
 # ## Is it worth its time?
@@ -161,8 +175,15 @@ show(
 
 # %% [markdown]
 # To compare at equal cost, we read the smaller picture's accuracy off its line, at the time that a ranked pass takes. That is many
-# comparisons, so a pass is *clearly* ahead or behind only if its lead survives Bonferroni's correction. After seeing the results, we did the same for the utility.
-# We also added a guard: a model is tested only if it clearly beats chance when it is not pruned.
+# comparisons, so a pass counts as ahead or behind only if its lead survives Bonferroni's correction.
+#
+# We added three things after seeing the results. We compare the utility in the same way. We test a model only if it clearly beats chance when it is not pruned.
+# And we ask how much there was to find: if pruning lost nothing, it would be as accurate as the unpruned pass. Where even that *possible lead* is less than the
+# test needs, the test cannot tell.
+
+# %% tags=["hide-input"]
+if not passes.has_intervals:
+    conclude(*passes.on_time())
 
 # %%
 tested = needs(passes.testable(), AT_CHANCE if passes.has_intervals else TOO_FEW)
@@ -173,10 +194,22 @@ caption = "A pass's lead over a smaller picture, in {}. The brackets are not cor
 show(leads, "token_pruning_leads", caption.format("points of accuracy"), fold=True)
 show(in_utility, "token_pruning_utility_leads", caption.format("nats"), fold=True)
 
+lossless = tested.accuracy.copy()  # every ranked pass answers as the unpruned one does
+for column in lossless.columns[lossless.columns.isin(RULES, "rule")]:
+    lossless[column] = tested.accuracy.xs((column[0], "all"), axis=1).squeeze()
+would_win = tested.over_smaller(lossless).ahead
+
+# %% tags=["hide-input"]
+conclude(*tested.on_time())
+say(
+    f"A pass that lost nothing would also be less noisy than a real one. Put through this test, it would be ahead in {how_many(would_win, 'comparisons')}."
+)
+
 # %% [markdown]
 # ## The four tests
 #
-# The plan has four tests. It predicted that each would hold on the shop photographs, for both SigLIPs. The first three are at the primary setting.
+# The plan has four tests. It predicted that each would hold on the shop photographs, for both SigLIPs. The first three are at the primary setting. The fourth predicts
+# a null, so it holds too wherever the test cannot tell.
 
 # %% tags=["hide-input"]
 ours = tested.accuracy.xs(("attention", "conditional"), axis=1, level=["rule", "ranking"])
@@ -199,10 +232,6 @@ tests = pd.concat([tests, largest])[["test", "backbone", "lead", "low", "high", 
 show(tests, "token_pruning_tests", "The plan's tests.")
 
 # %% tags=["hide-input"]
-for finding in passes.findings():  # a range runs over the backbones
-    conclude(*finding)
-
-# %% tags=["hide-input"]
 wins = table.merge(in_utility[in_utility.ahead], on=PASS)
 where = (
     f" Those wins are at {extent(100 * wins.time, 0, '%')} of the running time, where the accuracy is {extent(wins.accuracy, 0, '%')}."
@@ -211,7 +240,8 @@ where = (
 )
 conclude(
     "In utility, which the plan did not test,",
-    f"pruning is clearly ahead of a smaller picture in {how_many(in_utility.ahead, 'cases')}, and behind in {in_utility.behind.sum() or 'none'}.{where}",
+    f"pruning is ahead of a smaller picture in {how_many(in_utility.ahead, 'comparisons')}, and behind in {in_utility.behind.sum() or 'none'}, after the correction.{where} "
+    f"The test needs more than the possible lead in {(in_utility.possible_lead < in_utility.needed_lead).sum() or 'none'}.",
 )
 failed = [f"{test[0]} for {backbone}" for test, backbone in tests[~tests.holds][["test", "backbone"]].to_numpy()]
 conclude(

@@ -49,6 +49,7 @@ def empty_store_and_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CVU_CACHE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
     journal._journal.cache_clear()
+    marks.HISTORY.clear()
 
 
 @pytest.fixture(scope="session")
@@ -105,7 +106,7 @@ def no_kernel(monkeypatch):
                 cell.metadata.setdefault("tags", [])
             notebook.metadata.papermill = {}
             notebook = parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
-        marks.VALID.clear()  # as in a new kernel
+        marks.HISTORY.clear()  # as in a new kernel
         with monkeypatch.context() as patch, ExitStack() as cleanup:
             patch.chdir(cwd)
             for name, value in variables.items():

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvu import lattice, policies
-from cvu.analysis import validity
 from cvu.bootstrap import Bootstrap, exact_reach, interval, labels
-from cvu.display import marks
 from cvu.experiment import Condition, Experiment, comparison_labels, per_scene, stacked
 from cvu.study.derangement import deranged
 from cvu.study.scenes import Scenes
@@ -42,9 +40,7 @@ def gamma_interval(draws: pd.DataFrame, n: int, name: str = "gamma") -> pd.DataF
 def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
     """Table 1 of any experiment."""
     positive = (run.scenes if scenes is None else scenes).positive
-    return marks.marked(
-        gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot), validity.valid(run)
-    )
+    return run.marked(gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot))
 
 
 def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, level: str, name: str = "rate") -> pd.DataFrame:
@@ -67,21 +63,19 @@ def overall_rates(run: Experiment) -> pd.DataFrame:
         "scenes": reversed_scenes(U, run.epsilon),
         "pairs": per_scene(U, lambda u: 100 * lattice.reversals(u, run.epsilon).mean(-1)),
     }
-    return stacked(
-        {unit: interval(run.boot.mean(values), "rate", trials=len(run.scenes)) for unit, values in rates.items()},
-        "unit",
-    )
+    tables = {unit: interval(run.boot.mean(values), "rate", trials=len(run.scenes)) for unit, values in rates.items()}
+    return run.marked(stacked(tables, "unit"))
 
 
 def epsilon_sweep(run: Experiment, epsilons: Iterable[float] = EPSILONS) -> pd.DataFrame:
     reverses = {float(epsilon): reversed_scenes(run.utilities(), epsilon) for epsilon in epsilons}
-    return gamma(pd.concat(reverses, axis=1, names=["epsilon"]), run.scenes.positive, run.boot)
+    return run.marked(gamma(pd.concat(reverses, axis=1, names=["epsilon"]), run.scenes.positive, run.boot))
 
 
 def wordings(run: Experiment) -> pd.DataFrame:
     U = {template: run.utilities(template=template) for template in run.study.template_names}
     reverses = {template: reversed_scenes(u, run.epsilon) for template, u in U.items() if u}
-    return gamma(pd.concat(reverses, axis=1, names=["template"]), run.scenes.positive, run.boot)
+    return run.marked(gamma(pd.concat(reverses, axis=1, names=["template"]), run.scenes.positive, run.boot))
 
 
 def mode_agreement(run: Experiment) -> pd.DataFrame:
@@ -108,7 +102,7 @@ def mode_agreement(run: Experiment) -> pd.DataFrame:
         column = pd.Index([backbone], name="backbone")
         frames = {name: pd.DataFrame(values, columns=column) for name, values in draws.items()}
         rows.append(side_by_side(frames, same_label=len(moments)))
-    return pd.concat(rows, ignore_index=True)
+    return run.marked(pd.concat(rows, ignore_index=True))
 
 
 def side_by_side(draws: dict[str, pd.DataFrame], **trials: int) -> pd.DataFrame:
@@ -128,7 +122,7 @@ def pair_rates(run: Experiment) -> pd.DataFrame:
     """Table 3, beside the oracle's rate."""
     table = interval(run.boot.mean(reversed_pairs(run)), "rate", trials=len(run.scenes))
     oracle = pd.Series(100 * lattice.oracle_reversals(run.scenes.counts).mean(0), comparison_labels(run.names))
-    return table.join(oracle.rename("oracle"), on=["pair", "history"])
+    return run.marked(table.join(oracle.rename("oracle"), on=["pair", "history"]))
 
 
 def pair_level(run: Experiment) -> pd.DataFrame:
@@ -139,7 +133,7 @@ def pair_level(run: Experiment) -> pd.DataFrame:
             run.utilities(), lambda u, among=among: 100 * (lattice.reversals(u, run.epsilon) & among).sum(1)
         )
         tables[name] = interval(run.boot.ratio(flips, among.sum(1)), "rate", trials=among.any(1).sum())
-    return stacked(tables, "oracle")
+    return run.marked(stacked(tables, "oracle"))
 
 
 def difference_points(run: Experiment) -> pd.DataFrame:

@@ -13,11 +13,13 @@ from cvu._io.cells import normalise, numbers
 from cvu._io.errors import InputError, unknown
 from cvu.analysis.contrast import side_by_side
 from cvu.analysis.predictors import Selector, evidence_of
+from cvu.display.prose import extent
 from cvu.experiment import CONDITION, Experiment, per_scene
 from cvu.parameters import as_list
 from cvu.study import designs
 
 POLICIES = ("optimal (peeks)", "replanning (peeks)", "commit-once (peeks)", "fixed", "learned", "threshold")
+PRICES = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)  # multiples of the given costs
 THRESHOLDS = np.linspace(0, 1, 21)
 
 
@@ -148,4 +150,12 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
     def summarise(*parts: pd.DataFrame) -> pd.DataFrame:
         return side_by_side(dict(zip(measures, map(run.boot.mean, parts))), top1=len(rows))
 
-    return run.boot.in_parts(summarise, *values)
+    return run.marked(run.boot.in_parts(summarise, *values))
+
+
+def on_other_prices(table: pd.DataFrame) -> str:
+    """Where the given costs stand among the prices of `outcomes`, for the threshold's gain over the fixed set."""
+    stops = table[table["policy"] == "threshold"]
+    by_price, others = stops.groupby("price")["over_fixed"].mean(), stops.loc[stops["price"] != 1, "over_fixed"]
+    place = "the most favourable" if by_price.idxmax() == 1 else "one"
+    return f"This is {place} of the {len(by_price)} prices tried. At the others the threshold nets {extent(others, 2)}."

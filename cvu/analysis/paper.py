@@ -10,6 +10,7 @@ import yaml
 from cvu._io.files import DATA
 from cvu.analysis import contrast, replanning, semantic, validity
 from cvu.backbones.opening import parse
+from cvu.bootstrap import interval
 from cvu.display import marks
 from cvu.display.columns import interval_columns
 from cvu.experiment import Experiment
@@ -27,6 +28,7 @@ def tables(run: Experiment) -> Tables:
     table5 = replanning.table5(run, cells)
     return {
         "design": design(run),
+        "validity": validity.check(run),
         "selectivity": validity.selectivity(run),
         "uniform_target": validity.uniform_target(run),
         "table1": contrast.confirmation(run),
@@ -50,8 +52,7 @@ def tables_and_verdicts(run: Experiment) -> Tables:
     for caution in validity.cautions(run):
         warnings.warn(caution, stacklevel=3)
     results = tables(run)
-    results["verdicts"], valid = verdicts(run, results), validity.valid(run)
-    return {name: marks.marked(table, valid) for name, table in results.items()}
+    return results | {"verdicts": verdicts(run, results)}
 
 
 def design(run: Experiment) -> pd.DataFrame:
@@ -83,11 +84,10 @@ def claims() -> pd.DataFrame:
 
 
 def valid_rows(run: Experiment, results: Tables) -> Tables:
-    """Without the rows of a backbone that fails the validity check. A yardstick has no scorer, and keeps its own."""
-    valid = validity.valid(run)
-    named = {scorer.backbone.name: valid.get(scorer.backbone.name) for scorer in run.scorers}
-    unmarked = {name: table.drop(columns="valid", errors="ignore") for name, table in results.items()}
-    return {name: table[~marks.fails(table, named)] for name, table in unmarked.items()}
+    """Without the rows of a backbone that fails the validity check. Yardsticks have no scorer, and keep theirs."""
+    if not run.scorers:
+        return results
+    return {name: table[~marks.fails(run.marked(table))] for name, table in results.items()}
 
 
 def verdict_on(holds: pd.Series) -> str:
@@ -112,7 +112,42 @@ def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
                 applies = judged["template"].nunique() > 1
             verdict = verdict_on(judged.eval(claim.rule, engine="python")) if applies else NOT_RUN
             rows.append((claim.claim, backbone, verdict))
-    return pd.DataFrame(rows, columns=["claim", "backbone", "verdict"])
+    return run.marked(pd.DataFrame(rows, columns=["claim", "backbone", "verdict"]))
+
+
+def later_rules() -> dict[str, list[dict[str, str]]]:
+    """Two more `claims`, and the `doubts` that leave a verdict undecided. They were added after the results."""
+    return dict(yaml.safe_load((DATA / "protocol" / "later.yaml").read_bytes()))
+
+
+def order_gaps(run: Experiment, winner: str = "color > texture > shape") -> pd.DataFrame:
+    """The AUC of the paper's best fixed order, minus that of each other. Empty for other attributes."""
+    draws = run.boot.mean(replanning.order_aucs(run.utilities(), run.names))
+    of = {order: draws.xs(order, axis=1, level="order") for order in draws.columns.unique("order")}
+    if winner not in of:
+        return pd.DataFrame(columns=["minus", "backbone", "mode", "advantage", "low", "high"])
+    gaps = {order: of[winner] - of[order] for order in of if order != winner}
+    return run.marked(interval(pd.concat(gaps, axis=1, names=["minus"]), "advantage"))
+
+
+def verdicts_in_context(run: Experiment, results: Tables) -> pd.DataFrame:
+    """Each backbone's verdict on the frozen claims and the later ones, and whether it is `decided`."""
+    results, later = valid_rows(run, results | {"order_gaps": order_gaps(run)}), later_rules()
+
+    def test(rule: dict[str, str], key: str, backbone: str) -> pd.Series:
+        rows = _rows(results[rule["table"]], rule.get("where"), backbone, {})
+        return rows.eval(rule[key], local_dict={"chance": 100 / run.study.candidates}, engine="python")
+
+    def is_decided(claim: str, backbone: str, verdict: str) -> bool:
+        doubts = [rule for rule in later["doubts"] if rule["claim"] == claim and verdict != NOT_RUN]
+        return all(test(rule, "surely", backbone).all() or test(rule, "surely_not", backbone).any() for rule in doubts)
+
+    frozen = verdicts(run, results)[["claim", "backbone", "verdict"]]
+    rows = [tuple(row) for row in frozen[frozen["backbone"].isin(run.scores)].to_numpy()]
+    for rule in later["claims"]:
+        rows += [(rule["claim"], name, verdict_on(test(rule, "rule", name))) for name in run.scores]
+    judged = [(*row, is_decided(*row)) for row in rows]
+    return run.marked(pd.DataFrame(judged, columns=["claim", "backbone", "verdict", "decided"]))
 
 
 def _published() -> list[dict[str, Any]]:
@@ -138,13 +173,14 @@ def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
                 ours = ours[ours["mode" if "mode" in ours else "source_mode"] == mode] if mode else ours
             else:
                 ours = _where(table, entry.get("where"), known)
-            value, *interval = np.atleast_1d(published)
+            value, *bounds = np.atleast_1d(published)
             estimate = ours[column].agg(entry.get("take", "mean")) if len(ours) else np.nan
-            our_interval = ours[ends].iloc[0] if interval and len(ours) else [np.nan] * 2
+            our_interval = ours[ends].iloc[0] if bounds and len(ours) else [np.nan] * 2
             labels = [entry["source"], entry["quantity"], entry["unit"], preset, mode]
-            rows.append([*labels, value, *(interval or [np.nan] * 2), estimate, *our_interval])
+            rows.append([*labels, value, *(bounds or [np.nan] * 2), estimate, *our_interval])
     numbers = ["paper", "paper_low", "paper_high", "ours", "ours_low", "ours_high"]
-    return pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
+    compared = pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
+    return marks.marked(compared, {preset: run.valid.get(name) for preset, name in known.items() if name})
 
 
 def tested(compared: pd.DataFrame) -> pd.DataFrame:

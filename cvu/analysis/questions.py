@@ -5,9 +5,8 @@ Each question is an experiment with the model's raw scores and then its centred 
 
 import pandas as pd
 
-from cvu.analysis import contrast
+from cvu.analysis import contrast, validity
 from cvu.backbones.names import CENTRED
-from cvu.display import marks
 from cvu.display.prose import extent, how_many, whether
 from cvu.experiment import Experiment, stacked
 
@@ -30,7 +29,7 @@ def gamma_difference(run: Experiment, name: str, minus: str) -> pd.DataFrame:
     """One backbone's Γ minus another's, on the same resamples."""
     draws = run.boot.contrast(contrast.reversed_scenes(run.utilities(), run.epsilon), run.scenes.positive)
     table = contrast.gamma_interval(draws[name] - draws[minus], run.scenes.n_scarcer, "gamma_difference")
-    return table.assign(backbone=name, minus=minus)[["backbone", "minus", *table]]
+    return run.marked(table.assign(backbone=name, minus=minus)[["backbone", "minus", *table]])
 
 
 def predictions(plain: Experiment, fair: Experiment) -> pd.DataFrame:
@@ -51,15 +50,15 @@ def predictions(plain: Experiment, fair: Experiment) -> pd.DataFrame:
         rise.assign(holds=rise["low"] > 0),
     ]
     table = stacked(dict(zip(PREDICTIONS, parts)), "prediction")
-    return table[["prediction", "backbone", "mode", "gamma", "low", "high", "holds"]]
+    return table[["prediction", "backbone", "mode", "gamma", "low", "high", "holds", "valid"]]
 
 
-def verdict(predicted: pd.DataFrame) -> str:
-    """By the frozen rule, which gives none to a model that fails the validity check."""
+def verdict(predicted: pd.DataFrame, fair: Experiment) -> str:
+    """By the frozen rule. It gives none to a model that fails the paper's check, which was then our validity check."""
     name = predicted["backbone"].iloc[0].removeprefix(CENTRED).removeprefix("probes ")
     passed = f"{name} passes {how_many(predicted['holds'], 'frozen tests')}"
-    if marks.fails(predicted).any():
-        return f"No verdict on the prediction: {passed}, but fails the validity check."
+    if not validity.selectivity(fair).query("intended")["passes"].all():
+        return f"No verdict on the prediction: {passed}, but fails the check with probes that its plan requires."
     if not predicted["holds"][predicted["prediction"] == PREDICTIONS[0]].any():
         return f"The prediction is refuted: {passed}."
     return f"The prediction is confirmed{'' if predicted['holds'].all() else ' in part'}: {passed}."

@@ -11,6 +11,8 @@ import pandas as pd
 from cvu import lattice, policies
 from cvu.analysis.contrast import Utilities, side_by_side
 from cvu.bootstrap import interval
+from cvu.display import marks
+from cvu.display.prose import NO_VERDICT, extent, how_many
 from cvu.experiment import Condition, Experiment, per_scene, stacked
 from cvu.scores import MODES, other_mode
 from cvu.study.derangement import deranged
@@ -63,9 +65,8 @@ def adaptive_advantage(run: Experiment) -> pd.DataFrame:
     advantage = per_scene(U, lambda u: policies.auc(policies.greedy(u), u)) - fixed[list(winners)].to_numpy()
     table = interval(run.boot.mean(advantage), "advantage")
     table.insert(2, "best_order", [order for _, _, order in winners])
-    return table.merge(
-        interval(run.boot.contrast(advantage, run.scenes.positive), "interaction", prefix="interaction_")
-    )
+    interaction = interval(run.boot.contrast(advantage, run.scenes.positive), "interaction", prefix="interaction_")
+    return run.marked(table.merge(interaction))
 
 
 def transfer_pairs(run: Experiment) -> list[Transfer]:
@@ -113,7 +114,7 @@ def agreement(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
 def table5(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
     cells, boot = cells or transfers(run), run.replanning_boot
     table = boot.in_parts(lambda gains: interval(boot.mean(gains), "gain"), measure(cells, gain))
-    return table.assign(agreement=measure(cells, agreement).mean().to_numpy())
+    return run.marked(table.assign(agreement=measure(cells, agreement).mean().to_numpy()))
 
 
 def table2(table5: pd.DataFrame) -> pd.DataFrame:
@@ -143,7 +144,8 @@ def opportunity(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
     """The opportunity gain, and how often the policy meets a reversal."""
     switched = run.replanning_boot.mean(per_scene(run.utilities(), lambda u: 100 * switches(u, run.epsilon)))
     table = interval(opportunity_draws(run, gain), "gain")
-    return table.merge(interval(switched, "switch_rate", prefix="switch_rate_", trials=len(run.scenes)))
+    rates = interval(switched, "switch_rate", prefix="switch_rate_", trials=len(run.scenes))
+    return run.marked(table.merge(rates))
 
 
 def gain_by_sign(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
@@ -152,7 +154,7 @@ def gain_by_sign(run: Experiment, cells: Transfers | None = None, gain: Measure 
     table = boot.in_parts(lambda part: interval(boot.contrast(part, positive), "gain_contrast"), gains)
     table.insert(len(TRANSFER), "gain_positive", gains[positive].mean().to_numpy())
     table.insert(len(TRANSFER) + 1, "gain_negative", gains[~positive].mean().to_numpy())
-    return table
+    return run.marked(table)
 
 
 def random_gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
@@ -190,11 +192,44 @@ def baselines(run: Experiment, *, wrong_queries: bool = True) -> pd.DataFrame:
 
     table = stacked({name: boot.in_parts(compare, replanned, values) for name, values in gains.items()}, "rule")
     table.loc[table["rule"] == "deranged queries", ["gain_difference", "low", "high"]] = np.nan
-    return table
+    return run.marked(table)
 
 
 def under_wrong_queries(run: Experiment) -> pd.DataFrame:
-    """Table 5's transfers with deranged queries. Empty if the scenes have no derangement."""
+    """Both halves of the paper's evidence, with deranged queries: each transfer's `gain`, and its `gain_contrast`.
+
+    Empty if the scenes have no derangement.
+    """
     if (control := deranged(run.study, run.scenes)) is None:
         return pd.DataFrame()
-    return table5(run, transfers(run, control)).query("transfer != 'same'")
+    return both_halves(run, transfers(run, control))
+
+
+def both_halves(run: Experiment, cells: Transfers | None = None) -> pd.DataFrame:
+    """The paper's Section 4.3 reports that each transfer gains, and that it gains more in positive scenes."""
+    cells = cells or transfers(run)
+    by_sign = gain_by_sign(run, cells).rename(columns={"low": "gain_contrast_low", "high": "gain_contrast_high"})
+    return table5(run, cells).merge(by_sign).query("transfer != 'same'")
+
+
+def on_wrong_queries(right: pd.DataFrame, wrong: pd.DataFrame) -> tuple[str, str]:
+    """Which half of the paper's evidence a wrong query passes. As in the frozen rules, that takes every transfer."""
+    text = [
+        f"With the {query} query, replanning clearly gains in {how_many(rows['low'] > 0, 'transfers')}. Its gain in "
+        f"positive scenes minus that in negative ones is {extent(rows['gain_contrast'], 2, ' nats')}, clearly above "
+        f"zero in {how_many(rows['gain_contrast_low'] > 0, 'transfers')}."
+        for query, rows in {"right": right, "wrong": wrong}.items()
+    ]
+    is_valid = ~marks.fails(right)
+    if not is_valid.any():
+        return NO_VERDICT, " ".join(text)
+
+    def passed(rows: pd.DataFrame) -> str:
+        gains, contrasts = ((rows[low][is_valid] > 0).all() for low in ("low", "gain_contrast_low"))
+        if gains == contrasts:
+            return "both halves" if gains else "neither half"
+        return "only the first half" if gains else "only the second half"
+
+    scope = "" if is_valid.all() else ", where the validity check passes"
+    lead = f"The right query passes {passed(right)} of the paper's evidence, and a wrong one {passed(wrong)}{scope}."
+    return lead, " ".join(text)

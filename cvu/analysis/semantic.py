@@ -77,7 +77,7 @@ def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
     table = interval(agreement - baseline, "improvement").assign(observations=total.sum())
     table.insert(2, "agreement", agreement.iloc[0].to_numpy())
     table.insert(3, "baseline", baseline.iloc[0].to_numpy())
-    return table.merge(rates)
+    return run.marked(table.merge(rates))
 
 
 def by_action(run: Experiment, seen: Observations) -> pd.DataFrame:
@@ -96,7 +96,7 @@ def by_action(run: Experiment, seen: Observations) -> pd.DataFrame:
     totals = per_scene(tallies, lambda _: total[:, slot, action], cases)
     table = interval(run.boot.ratio(right, totals), "agreement").assign(observations=totals.sum().to_numpy(int))
     baseline = pd.Series(100 * blind.sum(0)[slot, action] / total.sum(0)[slot, action], cases, name="baseline")
-    return table.join(baseline, on=["state", "best_cue"])
+    return run.marked(table.join(baseline, on=["state", "best_cue"]))
 
 
 def example(seen: Observations) -> Scenes | None:

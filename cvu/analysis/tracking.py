@@ -51,6 +51,13 @@ def beside_gamma(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
     return table.merge(gamma.drop(columns="balanced_accuracy"))
 
 
+def correlation_without(run: Experiment, cue: int) -> list[float]:
+    """Each condition's later correlation, over the comparisons that have this cue in neither pair nor history."""
+    kept = [not (history | 1 << i | 1 << j) >> cue & 1 for i, j, history in lattice.comparisons(len(run.names))]
+    leads = [later_leads(U)[:, kept].ravel() for U in [run.scenes.oracle, *run.utilities().values()]]
+    return list(pd.DataFrame(np.column_stack(leads)).round(9).corr().iloc[0, 1:])
+
+
 def worth_alone(run: Experiment, cue: int) -> tuple[float, list[float]]:
     """A cue's mean Δ at the start: the oracle's, and each condition's."""
     oracle, *others = (lattice.deltas(U)[:, 0, cue].mean() for U in [run.scenes.oracle, *run.utilities().values()])

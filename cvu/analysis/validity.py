@@ -1,12 +1,13 @@
-"""Can each backbone see the evidence at all?"""
+"""Can each backbone use the evidence at all? Verdicts rest on `check`, and `selectivity` is the paper's own check."""
 
 import numpy as np
 import pandas as pd
 
 from cvu import lattice
 from cvu.bootstrap import interval
+from cvu.display.prose import listed
 from cvu.experiment import Experiment, comparison_labels
-from cvu.scores import Scores
+from cvu.scores import PASS_MARK, Scores
 from cvu.study.scenes import Scenes
 
 LEAK_MARGIN = 10  # points above chance
@@ -14,6 +15,26 @@ MOST_MISSES = 20  # percent of scenes, with all the evidence
 MOST_BIAS = 25  # percent of the variance between whole objects. Both SigLIPs have 5.
 UNIFORM_DRAWS = 8000
 SELECTIVITY = ["backbone", "view", "probe", "intended", "accuracy", "low", "high", "chance", "pictures", "passes"]
+
+
+def check(run: Experiment) -> pd.DataFrame:
+    """The validity check of each backbone and cue. `Scores.outscoring` has the method."""
+    rows = [
+        (backbone, cue, share, not share < PASS_MARK)
+        for backbone, scores in run.scores.items()
+        for cue, share in zip(run.names, scores.outscoring(run.template))
+    ]
+    return run.marked(pd.DataFrame(rows, columns=["backbone", "cue", "outscores", "passes"]))
+
+
+def failed_views(run: Experiment) -> dict[str, str]:
+    """For each backbone that fails the validity check, the reason."""
+    reasons = {}
+    for backbone, rows in check(run).query("not passes").groupby("backbone", sort=False):
+        shares = rows["outscores"].clip(upper=PASS_MARK - 0.1)  # a near miss must not round to the pass mark
+        misses = listed(f"{share:.1f}% of pairs for {cue}" for cue, share in zip(rows["cue"], shares))
+        reasons[str(backbone)] = f"a match outscores a mismatch in only {misses}; each cue needs {PASS_MARK}%"
+    return reasons
 
 
 def confusion(scores: Scores, scenes: Scenes, view: int, probe: int) -> np.ndarray:
@@ -30,10 +51,6 @@ def balanced_accuracy(correct: np.ndarray, total: np.ndarray) -> np.ndarray:
     return 100 * (correct / np.maximum(total, 1)).sum(-1) / (total > 0).sum(-1)
 
 
-def is_valid(accuracy: float, chance: float) -> bool:
-    return bool(accuracy >= (100 + chance) / 2 - lattice.TIE)
-
-
 def selectivity(run: Experiment) -> pd.DataFrame:
     """Each view against each attribute's probes. A cell passes if its own attribute shows, or another does not leak."""
     rows = []
@@ -44,10 +61,10 @@ def selectivity(run: Experiment) -> pd.DataFrame:
             draws = pd.DataFrame(balanced_accuracy(correct, total))
             accuracy, low, high = interval(draws, "accuracy").loc[0, ["accuracy", "low", "high"]]
             chance, pictures = 100 / counts.shape[1], len(np.unique(run.stimuli.crop_index(run.scenes, 1 << view)))
-            passes = is_valid(accuracy, chance) if view == probe else low <= chance + LEAK_MARGIN
+            passes = accuracy >= (100 + chance) / 2 - lattice.TIE if view == probe else low <= chance + LEAK_MARGIN
             cell = [backbone, run.names[view], run.names[probe], view == probe]
             rows.append([*cell, accuracy, low, high, chance, pictures, passes])
-    return pd.DataFrame(rows, columns=SELECTIVITY).astype({"intended": bool, "passes": bool})
+    return run.marked(pd.DataFrame(rows, columns=SELECTIVITY).astype({"intended": bool, "passes": bool}))
 
 
 def probe_leads(run: Experiment) -> pd.DataFrame:
@@ -61,32 +78,11 @@ def probe_leads(run: Experiment) -> pd.DataFrame:
                 logit = scores.at(crops[:, None], stimuli.probe_index(k))
                 leads = np.where(np.arange(len(values)) == v, np.inf, logit[:, [v]] - logit)
                 rows.append([backbone, view, value, values[leads.min(0).argmin()], leads.min()])
-    return pd.DataFrame(rows, columns=["backbone", "view", "shown", "rival", "probe_lead"])
+    return run.marked(pd.DataFrame(rows, columns=["backbone", "view", "shown", "rival", "probe_lead"]))
 
 
 def _with_probes(run: Experiment) -> dict[str, Scores]:
     return {backbone: scores for backbone, scores in run.scores.items() if scores.has_probes}
-
-
-def failed_views(run: Experiment) -> dict[str, list[str]]:
-    """For each backbone with an invalid view, a description of each."""
-    failed: dict[str, list[str]] = {}
-    for backbone, scores in _with_probes(run).items():
-        for k, name in enumerate(run.names):
-            counts = confusion(scores, run.scenes, k, k).sum(0)
-            accuracy, chance = float(balanced_accuracy(counts.diagonal(), counts.sum(1))), 100 / len(counts)
-            if not is_valid(accuracy, chance):
-                failed.setdefault(backbone, []).append(f"{name} {accuracy:.0f}%, needs {(100 + chance) / 2:.0f}%")
-    for backbone, scores in run.scores.items():
-        if not scores.depends_on_pictures:
-            failed[backbone] = ["the pictures made no difference to any score"]
-    return failed
-
-
-def valid(run: Experiment) -> dict[str, bool | None]:
-    """Whether each backbone passes. None if it has no probes to tell by."""
-    failed = failed_views(run)
-    return {name: False if name in failed else scores.has_probes or None for name, scores in run.scores.items()}
 
 
 def _frequent_misses(run: Experiment) -> dict[str, str]:
@@ -107,8 +103,8 @@ def cautions(run: Experiment) -> list[str]:
     """What a reader has to know before any result."""
     failed = failed_views(run)
     notes = [
-        f"The results of {backbone} cannot be interpreted: its views fail the validity check ({'; '.join(views)})."
-        for backbone, views in failed.items()
+        f"The results of {backbone} cannot be interpreted: it fails the validity check ({reason})."
+        for backbone, reason in failed.items()
     ]
     notes += [
         f"Even with all the evidence, {backbone} misses the target in {rates} of scenes. "
@@ -117,10 +113,9 @@ def cautions(run: Experiment) -> list[str]:
         if backbone not in failed
     ]
     for backbone, scores in run.scores.items():
-        if not scores.has_probes and backbone not in failed:
-            notes.append(f"{backbone} has no scores for the probes, so its validity check was not run.")
         share = bias_share(scores.of_whole_objects(run.template))
-        if share > MOST_BIAS and backbone not in failed:
+        is_worth_centring = backbone not in failed or scores.centred().is_valid(run.template)
+        if share > MOST_BIAS and is_worth_centring:
             notes.append(
                 f"{backbone} favours some pictures whatever is asked: that is {share:.0f}% of the variance between "
                 "objects, and it can distort Γ. Set its centred scores beside it, with the prefix centred:."
@@ -136,7 +131,7 @@ def oracle_predictions(run: Experiment) -> pd.DataFrame:
 
 def logit_spreads(run: Experiment) -> pd.DataFrame:
     rows = [(backbone, np.median(scores.spreads(run.template))) for backbone, scores in run.scores.items()]
-    return pd.DataFrame(rows, columns=["backbone", "logit_sd"])
+    return run.marked(pd.DataFrame(rows, columns=["backbone", "logit_sd"]))
 
 
 def uniform_target(run: Experiment) -> pd.DataFrame:

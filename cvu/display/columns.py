@@ -20,6 +20,7 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "rate": ("reversal rate (%)", 1),
     "oracle": ("oracle (%)", 1),
     "accuracy": ("balanced accuracy (%)", 1),
+    "outscores": ("a match outscores a mismatch (%)", 1),
     "chance": ("chance (%)", 1),
     "share": ("share (%)", 0),
     "drawn": ("target drawn (%)", 2),
@@ -92,6 +93,8 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "says_yes": ("says yes (%)", 0),
     "fit_lead": ("ahead of the other pictures (logits)", 1),
     "over_fixed_cue": ("over a fixed second cue (nats)", 3),
+    "possible": ("most that could be gained (nats)", 3),
+    "needed": ("needed to pass (nats)", 3),
     "ties": ("ties (%)", 0),
     "smaller_lead": ("median smaller lead of the rest (nats)", 2),
     "top_probability": ("top probability (%)", 0),
@@ -101,10 +104,8 @@ _MEASURES: dict[str, tuple[str, int]] = {
     "probe_lead": ("lead of the right probe (logits)", 1),
     "observations": ("observations", 0),
     "clusters": ("effective clusters", 0),
-    **{
-        name: (name, 0)
-        for name in ("reversals", "independent", "negligible", "clear", "recommended", "follows", "holds")
-    },
+    "clear": ("established", 0),  # stricter than the book's “clearly”, so a reader sees another word
+    **{name: (name, 0) for name in ("reversals", "independent", "negligible", "recommended", "follows", "holds")},
 }
 _COLUMNS = _MEASURES | {
     "epsilon": ("margin ε (nats)", 2),

@@ -1,21 +1,38 @@
-"""The column `valid`: whether a row's backbones pass the validity check. A row that fails gets no verdict."""
+"""The column `valid`: whether a row's backbones pass the validity check. A row that fails gets no verdict.
 
-from collections.abc import Mapping
+A run marks its own tables, with `Experiment.marked`. A table that was built by hand knows only its backbones' labels.
+So each run is remembered here, and a label gives a mark only if all the runs that have used it agree.
+"""
+
+from collections.abc import Collection, Mapping
 from functools import reduce
 from operator import and_
 
 import pandas as pd
 
-VALID: dict[str, bool | None] = {}  # of the backbones that this notebook has started, on their main study
+Marks = Mapping[str, bool | None]  # by label. None is a backbone that was not checked.
+
+HISTORY: dict[str, set[bool | None]] = {}  # every mark that each label has had in this process
 _NAMING = ("backbone", "minus", "source_backbone", "target_backbone")
 
 
-def marked(table: pd.DataFrame, valid: Mapping[str, bool | None] = VALID) -> pd.DataFrame:
-    """With that column, if the table names these backbones. It is empty where one was not checked."""
-    names = [table[column] for column in _NAMING if column in table and table[column].isin(valid).any()]
-    if "valid" in table or not names:
+def remember(marks: Marks) -> None:
+    for label, mark in marks.items():
+        HISTORY.setdefault(label, set()).add(mark)
+
+
+def marked(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
+    """With these marks, unless it has a column `valid` already or names no backbones. Any other label gets none."""
+    if "valid" in table or not (names := _names(table, [*marks, *HISTORY])):
         return table
-    return table.assign(valid=reduce(and_, (each.astype(object).map(valid.get).astype("boolean") for each in names)))
+    return table.assign(valid=reduce(and_, (each.map(marks.get).astype("boolean") for each in names)))
+
+
+def by_label(table: pd.DataFrame) -> pd.DataFrame:
+    """Marked as far as its labels tell, if one of them has ever been checked."""
+    if not _names(table, _labels_with(True) + _labels_with(False)):
+        return table
+    return marked(table, {label: next(iter(marks)) for label, marks in HISTORY.items() if len(marks) == 1})
 
 
 def has_mark(table: pd.DataFrame) -> bool:
@@ -23,6 +40,28 @@ def has_mark(table: pd.DataFrame) -> bool:
     return "valid" in table and table["valid"].dtype == "boolean"
 
 
-def fails(table: pd.DataFrame, valid: Mapping[str, bool | None] = VALID) -> pd.Series:
-    table = marked(table, valid)
+def fails(table: pd.DataFrame) -> pd.Series:
+    table = by_label(table)
     return ~table["valid"].fillna(True).astype(bool) if has_mark(table) else pd.Series(False, table.index)
+
+
+def is_ambiguous(table: pd.DataFrame) -> pd.Series:
+    """The rows that have no mark, though some run has failed under one of their labels."""
+    table = by_label(table)
+    if not has_mark(table):
+        return pd.Series(False, table.index)
+    return table["valid"].isna() & table.loc[:, table.columns.isin(_NAMING)].isin(_labels_with(False)).any(axis=1)
+
+
+def ambiguous_labels(table: pd.DataFrame) -> list[str]:
+    rows = table[is_ambiguous(table).to_numpy()]
+    return [label for label in _labels_with(False) if _names(rows, [label])]
+
+
+def _labels_with(mark: bool) -> list[str]:
+    return [label for label, marks in HISTORY.items() if mark in marks]
+
+
+def _names(table: pd.DataFrame, labels: Collection[str]) -> list[pd.Series]:
+    """The columns that name backbones. One such as `minus` may also name something else."""
+    return [table[column].astype(object) for column in _NAMING if column in table and table[column].isin(labels).any()]

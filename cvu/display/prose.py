@@ -10,6 +10,10 @@ from cvu.display import marks
 from cvu.display.columns import number
 
 NO_VERDICT = "No verdict, since the validity check fails."
+DISTINCT_LABELS = (
+    "One label has stood for scores that fail the validity check and for others, so their run cannot be told. "
+    "Use distinct labels, or name the run with run.marked(table)."
+)
 
 
 def span(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
@@ -53,7 +57,8 @@ def listed(items: Iterable[object]) -> str:
 
 def reliable(table: pd.DataFrame, holds: Iterable[bool]) -> list[str]:
     """The valid backbones for which something `holds` in all of their rows."""
-    backbones, counts = table["backbone" if "backbone" in table else "source_backbone"], ~marks.fails(table)
+    backbones = table["backbone" if "backbone" in table else "source_backbone"]
+    counts = ~(marks.fails(table) | marks.is_ambiguous(table))
     whole = pd.Series(list(holds), table.index, bool)[counts].groupby(backbones[counts], sort=False).all()
     return list(whole.index[whole])
 
@@ -70,6 +75,8 @@ def whether(
     >>> whether(table, table.low > 0, "It pays", "It does not pay")
     'It pays for a, but not throughout.'
     """
+    if marks.is_ambiguous(table).any():
+        return f"No verdict. {DISTINCT_LABELS}"
     is_valid = ~marks.fails(table).to_numpy()
     counts = is_valid & np.asarray(decided)
     if len(table) and not is_valid.any():

@@ -75,10 +75,15 @@ def found(table: pd.DataFrame, column: str) -> pd.Series:
     Among many directions, some would be above zero by chance (Bonferroni).
     """
     low, _ = interval_columns(list(table), column) or (column, column)
-    n, looks = table["clusters"], max(1, len(table))
-    reach = (table[column] - table[low]) * critical_value(0.025 / looks, n) / critical_value(0.025, n)
     plain = table[low] > 0
-    return plain if plain.all() else table[column] > reach
+    return plain if plain.all() else table[column] > needed(table, column)
+
+
+def needed(table: pd.DataFrame, column: str) -> pd.Series:
+    """What a measure has to exceed in one direction, whatever it is in the table's others."""
+    low, _ = interval_columns(list(table), column) or (column, column)
+    n, looks = table["clusters"], max(1, len(table))
+    return (table[column] - table[low]) * critical_value(0.025 / looks, n) / critical_value(0.025, n)
 
 
 def with_verdicts(tables: Tables, least: float) -> Tables:
@@ -155,7 +160,7 @@ def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
     if pays.any():
         text += (
             f" Choices made for another {what} gain {extent(table['gain_shuffled'], digits)}, and the {what}'s own do "
-            f"clearly better in {how_many(found(table, 'gain_over_shuffled'), 'directions')}."
+            f"better in {how_many(found(table, 'gain_over_shuffled'), 'directions')}, allowing for their number."
         )
     elif above.any() and table["negligible"][above].all():
         lead, text = "Replanning's gain is negligible.", f"{text} Where a gain shows, it is less than the margin ε."
@@ -204,7 +209,7 @@ def on_pairs(tables: Tables, unit: Unit) -> list[Finding]:
             cue, other = pairs[0].iloc[0][["cue", "other"]]
             text = f"On average, {cue} adds {apart} {unit.name} without {other}, and {together} with it."
             said.append((f"Of the cues, {'; '.join(claims[:MOST_PAIRS])}{more}.", text))
-    return said or [("No cue is shown to repeat another, or to need one.", "No pair clearly interacts by more than ε.")]
+    return said or [("No cue is shown to repeat another, or to need one.", "No interaction over ε is established.")]
 
 
 def _only_in(rows: pd.DataFrame, table: pd.DataFrame) -> str:
@@ -218,7 +223,7 @@ def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
     if errors["low"].isna().all():
         return "The Shapley ranking was not tested.", f"{single} The sample is too small to test the means."
     if clear.empty:
-        text = f"{single} In the means, no cue is clearly better than its pick, allowing for the many tests."
+        text = f"{single} In the means, no cue is shown to beat its pick, allowing for the many tests."
         return "On average, the Shapley ranking is not shown to mislead.", text
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]

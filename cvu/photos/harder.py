@@ -16,6 +16,8 @@ from cvu.scores import Scores
 from cvu.study.scenes import Scenes
 
 DRAWS = 200  # random scenes for each target, of which one is kept
+# Each baseline's column of gains, and the prefix of the columns that go with it.
+BASELINES = {"commit-once": ("gain", ""), "a fixed second cue": ("over_fixed_cue", "over_fixed_cue_")}
 
 
 def similar(views: Views, source: Scores) -> Scenes:
@@ -56,46 +58,75 @@ def by_kind_of_scene(search: Search) -> pd.DataFrame:
     if not tables:
         return pd.DataFrame()
     table = pd.concat(tables, ignore_index=True)
-    is_found = pd.concat(findings.found(rows, "gain") for _, rows in table.groupby("scenes"))
-    return table.assign(clear=is_found & (table["gain"] > epsilon))
+    by_kind = [rows for _, rows in table.groupby("scenes")]
+    for column, prefix in BASELINES.values():
+        table[f"{prefix}needed"] = pd.concat(findings.needed(rows, column) for rows in by_kind).clip(lower=epsilon)
+        is_found = pd.concat(findings.found(rows, column) for rows in by_kind)
+        table[f"{prefix}clear"] = is_found & (table[column] > epsilon)
+    return table
 
 
 def _judged(search: Search, scenes: Scenes, source: Scores, judges: list[str]) -> pd.DataFrame:
-    """The gain is over commit-once, and then over the second cue that the source finds best on average."""
+    """The gain is over commit-once, and then over the second cue that the source finds best on average.
+
+    What is `possible` is the gain of the judge's own best second cue, which no chooser can exceed.
+    """
     chooser, (boot, n_clusters) = source.utilities(scenes, "direct", WORDING), search.resampling(scenes)
     rows, first = np.arange(len(scenes)), 1 << policies.first_action(chooser)
     deltas = pd.DataFrame(lattice.deltas(chooser)[rows, first])
     fixed = first | 1 << policies.best(deltas.groupby(first).transform("mean").to_numpy())
+    committed = policies.rollout(policies.commit_once(chooser))[:, 2]
     replanned = policies.rollout(policies.greedy(chooser))[:, 2]
     parts = []
     for name in judges:
         U = search.scores[name].utilities(scenes, "direct", WORDING)
-        draws = boot.mean(pd.DataFrame({0: replanning.gain(chooser, U), 1: U[rows, replanned] - U[rows, fixed]}))
+        perfect = U[rows, first] + np.nanmax(lattice.deltas(U)[rows, first], axis=1)
         rate = 100 * lattice.reversals(U, search.parameters.epsilon).any(1).mean()
-        about = pd.DataFrame([{"target": name, "after_one_cue": 100 * np.exp(np.median(U[rows, first])), "rate": rate}])
-        over_fixed = interval(draws[1], "over_fixed_cue", prefix="over_fixed_cue_", clusters=n_clusters)
-        parts.append(about.join([interval(draws[0], "gain", clusters=n_clusters), over_fixed]))
-    return pd.concat(parts).assign(clusters=n_clusters)
+        part = pd.DataFrame([{"target": name, "after_one_cue": 100 * np.exp(np.median(U[rows, first])), "rate": rate}])
+        for (column, prefix), baseline in zip(BASELINES.values(), [committed, fixed]):
+            draws = boot.mean(pd.DataFrame({column: U[rows, replanned] - U[rows, baseline]}))
+            part = part.join(interval(draws[column], column, prefix=prefix, clusters=n_clusters))
+            part[f"{prefix}possible"] = (perfect - U[rows, baseline]).mean()
+        parts.append(part)
+    usual = int(np.bincount(fixed).argmax())
+    ends = {"fixed_cues": lattice.state_name(usual, search.views.names), "share": 100 * np.mean(fixed == usual)}
+    return pd.concat(parts).assign(**ends, clusters=n_clusters)
 
 
-def finding(table: pd.DataFrame) -> findings.Finding:
-    """What `by_kind_of_scene` means. A null counts only if the positive control was found."""
-    random, alike, built = (rows for _, rows in table.groupby("scenes", sort=False))
-    null = "is not shown to pay" if built["clear"].any() else "cannot be judged"
+def over(table: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """The columns of `by_kind_of_scene` on one of the `BASELINES`, under names that are the same for both."""
+    column, prefix = BASELINES[baseline]
+    measures = {name: table[prefix + name] for name in ("low", "high", "possible", "needed", "clear")}
+    return table[["scenes", "source", "target"]].assign(gain=table[column], **measures)
 
-    def pays(rows: pd.DataFrame) -> str:
-        return answer(rows["clear"], "pays", f"pays in {how_many(rows['clear'], 'directions')}", null)
 
-    lead = f"Replanning {pays(alike)} among similar objects, and {pays(random)} among random ones."
-    if table["low"].isna().all():
-        lead = "The captions are too few to tell whether replanning pays."
-    elif not table["clear"].any():
-        lead = "Replanning is not shown to pay even in scenes built for it, so the others cannot tell."
+def finding(table: pd.DataFrame, baseline: str = "commit-once") -> findings.Finding:
+    """What `by_kind_of_scene` means. A null needs the positive control, and room for a gain that could be found."""
+    gains = over(table, baseline)
+    random, alike, built = (rows for _, rows in gains.groupby("scenes", sort=False))
+
+    def outcome(rows: pd.DataFrame) -> str:
+        if rows["clear"].any():
+            return answer(rows["clear"], "gains", f"gains in {how_many(rows['clear'], 'directions')}")
+        if not built["clear"].any():
+            return "cannot be judged"
+        is_cramped = rows["possible"] < rows["needed"]
+        if is_cramped.any():
+            return f"has too little room to be judged in {how_many(is_cramped, 'directions')}"
+        return "is not shown to gain"
+
+    def numbers(rows: pd.DataFrame) -> str:
+        gain, possible, needed = (extent(rows[column], 2) for column in ("gain", "possible", "needed"))
+        return f"it gains {gain} nats, where a perfect choice would gain {possible} and the test needs {needed}"
+
+    lead = (
+        f"Over {baseline}, replanning {outcome(alike)} among similar objects, and {outcome(random)} among random ones."
+    )
+    if gains["low"].isna().all():
+        lead = f"The captions are too few to tell whether replanning beats {baseline}."
+    elif not gains["clear"].any():
+        lead = f"This test cannot tell whether replanning beats {baseline}, since its positive control fails."
     return lead, (
-        f"Over keeping the first ranking, it gains {extent(random['gain'], 2, ' nats')} in random scenes, where one "
-        f"cue gives the right object a median probability of {extent(random['after_one_cue'], 0, '%')}. Among similar "
-        f"objects that is {extent(alike['after_one_cue'], 0, '%')}, and it gains {extent(alike['gain'], 2)}. In scenes "
-        f"built to reverse, the positive control, it gains {extent(built['gain'], 2)}, clearly in "
-        f"{how_many(built['clear'], 'directions')}. Over a fixed second cue it gains "
-        f"{extent(table['over_fixed_cue'], 2)}, clearly in {how_many(table['over_fixed_cue_low'] > 0, 'cases')}."
+        f"Among random objects {numbers(random)}. Among similar ones {numbers(alike)}. The positive control gains "
+        f"{extent(built['gain'], 2)}, which is established in {how_many(built['clear'], 'directions')}."
     )

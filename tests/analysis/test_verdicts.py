@@ -1,11 +1,10 @@
-import definitions
 import pandas as pd
 import pytest
 
-from cvu.analysis import paper
+from cvu.analysis import paper, replanning
 from cvu.backbones import observers
+from cvu.study.derangement import deranged
 
-notebook = definitions.of("07")
 ORDER = "The best fixed order is colour, texture, shape"
 CHANCE = "Derangement returns the contrast to chance"
 
@@ -17,12 +16,12 @@ def siglip(run):
 
 
 def test_the_frozen_verdicts_are_kept_and_a_close_race_is_undecided(siglip):
-    table = notebook.verdicts(*siglip)
+    table = paper.verdicts_in_context(*siglip)
     frozen = paper.verdicts(*siglip).query("backbone == 'siglip'").reset_index(drop=True)
     pd.testing.assert_frame_equal(table[: len(frozen)].drop(columns="decided"), frozen)
     assert list(table[len(frozen) :].verdict) == [paper.HOLDS] * 2
     assert list(table.set_index("claim").loc[ORDER, ["verdict", "decided"]]) == [paper.FAILS, False]
-    assert {rule["claim"] for rule in notebook.LATER["doubts"]} <= set(table.claim)
+    assert {rule["claim"] for rule in paper.later_rules()["doubts"]} <= set(table.claim)
 
 
 @pytest.mark.parametrize(
@@ -32,12 +31,30 @@ def test_the_frozen_verdicts_are_kept_and_a_close_race_is_undecided(siglip):
 def test_a_verdict_is_undecided_where_its_interval_holds_the_threshold(siglip, gamma, verdict, decided):
     run, results = siglip
     changed = results["derangement"].assign(gamma=gamma, low=gamma - 5, high=gamma + 5)
-    table = notebook.verdicts(run, results | {"derangement": changed}).set_index("claim")
+    table = paper.verdicts_in_context(run, results | {"derangement": changed}).set_index("claim")
     assert list(table.loc[CHANCE, ["verdict", "decided"]]) == [verdict, decided]
 
 
 def test_the_later_claims_can_fail(siglip):
     run, results = siglip
     noise = run.with_scores({"siglip": observers.noise(run.stimuli)})
-    changed = {"table4": paper.semantic.table4(noise), "derangement": results["derangement"].assign(top1=50)}
-    assert list(notebook.verdicts(run, results | changed).verdict[-2:]) == [paper.FAILS] * 2
+    changed = {
+        "table4": paper.semantic.table4(noise).drop(columns="valid"),
+        "derangement": results["derangement"].assign(top1=50),
+    }
+    assert list(paper.verdicts_in_context(run, results | changed).verdict[-2:]) == [paper.FAILS] * 2
+
+
+def test_a_wrong_query_is_put_to_both_halves_of_the_evidence(run):
+    right, wrong = replanning.both_halves(run), replanning.under_wrong_queries(run)
+    scenes = deranged(run.study, run.scenes)
+    U = run.utilities(scenes)
+    gains = replanning.gain(U["siglip", "additive"], U["siglip", "direct"])
+    assert wrong.gain_contrast[0] == pytest.approx(gains[scenes.positive].mean() - gains[~scenes.positive].mean())
+    for control, said in [
+        (right, "both halves"),
+        (wrong, "only the first half"),
+        (right.assign(low=-1), "only the second half"),
+        (wrong.assign(low=-1), "neither half"),
+    ]:
+        assert replanning.on_wrong_queries(right, control)[0].endswith(f"and a wrong one {said}.")

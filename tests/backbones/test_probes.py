@@ -203,16 +203,20 @@ def under_both(run, plain, fair):
     ]
 
 
-def test_the_prediction_can_be_confirmed_or_refuted(run, monkeypatch):
+def test_the_prediction_can_be_confirmed_or_refuted(run):
+    def verdict(plain, fair):
+        plain, fair = under_both(run, plain, fair)
+        return questions.verdict(questions.predictions(plain, fair), fair)
+
     ideal, nothing = observers.ideal(run.stimuli), observers.ideal(run.stimuli, 0.001)
     sharp, flat = ideal.summed_probes("T1"), nothing.summed_probes("T1")
+    assert verdict(nothing, sharp) == "The prediction is confirmed: b passes all 6 frozen tests."
     confirmed = questions.predictions(*under_both(run, nothing, sharp))
-    assert questions.verdict(confirmed) == "The prediction is confirmed: b passes all 6 frozen tests."
     assert list(confirmed.gamma[-2:]) == list(contrast.confirmation(run.with_scores({"ideal": ideal})).gamma)
-    assert "in part: b passes 4 of the 6" in questions.verdict(questions.predictions(*under_both(run, ideal, sharp)))
-    assert "refuted" in questions.verdict(questions.predictions(*under_both(run, ideal, flat)))
-    monkeypatch.setitem(questions.marks.VALID, "centred b", False)
-    assert questions.verdict(confirmed).startswith("No verdict")
+    assert "in part: b passes 4 of the 6" in verdict(ideal, sharp)
+    assert "refuted" in verdict(ideal, flat)
+    sharp.logit[:, run.stimuli.probe_index(2)[0]] += 50  # it now misnames every other texture
+    assert verdict(nothing, sharp).startswith("No verdict")
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"epsilon": 0.1}, {"study": {"scenes_per_regime": 20}}])

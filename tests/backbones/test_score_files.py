@@ -87,10 +87,7 @@ def test_a_file_with_one_wording_runs_and_says_what_it_skipped(load, frame):
     run = load("mine.csv,siglip")
     assert run.template == "T2"
     assert contrast.wordings(run).query("backbone == 'mine'").template.tolist() == ["T2", "T2"]
-    assert [text[:38] for text in validity.cautions(run)] == [
-        "mine has no scores for the probes, so ",
-        "mine: The file does not cover T1; thos",
-    ]
+    assert [text[:38] for text in validity.cautions(run)] == ["mine: The file does not cover T1; thos"]
 
 
 def test_a_wording_that_was_asked_for_is_never_swapped(load, frame):
@@ -192,7 +189,7 @@ def test_an_untrained_encoders_logits_run_as_a_function_and_are_invalid(load, se
 def test_constant_scores_run_and_are_invalid_even_without_probes(load, frame, constant):
     frame.assign(logit=constant(frame))[frame["query"].str.contains(" in ")].to_csv("mine.csv")
     run = load("mine.csv")
-    assert "the pictures made no difference" in validity.cautions(run)[0]
+    assert "only 50.0% of pairs for color" in validity.cautions(run)[0]
     assert list(contrast.confirmation(run).valid) == [False, False]
 
 
@@ -240,7 +237,7 @@ def test_one_wrong_probability_is_neither_clipped_nor_makes_percentages_of_the_r
 def test_a_model_that_reads_each_cue_but_often_misses_the_target_is_cautioned(load):
     scores = load("siglip").scores["siglip"]
     noise = np.random.RandomState(0).normal(0, 20, scores.logit.shape)
-    noise[:, scores.stimuli.queries_of(["probe"])] = 0
+    noise[scores.stimuli.pairs_of("probe")[0]] = 0  # the isolated views
     run = load(lambda *_: scores.logit + noise)
     assert not validity.failed_views(run)
     assert "misses the target" in validity.cautions(run)[0]

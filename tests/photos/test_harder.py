@@ -46,7 +46,7 @@ def test_the_table_is_what_plain_loops_give(search, table):
         U = [(utilities(views, source, row), utilities(views, judge, row)) for row in scenes.variant]
         row = table.set_index(["scenes", "source"]).loc[kind, "siglip"]
         assert row.gain == pytest.approx(np.mean([gain(*pair) for pair in U]))
-        leads = []
+        leads, room = [], []
         for first in (1, 2, 4):
             pairs, states = (
                 [(s, j) for s, j in U if s[first] == s[[1, 2, 4]].max()],
@@ -54,6 +54,8 @@ def test_the_table_is_what_plain_loops_give(search, table):
             )
             fixed = max(states, key=lambda state: sum(s[state] for s, _ in pairs))
             leads += [j[max(states, key=s.__getitem__)] - j[fixed] for s, j in pairs]
+            room += [j[states].max() - j[fixed] for _, j in pairs]
+        assert row.over_fixed_cue_possible == pytest.approx(np.mean(room), abs=1e-3)
         assert row.over_fixed_cue == pytest.approx(np.mean(leads), abs=1e-3)  # which leaves ties aside
         assert row.rate == pytest.approx(100 * np.mean([lattice.reversals(u, 0.05).any() for _, u in U]))
 
@@ -79,7 +81,7 @@ def test_a_judge_that_shares_nothing_with_the_source_finds_no_gain_even_in_built
     noise = {name: Scores(views, rng.normal(0, 3, (len(views.crops), len(views.queries)))) for name in "ab"}
     table = harder.by_kind_of_scene(replace(search, scores=noise))
     assert not table.clear.any()
-    assert "even in scenes built for it" in harder.finding(table)[0]
+    assert "its positive control fails" in harder.finding(table)[0]
     own = noise["a"].utilities(harder.built_to_reverse(views, noise["a"], 0.05), "direct", "T1")
     assert lattice.reversals(own, 0.05).any(1).all()
     assert np.mean([gain(u, u) for u in own]) > 5 * table.gain.abs().max()
@@ -87,7 +89,20 @@ def test_a_judge_that_shares_nothing_with_the_source_finds_no_gain_even_in_built
 
 def test_a_null_does_not_count_when_the_positive_control_fails(table):
     lead, _ = harder.finding(table.assign(clear=table.scenes == "similar"))
-    assert lead == "Replanning pays among similar objects, and cannot be judged among random ones."
+    assert lead == "Over commit-once, replanning gains among similar objects, and cannot be judged among random ones."
+
+
+@pytest.mark.parametrize(
+    ("possible", "said"), [(1, "is not shown to gain"), (0.01, "has too little room to be judged")]
+)
+def test_a_null_counts_only_if_there_was_more_to_gain_than_the_test_needs(table, possible, said):
+    assert said in harder.finding(table.assign(possible=possible))[0]
+
+
+def test_a_gain_is_established_if_it_exceeds_what_is_needed(table):
+    for baseline in harder.BASELINES:
+        gains = harder.over(table, baseline)
+        assert list(gains.clear) == list(gains.gain > gains.needed) and (gains.gain <= gains.possible).all()
 
 
 def test_a_twin_is_no_judge(search):

@@ -20,12 +20,19 @@ COLUMNS = ["backbone", "rule", "ranking", "layer", "kept", "utility", "accuracy"
 FROZEN = DATA / "protocol/groceries.csv"
 
 
-def planted(accuracy=0.6, attention=0.0, coverage=3.0, n_captions=40, seed=0, unpruned=0.9):
-    """Every ranked pass takes 0.6 of the time, at which a smaller picture is right in 60%. The gains are in nats."""
+def planted(accuracy=0.6, attention=0.0, coverage=3.0, n_captions=40, seed=0, unpruned=0.9, late=0.0, smaller=0.3):
+    """Every ranked pass takes 0.6 of the time, at which a smaller picture is right in 60%. The gains are in nats.
+
+    Attention gains `late` more after layer 9. The unpruned pass has one nat more than a static ranking.
+    """
     rng, n = np.random.RandomState(seed), 10 * n_captions
-    ways = [("all", "static", 0, 196, 1, unpruned, 0), ("resolution", "static", 0, 49, 0.2, 0.3, 0)]
+    ways = [("all", "static", 0, 196, 1, unpruned, 1), ("resolution", "static", 0, 49, 0.2, smaller, 0)]
     for rule, gain in zip(RULES, (attention, coverage)):
         ways += [(rule, "static", 6, 48, 0.6, accuracy, 0), (rule, "conditional", 6, 48, 0.6, accuracy, gain)]
+    ways += [
+        ("attention", "static", 9, 48, 0.6, accuracy, 0),
+        ("attention", "conditional", 9, 48, 0.6, accuracy, attention + late),
+    ]
     hard, tables = rng.normal(0, 5, n), []  # only pairing takes this out
     for *name, time, right, gain in ways:
         rows = {"photo": range(n), "caption": np.arange(n) // 10, "time": time, "correct": rng.rand(n) < right}
@@ -36,7 +43,7 @@ def planted(accuracy=0.6, attention=0.0, coverage=3.0, n_captions=40, seed=0, un
 
 
 def leads(passes):
-    return " ".join(lead for lead, _ in passes.findings())
+    return " ".join(lead for lead, _ in [*passes.findings(), passes.on_time()])
 
 
 @pytest.mark.parametrize(
@@ -45,8 +52,11 @@ def leads(passes):
         ({"attention": 0.4}, "Ranking again beats ranking once in the main test."),
         ({"attention": -0.4}, "The main test shows no gain from ranking again."),
         ({"attention": -0.4, "coverage": -1}, "the positive control does not gain"),
-        ({"accuracy": 0.8}, "Pruning is more accurate than a smaller picture in all 4 cases."),
-        ({"accuracy": 0.6}, "No difference between pruning and a smaller picture"),
+        ({"accuracy": 0.8}, "Pruning is more accurate than a smaller picture in all 6 comparisons."),
+        ({"accuracy": 0.6}, "No way of pruning is shown to be more accurate"),
+        ({"accuracy": 0.6, "unpruned": 0.62, "smaller": 0.58}, "the test mostly cannot tell"),
+        ({"late": 0.5}, "gains more after a late cut"),
+        ({"attention": 0.5}, "is not shown to grow with depth"),
         ({"accuracy": 0.4}, "A smaller picture is more accurate than every way of pruning."),
         ({"accuracy": 0.9, "attention": 3, "n_captions": 9}, "No verdict"),
         ({"unpruned": 1 / 40, "attention": 3}, "No verdict for planted."),
@@ -54,6 +64,15 @@ def leads(passes):
 )
 def test_each_verdict_has_a_world_that_gives_it(world, said):
     assert said in leads(planted(**world))
+
+
+def test_the_room_for_a_gain_is_what_the_unpruned_pass_has():
+    passes = planted(attention=-0.4)
+    assert list(passes.gains().possible) == pytest.approx([1] * 3, abs=0.15)
+    assert list(passes.over_smaller(passes.accuracy).possible_lead) == pytest.approx([30] * 6, abs=3)
+    is_unpruned = passes.scores.rule == "all"
+    no_room = passes.scores.assign(utility=passes.scores.utility - 1.2 * is_unpruned)
+    assert "The main test cannot tell" in leads(Passes(no_room, passes.examples, passes.boot))
 
 
 def test_a_model_at_chance_gets_no_verdict_and_leaves_the_others_theirs():
@@ -77,7 +96,7 @@ def test_chance_is_seldom_taken_for_a_gain_or_a_lead():
 
 def test_a_smaller_pictures_accuracy_is_read_off_its_line():
     passes = planted()
-    accuracy = 100 * passes.scores.groupby(["rule", "ranking"], sort=False).correct.mean().to_numpy()
+    accuracy = 100 * passes.scores.groupby(["rule", "ranking", "layer"], sort=False).correct.mean().to_numpy()
     assert list(passes.over_smaller(passes.accuracy).lead) == pytest.approx(accuracy[2:] - accuracy[:2].mean())
     passes.time.iloc[2:] = 1.5  # slower than no pruning at all
     assert list(passes.over_smaller(passes.accuracy).lead) == pytest.approx(accuracy[2:] - accuracy[0])
