@@ -57,6 +57,11 @@ class Experiment:
     def __post_init__(self) -> None:
         marks.remember(self.valid)  # every run, so that a table that is built from this one never gets another's mark
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A run that comes back from a worker process is remembered too."""
+        vars(self).update(state)
+        self.__post_init__()
+
     @classmethod
     def load(cls, parameters: Parameters) -> "Experiment":
         """Check everything that can be checked, score what is missing, and record it."""

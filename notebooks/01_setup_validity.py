@@ -185,33 +185,33 @@ def outscores(scores: Scores, cue: int) -> float:
 by_hand = [outscores(scores, cue) for cue in range(len(run.names))]
 assert np.allclose(by_hand, scores.outscoring(run.template), equal_nan=True)  # the package gives the same
 
-# %% [markdown]
-# A check needs cases that fail it. So beside the backbones we put two formulas that see no picture: random *noise*, and
-# a detector that is perfect on every attribute but the last.
-
-# %%
-*_, (blind, blind_scores) = observers.blind_to_each(run.stimuli).items()
-failing = observers.labelled({"noise": observers.noise(run.stimuli), blind: blind_scores})
-checked = validity.check(run.with_scores(run.scores | failing))
+# %% tags=["hide-input"]
+checked = validity.check(run)
 caption = "The validity check: how often (%) a match outscores a mismatch."
 show(checked, "validity", caption, across="cue", values="outscores")
-
-# %% tags=["hide-input"]
-ours = checked[checked.backbone.isin(run.scores)]
 passing = [name for name, is_valid in run.valid.items() if is_valid]
 conclude(
     answer(run.valid.values(), "The cues can be seen.", f"Only {listed(passing)} can see every cue.", NO_VERDICT),
-    f"With one cue in view, a match outscores a mismatch in {extent(ours.outscores, 0, '%')} of pairs.",
+    f"With one cue in view, a match outscores a mismatch in {extent(checked.outscores, 0, '%')} of pairs.",
 )
+
+# %% [markdown]
+# A check needs cases that fail it. Here are two kinds of formula that see no picture: random *noise*, and a detector
+# that is perfect on every attribute but one.
+
+# %%
+failing = observers.labelled({"noise": observers.noise(run.stimuli)}) | observers.blind_to_each(run.stimuli)
+controls = validity.check(run.with_scores(failing))
+show(controls, "validity_controls", "The same check, on formulas that should fail.", across="cue", values="outscores")
 
 # %% [markdown]
 # ## The paper's own check
 #
-# The paper asks something else: can each cue be *named*? It gives no texts for that, so we classify every object of an
-# isolated view by the *probe* that fits it best: "the red object", "the green object" and so on. *Balanced accuracy* is
-# the mean, over an attribute's values, of how often that value is recognised. On a view's own attribute we ask for
-# halfway from chance to 100%. On a hidden attribute it should be at chance, and the view *leaks* if it is clearly more
-# than 10 points above. Drawn crops cannot leak, but pictures of your own may.
+# The paper asks something else: can each cue be *named*? It gives neither its texts nor its threshold, so those here
+# are ours. We classify every object of an isolated view by the **probe** that fits it best: "the red object", "the green
+# object" and so on. *Balanced accuracy* is the mean, over an attribute's values, of how often that value is recognised.
+# On a view's own attribute we ask for halfway from chance to 100%. On a hidden attribute it should be at chance, and the
+# view *leaks* if it is clearly more than 10 points above. Drawn crops cannot leak, but pictures of your own may.
 #
 # The two checks can disagree, because this one compares texts on one picture, which the search never does. A model
 # that likes one probe a little too much misnames every picture, and may still rank the pictures perfectly. And a model

@@ -146,7 +146,7 @@ def gains_of_each_rule(run: Experiment) -> pd.DataFrame:
     gains = per_scene(
         pairs, lambda pair: np.column_stack([rule(*pair) for rule in rules.values()]), pd.Index(rules, name="rule")
     )
-    return interval(run.replanning_boot.mean(gains), "gain")
+    return run.marked(interval(run.replanning_boot.mean(gains), "gain"))
 
 
 kinds = {"the study's": run, "role-balanced": run.vary(designs.role_balanced), "random": run.vary(designs.undesigned)}
@@ -167,7 +167,7 @@ fixed, replan = (rules[rules.rule == rule].reset_index() for rule in [f"{run.nam
 at_home = fixed.scenes == "the study's"
 keeps_up = (replan.low > 0) & (fixed.gain > replan.gain / 2)
 has_gain = reliable(replan[at_home], replan.low[at_home] > 0)
-elsewhere = "and in some others" if keeps_up[~at_home].any() else "and only there"
+elsewhere = "and in some others" if keeps_up[~at_home & fixed.valid].any() else "and only there"
 earns = f"In the study's scenes, {elsewhere}, a fixed rule earns most of the gain"
 gains = [
     f"{extent(rows.gain, 2)} in {kind} scenes (replanning: {extent(replan.gain[rows.index], 2)})"

@@ -141,7 +141,7 @@ headline = comparison[(comparison.source == "Table 1") & comparison.ours.notna()
 show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
 show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison), fold=True)
 show(results["design"], "design", "The size of the study, for each backbone.", fold=True)
-both = needs(paper.tested(comparison), "Comparing numbers needs one of the paper's models.")
+both = needs(paper.tested(comparison), "Comparing numbers needs one of the paper's models, with valid scores.")
 
 # %%
 caption = "Our number minus the paper's, where the paper gives an interval. A bar combines the two intervals, so one that misses zero is a difference that sampling does not explain."

@@ -47,8 +47,11 @@ show_figure(plots.gallery(examples), "more_vocabulary", "The isolated views, and
 
 # %% [markdown]
 # New pictures need a [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) of their own. **Both
-# SigLIPs fail it on the outline.** They name outlines just well enough to pass the paper's own check, which our plan
-# relied on, but under the whole query they rank them at about chance. So we give their numbers below, and no verdict.
+# SigLIPs fail it on the outline:** shown that alone, under the whole query, they rank the objects at about chance. So we
+# give their numbers below, and no verdict.
+#
+# We adopted that check after the results. Our plan relied on the paper's own check, which both pass, SigLIP 2 only just.
+# By that plan, their reversals followed the design overall, but not after two cues.
 
 # %%
 caption = "The validity check: how often (%) a match outscores a mismatch. Each cue needs 75%."

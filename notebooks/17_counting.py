@@ -122,10 +122,11 @@ for design, rows in tested.groupby("design", sort=False):
     )
 
 # %% [markdown]
-# A backbone can count only what it sees, and under the whole query the SigLIPs do not see the outline. So their low
-# correlation with four attributes is no evidence against counting. We looked at it in two more ways afterwards. One
-# leaves out every comparison that involves the outline. The other asks about each attribute apart and centres the
-# scores, as [notebook 18](18_generative.ipynb) explains.
+# By our plan, the SigLIPs failed this test with four attributes. But a backbone can count only what it sees, and the
+# validity check, which we adopted later, shows that they hardly use an outline that is shown alone. So we cannot tell
+# whether counting or seeing is at fault, and give no verdict. We then looked in two more ways. One leaves out every
+# comparison that involves the outline. The other asks about each attribute apart and centres the scores, as [notebook
+# 18](18_generative.ipynb) explains.
 
 # %%
 outlined = needs(len(run.names) == 3 and four)
@@ -174,7 +175,7 @@ show(by_reading, "tracking_by_reading", "The same under every reading.", values=
 show(by_scale, "tracking_by_scale", "The same at each scale.", values=MEASURES, fold=True)
 
 # %% tags=["hide-input"]
-passes = by_reading.groupby("style", sort=False).follows.all()
+passes = by_reading[by_reading.valid].groupby("style", sort=False).follows.all()
 across = "Across styles and readings, the leads"
 conclude(
     whether(
@@ -200,7 +201,8 @@ conclude(
 # on scale-free logits.
 #
 # We had also planned to predict Γ itself, by fitting each backbone's logits with a signal for each attribute and some
-# normal noise, and drawing score tables from that fit.
+# normal noise, and drawing score tables from that fit. Where a backbone fails the validity check, its row stays in the
+# table and out of the averages.
 
 
 # %% tags=["hide-input"]
@@ -277,16 +279,17 @@ predictions = {
 table = stacked(predictions, "design")
 show(table, "predicted_gamma", "Γ in each design, and three predictions of it.", fold=True)
 
+table = table[table.valid] if table.valid.any() else table
 error = table[["own_fit", "carried_over", "main_study"]].sub(table.gamma, axis=0).abs()
 conclude(
     whether(
         table,
-        error.own_fit.where(table.valid).groupby(table.backbone).transform("mean") < 5,
+        error.own_fit.groupby(table.backbone).transform("mean") < 5,
         "That simulated backbone predicts Γ closely",
         "That simulated backbone does not predict Γ closely",
         given=reliable(in_study, in_study.low > 0),
     ),
-    f"Fitted anew to each style and each further study, it misses by {error.own_fit.mean():.0f} points on average, and is too low in {how_many(table.own_fit < table.gamma, 'cases')}. "
+    f"Fitted anew to each design, it misses by {error.own_fit.mean():.0f} points on average, and is too low in {how_many(table.own_fit < table.gamma, 'cases')}. "
     f"Fitted once, to the main study, it misses by {error.carried_over.mean():.0f}, and simply repeating that study's Γ by {error.main_study.mean():.0f}.",
 )
 

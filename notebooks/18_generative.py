@@ -172,7 +172,7 @@ for question, each in {"plain": plain, "fair": fair}.items():
         fixed = fixed[fixed.source_backbone.isin(valid) | fixed.target_backbone.isin(valid)]
         beats = f" Replanning beats both commit-once and a fixed rule in {how_many(fixed.eval('gain_low > 0 and low > 0'), 'transfers')}."
         say(
-            f"For {listed(valid)}, the best cue follows the target in {how_many(picks.low > 0)}. Once rescaled, which we had not planned, the leads follow the counts in {follows.follows.sum() or 'none'}. "
+            f"For {listed(valid)}, the best cue follows the target in {how_many(picks.low > 0)}. Once rescaled, which we had not planned, the leads follow the counts in {how_many(follows.follows)}. "
             f"In direct mode they correlate with the counts at {extent(follows.later_correlation[follows['mode'] == 'direct'], 2)}."
             + (beats if len(fixed) else ""),
             lead=f"The {question} question.",

@@ -253,7 +253,8 @@ conclude(*findings.on_shapley(tables, unit))
 if utilities is None:
     first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
     planned = summarise(read_evidence(first_pair), settings)
-    leads = [lead for lead, _ in findings.what_replicates(planned, unit)]
+    on_reversals, on_replanning, on_orders = findings.what_replicates(planned, unit)
+    leads = [on_reversals[0], *on_replanning, on_orders[0]]
     chosen = "The findings that follow are of two logistic models, which we chose because they replicate."
     conclude("With the planned pair, a logistic model and trees:", " ".join([*leads, chosen]))
     for name, caption in {"replication": "reversals", "replanning": "gains", "regret": "whole orders"}.items():

@@ -143,7 +143,8 @@ say(
 
 # %% [markdown]
 # For the Tux Paint objects, shape and texture together are the whole photograph in grey. That nearly settles the search,
-# so a rule that ends there leaves little for any other to gain.
+# so a rule that ends there leaves less for any other to gain. Our control scenes were picked for a gain over
+# commit-once, so we have none that was built to beat the fixed rule.
 
 # %% tags=["hide-input"]
 choices = len(views.caption) - np.bincount(views.caption).max()
@@ -199,7 +200,7 @@ for name, caption in {
     "regret": "Whole orders.",
 }.items():
     table = every[f"utility_{name}"]
-    show(table, f"object_{name}", caption, text=findings.in_words(table), fold=True)
+    show(table, f"object_{name}", caption, text=findings.in_words(table.drop(columns="clusters")), fold=True)
 top1 = stacked({"right": accuracy, "wrong": scored.accuracy(wrong=True)}, "query")
 show(top1, "object_control", "Top-1 accuracy (%), by query.", across="query", fold=True)
 head = readable(utilities[["condition", "example", "cluster", "state", "utility", "confidence"]].head(8))

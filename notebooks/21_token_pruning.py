@@ -194,9 +194,9 @@ caption = "A pass's lead over a smaller picture, in {}. The brackets are not cor
 show(leads, "token_pruning_leads", caption.format("points of accuracy"), fold=True)
 show(in_utility, "token_pruning_utility_leads", caption.format("nats"), fold=True)
 
-lossless = tested.accuracy.copy()  # every ranked pass answers as the unpruned one does
-for column in lossless.columns[lossless.columns.isin(RULES, "rule")]:
-    lossless[column] = tested.accuracy.xs((column[0], "all"), axis=1).squeeze()
+# Let every ranked pass answer as the unpruned one does.
+unpruned = tested.accuracy.xs("all", axis=1, level="rule").droplevel(["ranking", "layer", "kept"], axis=1)
+lossless = tested.accuracy.apply(lambda draws: unpruned[draws.name[0]] if draws.name[1] in RULES else draws)
 would_win = tested.over_smaller(lossless).ahead
 
 # %% tags=["hide-input"]

@@ -55,7 +55,9 @@ run = start(**parameters_in(globals()))
 # among the others ([notebook 2](02_confirmation.ipynb)). To **replan** is to peek at what each remaining cue would add
 # once the first is known, and take the best, in place of keeping the first ranking. The paper's evidence for it
 # has two halves. Replanning gains when another mode, wording or backbone scores the choice, which is a *transfer*. And
-# it gains more in the *positive* scenes, those built to reverse, than in the others ([notebook 6](06_replanning.ipynb)).
+# it gains more in the *positive* scenes, those built to reverse, than in the others. The authors call this
+# test exploratory. We added the other kinds of scene, and a wrong query's second half, after our results ([notebook
+# 6](06_replanning.ipynb)).
 
 # %% tags=["hide-input"]
 results, main = paper.tables(run), tracking.beside_gamma(run)
@@ -87,6 +89,7 @@ right, wrong = replanning.both_halves(run), replanning.under_wrong_queries(run)
 kinds_of_scene = {
     "these scenes": run,
     "scenes in which the cues take turns at being decisive": run.vary(designs.role_balanced),
+    "random scenes": run.vary(designs.undesigned),
 }
 rules = []
 for kind, each in kinds_of_scene.items():
@@ -170,6 +173,8 @@ else:
 # A cue is worth the share of the remaining objects that it rules out, and an earlier cue may have ruled out the same
 # ones. So counting objects should predict how far one remaining cue leads another ([notebook
 # 10](10_reference_observers.ipynb), and its limits in [12](12_design_sensitivity.ipynb) and [17](17_counting.ipynb)).
+# With a fourth attribute the SigLIPs failed that test as we had planned it. They also fail our later validity check
+# there, so we draw no conclusion from that.
 
 # %% tags=["hide-input"]
 blind = tracking.beside_gamma(run.with_scores(observers.blind_to_each(run.stimuli)))
@@ -227,8 +232,9 @@ conclude(
 #
 # A [generative model](18_generative.ipynb) can be asked whether a picture shows the query. That is unfair to a picture
 # which hides an attribute, so we also ask about each visible attribute and add up the answers ourselves. This shows
-# whether it reads the cues, and not whether it combines them. We found that way of asking on one small SmolVLM, after
-# the fact, and then fixed a prediction for a larger one before scoring it.
+# whether it reads the cues, and not whether it combines them. The verdict rests on *centred* scores, from which each
+# picture's mean has been subtracted. We found that way of asking on one small SmolVLM, after the fact, and then fixed a
+# prediction for a larger one before scoring it.
 
 # %% tags=["hide-input"]
 asked = both_questions(run, generative)
@@ -245,9 +251,7 @@ gammas = listed(f"{extent(gamma, 0)} when it is asked about {about[question]}" f
 counting = ""
 if fair:
     direct = tracking.beside_gamma(fair.scale_free()).query("mode == 'direct'").later_correlation
-    counting = (
-        f" Asked about each attribute in direct mode, its leads correlate with the counts at {extent(direct, 2)}."
-    )
+    counting = f" Asked about each attribute in direct mode, and rescaled, its leads correlate with the counts at {extent(direct, 2)}."
 conclude(
     questions.finding(answers)[0],
     f"Γ is {gammas}.{counting} {questions.verdict(confirming, unseen[1]) if len(confirming) else questions.OFF_PLAN}",
@@ -256,7 +260,8 @@ conclude(
 # %% [markdown]
 # Among [photographs of real objects](20_real_objects.ipynb), one backbone chooses the cues and another judges them, in
 # each direction. The *positive control* is a set of scenes that were picked to favour replanning. A gain is
-# *established* if it exceeds the margin and its interval excludes zero, allowing for the number of directions.
+# *established* if it exceeds the margin and its interval excludes zero, allowing for the number of directions. Our
+# first plan also asked whether one SigLIP's reversals recur in the other among random objects, and they were not shown to.
 
 # %% tags=["hide-input"]
 search = needs(search_photos(photos, **parameters_in(globals())))

@@ -61,12 +61,12 @@ def gains(U: np.ndarray, run: cvu.Experiment) -> np.ndarray:
 
 
 values = per_scene(run.utilities(), lambda U: gains(U, run), pd.Index(["mine", "replanning"], name="policy"))
-table = interval(run.boot.mean(values), "gain")
+table = run.marked(interval(run.boot.mean(values), "gain"))  # adds the column `valid`
 
 # %%
 show(table, "my_policy", "Gain over commit-once (nats).", across="policy", values="gain")
 show_figure(plots.intervals(table, "gain", ["backbone", "mode"], hue="policy"), "my_policy", "Gain over commit-once.")
 
 # %%
-ahead = table[table.policy == "mine"].low > 0
-conclude("My policy", f"is clearly ahead of commit-once in {ahead.sum()} of the {len(ahead)} conditions.")
+ahead = table[(table.policy == "mine") & table.valid].low > 0
+conclude("My policy", f"is clearly ahead of commit-once in {ahead.sum()} of the {len(ahead)} valid conditions.")

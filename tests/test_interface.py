@@ -77,7 +77,7 @@ def test_analyse_and_the_notebooks_give_the_same_tables_name_by_name(cvu, no_ker
     flags = [part for name, value in options.items() for part in ("-p", name, value)]
     assert cvu("run", *range(1, 8), "-p", "backbones", "mine.parquet", *flags)[0] == 0
     tables = analyse(lambda pictures, texts: scores.logit, **options)
-    assert len(tables) == 17
+    assert len(tables) == 18
     for name, table in tables.items():
         assert to_csv(table) == Path(f"results/tables/{name}.csv").read_bytes(), name
 

@@ -9,6 +9,7 @@ import yaml
 
 from cvu._io.files import DATA
 from cvu.analysis import contrast, replanning, semantic, validity
+from cvu.backbones.names import SYNTHETIC
 from cvu.backbones.opening import parse
 from cvu.bootstrap import interval
 from cvu.display import marks
@@ -84,8 +85,8 @@ def claims() -> pd.DataFrame:
 
 
 def valid_rows(run: Experiment, results: Tables) -> Tables:
-    """Without the rows of a backbone that fails the validity check. Yardsticks have no scorer, and keep theirs."""
-    if not run.scorers:
+    """Without the rows of a backbone that fails the validity check. A run of synthetic yardsticks keeps them."""
+    if not run.scorers and all(name.endswith(SYNTHETIC) for name in run.scores):
         return results
     return {name: table[~marks.fails(run.marked(table))] for name, table in results.items()}
 
@@ -184,6 +185,7 @@ def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
 
 
 def tested(compared: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `comparison` with two intervals, and whether ours `differs` by more than sampling explains."""
+    """The valid rows of `comparison` with two intervals, and whether ours `differs` by more than sampling explains."""
+    compared = compared[~marks.fails(compared)]
     reach = np.hypot(compared["ours_high"] - compared["ours_low"], compared["paper_high"] - compared["paper_low"]) / 2
     return compared.assign(differs=(compared["ours"] - compared["paper"]).abs() > reach)[reach.notna()]

@@ -11,7 +11,7 @@ from cvu.display.columns import number
 
 NO_VERDICT = "No verdict, since the validity check fails."
 DISTINCT_LABELS = (
-    "One label has stood for scores that fail the validity check and for others, so their run cannot be told. "
+    "Some run has failed the validity check under the same label, and this table's own run cannot be told. "
     "Use distinct labels, or name the run with run.marked(table)."
 )
 

@@ -125,7 +125,7 @@ def finding(table: pd.DataFrame, baseline: str = "commit-once") -> findings.Find
     if gains["low"].isna().all():
         lead = f"The captions are too few to tell whether replanning beats {baseline}."
     elif not gains["clear"].any():
-        lead = f"This test cannot tell whether replanning beats {baseline}, since its positive control fails."
+        lead = f"This test cannot tell whether replanning beats {baseline}: even its control shows no such gain."
     return lead, (
         f"Among random objects {numbers(random)}. Among similar ones {numbers(alike)}. The positive control gains "
         f"{extent(built['gain'], 2)}, which is established in {how_many(built['clear'], 'directions')}."

@@ -114,8 +114,12 @@ class Passes:
         )
         layers = []
         for layer, rows in self.gains().query("rule == 'attention'").groupby("layer"):
-            helps = f", clearly helping in {how_many(rows.gain_low > 0, 'settings')}" if self.has_intervals else ""
-            layers.append(f"After layer {layer} it gains {extent(rows.gain, 2)}{helps}.")
+            text = f"After layer {layer} it gains {extent(rows.gain, 2)}"
+            if self.has_intervals:
+                text += f", and clearly helps in {how_many(rows.gain_low > 0, 'settings')}"
+            if (rows.gain_high < 0).any():
+                text += f"; in {(rows.gain_high < 0).sum()} it clearly hurts"
+            layers.append(f"{text}.")
         return lead, (
             f"Between the latest cut and the earliest, the gain differs by {_each(effect)}. {' '.join(layers)} "
             "We added this comparison after seeing the results on the shop photographs."
@@ -175,8 +179,10 @@ class Passes:
             f" At that time, pruning that lost nothing would lead by {extent(main.possible_lead, 0, ' points')}, and "
             f"the test needs {extent(main.needed_lead, 0)}. In {how_many(is_cramped, 'comparisons')} it needs more "
             f"than such a lead. After the correction, pruning is ahead in {len(wins) or 'none'}, and behind in "
-            f"{len(behind) or 'none'}, of which {(behind.rule == 'attention').sum() or 'none'} rank by attention."
+            f"{len(behind) or 'none'}."
         )
+        if len(behind):
+            text += f" Attention accounts for {(behind.rule == 'attention').sum() or 'none'} of those losses."
         if len(wins):
             time, right = extent(100 * wins.time, 0, "%"), extent(wins.accuracy, 0, "%")
             return (
@@ -185,8 +191,11 @@ class Passes:
             )
         if ranked.behind.all():
             return "A smaller picture is more accurate than every way of pruning.", text
-        if is_cramped[~ranked.behind].mean() > 0.5:
-            return "Where pruning is not behind a smaller picture, the test mostly cannot tell which is better.", text
+        if (is_open := is_cramped[~ranked.behind]).mean() > 0.5:
+            return (
+                "Where pruning is not behind a smaller picture, the test mostly cannot tell which is better.",
+                f"{text} In {is_open.sum()} of the other {len(is_open)}, there was too little room to tell.",
+            )
         return "No way of pruning is shown to be more accurate than a smaller picture.", text
 
 

@@ -1,5 +1,6 @@
 """The check that verdicts rest on, and whose mark a table gets."""
 
+import pickle
 from dataclasses import replace
 from itertools import permutations
 
@@ -141,7 +142,7 @@ def test_two_runs_with_one_label_never_swap_their_marks(order, scorers, saved, s
 
         table = by_hand(run)
         assert saved(table) == {None} and "Use distinct labels" in capsys.readouterr().out
-        assert whether(table, [True, True], "Yes", "No").startswith("No verdict. One label")
+        assert whether(table, [True, True], "Yes", "No").startswith("No verdict. Some run")
         assert reliable(table, [True, True]) == []
 
 
@@ -158,6 +159,24 @@ def test_no_way_to_other_scores_borrows_a_mark(scorers, saved, small):
     assert saved(analyse(scorers[False], name="a", study=small, n_boot=20)["table1"][["backbone", "gamma"]]) == {None}
     assert saved(by_hand(run.with_scores({"b": observers.noise(run.stimuli)}))) == {None}
     assert saved(search_photos(backbones="siglip", n_boot=20).accuracy()) == {None}
+
+
+def test_a_run_from_another_process_does_not_borrow_a_mark(run, saved):
+    sent = pickle.dumps(run.with_scores({"m": observers.noise(run.stimuli)}))
+    marks.HISTORY.clear()
+    run.with_scores({"m": observers.ideal(run.stimuli)})
+    assert saved(by_hand(pickle.loads(sent))) == {None}
+
+
+def test_only_a_synthetic_yardstick_is_judged_though_it_fails(run):
+    for label, is_judged in {"mine": False, "noise (synthetic)": True}.items():
+        noise = run.with_scores({label: observers.noise(run.stimuli)})
+        assert (paper.verdicts(noise, paper.tables(noise)).verdict != paper.NOT_RUN).any() == is_judged
+
+
+def test_numbers_of_scores_that_fail_are_not_tested_against_the_papers(run):
+    compared = paper.comparison(run, paper.tables(run))
+    assert len(paper.tested(compared)) and paper.tested(compared.assign(valid=~compared.valid)).empty
 
 
 def test_a_table_of_further_pictures_does_not_get_the_studys_mark(saved):

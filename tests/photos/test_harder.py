@@ -81,7 +81,7 @@ def test_a_judge_that_shares_nothing_with_the_source_finds_no_gain_even_in_built
     noise = {name: Scores(views, rng.normal(0, 3, (len(views.crops), len(views.queries)))) for name in "ab"}
     table = harder.by_kind_of_scene(replace(search, scores=noise))
     assert not table.clear.any()
-    assert "its positive control fails" in harder.finding(table)[0]
+    assert "even its control shows no such gain" in harder.finding(table)[0]
     own = noise["a"].utilities(harder.built_to_reverse(views, noise["a"], 0.05), "direct", "T1")
     assert lattice.reversals(own, 0.05).any(1).all()
     assert np.mean([gain(u, u) for u in own]) > 5 * table.gain.abs().max()
