@@ -117,7 +117,7 @@ if len(run.scores) < 2:
     not_run("Transfer between backbones needs a second backbone.")
 if "wording" not in set(table5.transfer):
     not_run("Transfer between wordings needs a second wording.")
-right = replanning.both_halves(run, transfers)
+right = replanning.both_halves(run, transfers, gain)
 conclude(
     whether(right, right.low > 0, "Replanning beats commit-once", "Replanning is not shown to beat commit-once"),
     f"Judged by another condition, replanning gains {extent(right.gain, 2, ' nats')}: {extent(right.gain_positive, 2)} in positive scenes, and {extent(right.gain_negative, 2)} in negative ones. "
@@ -198,7 +198,7 @@ conclude(
 # of the paper's evidence. It makes another task, on another scale, so what can be compared is whether a bar clears zero.
 
 # %%
-wrong = needs(replanning.under_wrong_queries(run), "These scenes have no derangement.")
+wrong = needs(replanning.under_wrong_queries(run, gain), "These scenes have no derangement.")
 
 # %%
 by_query = stacked({"right query": right, "wrong query": wrong}, "query")
@@ -252,7 +252,7 @@ conclude(
 # %% [markdown]
 # That advantage also includes a better *first* cue for each scene, which has nothing to do with reversals. This is why
 # the paper went on to give both policies the same one. Of our controls, the other kinds of scene and the wrong query's
-# contrast came after the results; see [the freeze](../docs/method.md#the-freeze). [Notebook 13](13_learned_selector.ipynb) asks what is left
-# for a policy that cannot peek.
+# contrast came after the results; see [the freeze](../docs/method.md#the-freeze). [Notebook
+# 13](13_learned_selector.ipynb) asks what is left for a policy that cannot peek.
 #
 # Next: [which of the paper's claims hold?](07_paper_comparison.ipynb)

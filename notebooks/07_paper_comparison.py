@@ -173,8 +173,8 @@ conclude(
 # One count differs for another reason. The paper's scenes, wordings and modes give 192,000 transitions for a backbone,
 # and it reports twice that. Its count of logits is the same as ours, so its transitions may be those of both backbones.
 #
-# To tell the regimes' part from the drawings', look at the ideal detector, whose gain depends on the counts alone. Whatever a backbone
-# gains beyond that, or short of it, comes from how it scores the drawings.
+# To tell the regimes' part from the drawings', look at the ideal detector, whose gain depends on the counts alone.
+# Whatever a backbone gains beyond that, or short of it, comes from how it scores the drawings.
 
 # %% tags=["hide-input"]
 theirs = [gain for model in paper.PAPER_BACKBONES for gain in paper.published("Opportunity gain", model).values()]

@@ -53,10 +53,10 @@ run = start(**parameters_in(globals()))
 #
 # The paper's measure, **Γ**, is the percentage of scenes with a reversal among those built to have one, minus that
 # among the others ([notebook 2](02_confirmation.ipynb)). To **replan** is to peek at what each remaining cue would add
-# once the first is known, and take the best, in place of keeping the first ranking. The paper's evidence for it
-# has two halves. Replanning gains when another mode, wording or backbone scores the choice, which is a *transfer*. And
-# it gains more in the *positive* scenes, those built to reverse, than in the others. The authors call this
-# test exploratory. We added the other kinds of scene, and a wrong query's second half, after our results ([notebook
+# once the first is known, and take the best, in place of keeping the first ranking. The paper's evidence for it has two
+# halves. Replanning gains when another mode, wording or backbone scores the choice, which is a *transfer*. And it gains
+# more in the *positive* scenes, those built to reverse, than in the others. The authors call this test exploratory. We
+# added the other kinds of scene, and a wrong query's second half, after our results ([notebook
 # 6](06_replanning.ipynb)).
 
 # %% tags=["hide-input"]
@@ -114,10 +114,10 @@ if len(wrong):
 # ## What differed, and why
 #
 # The paper publishes neither its drawings nor the counts behind its scenes, and those counts set the size of every
-# gain. We inferred ours from its results, so agreement is no independent confirmation, and a difference is no
-# sign of an error in the paper. To tell the scenes' part from the backbone's,
-# we also run an *ideal detector*, a formula that matches attributes perfectly. [Notebook
-# 7](07_paper_comparison.ipynb) has every claim and number, and marks the verdicts that are too close to call.
+# gain. We inferred ours from its results, so agreement is no independent confirmation, and a difference is no sign of
+# an error in the paper. To tell the scenes' part from the backbone's, we also run an *ideal detector*, a formula that
+# matches attributes perfectly. [Notebook 7](07_paper_comparison.ipynb) has every claim and number, and marks the
+# verdicts that are too close to call.
 
 # %% tags=["hide-input"]
 ideal = run.with_scores(observers.labelled({"ideal": observers.ideal(run.stimuli)}))
@@ -173,7 +173,7 @@ else:
 # A cue is worth the share of the remaining objects that it rules out, and an earlier cue may have ruled out the same
 # ones. So counting objects should predict how far one remaining cue leads another ([notebook
 # 10](10_reference_observers.ipynb), and its limits in [12](12_design_sensitivity.ipynb) and [17](17_counting.ipynb)).
-# With a fourth attribute the SigLIPs failed that test as we had planned it. They also fail our later validity check
+# With a fourth attribute the SigLIPs failed that test, by its planned rule. They also fail our later validity check
 # there, so we draw no conclusion from that.
 
 # %% tags=["hide-input"]
@@ -261,7 +261,8 @@ conclude(
 # Among [photographs of real objects](20_real_objects.ipynb), one backbone chooses the cues and another judges them, in
 # each direction. The *positive control* is a set of scenes that were picked to favour replanning. A gain is
 # *established* if it exceeds the margin and its interval excludes zero, allowing for the number of directions. Our
-# first plan also asked whether one SigLIP's reversals recur in the other among random objects, and they were not shown to.
+# first plan also asked whether one SigLIP's reversals replicate in the other among random objects, and they were not
+# shown to.
 
 # %% tags=["hide-input"]
 search = needs(search_photos(photos, **parameters_in(globals())))
@@ -326,5 +327,5 @@ conclude(
 
 # %% [markdown]
 # **To test a backbone,** report the correlation with the counts beside Γ, and say which scenes and drawings you used.
-# **To test a gain,** set it against a fixed rule and a wrong query, and say how much there was to gain. The [README](../README.md#point-it-at-your-own)
-# shows how to do all this with your own model, photographs or evidence.
+# **To test a gain,** set it against a fixed rule and a wrong query, and say how much there was to gain. The
+# [README](../README.md#point-it-at-your-own) shows how to do all this with your own model, photographs or evidence.

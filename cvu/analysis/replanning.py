@@ -195,21 +195,22 @@ def baselines(run: Experiment, *, wrong_queries: bool = True) -> pd.DataFrame:
     return run.marked(table)
 
 
-def under_wrong_queries(run: Experiment) -> pd.DataFrame:
+def under_wrong_queries(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
     """Both halves of the paper's evidence, with deranged queries: each transfer's `gain`, and its `gain_contrast`.
 
     Empty if the scenes have no derangement.
     """
     if (control := deranged(run.study, run.scenes)) is None:
         return pd.DataFrame()
-    return both_halves(run, transfers(run, control))
+    return both_halves(run, transfers(run, control), gain)
 
 
-def both_halves(run: Experiment, cells: Transfers | None = None) -> pd.DataFrame:
+def both_halves(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
     """The paper's Section 4.3 reports that each transfer gains, and that it gains more in positive scenes."""
     cells = cells or transfers(run)
-    by_sign = gain_by_sign(run, cells).rename(columns={"low": "gain_contrast_low", "high": "gain_contrast_high"})
-    return table5(run, cells).merge(by_sign).query("transfer != 'same'")
+    by_sign = gain_by_sign(run, cells, gain)
+    by_sign = by_sign.rename(columns={"low": "gain_contrast_low", "high": "gain_contrast_high"})
+    return table5(run, cells, gain).merge(by_sign).query("transfer != 'same'")
 
 
 def on_wrong_queries(right: pd.DataFrame, wrong: pd.DataFrame) -> tuple[str, str]:

@@ -18,19 +18,19 @@ SELECTIVITY = ["backbone", "view", "probe", "intended", "accuracy", "low", "high
 
 
 def check(run: Experiment) -> pd.DataFrame:
-    """The validity check of each backbone and cue. `Scores.outscoring` has the method."""
+    """Whether each backbone `passes` the validity check, and how often a match `outscores` a mismatch for each cue."""
     rows = [
-        (backbone, cue, share, not share < PASS_MARK)
+        (backbone, run.valid[backbone], cue, share)
         for backbone, scores in run.scores.items()
         for cue, share in zip(run.names, scores.outscoring(run.template))
     ]
-    return run.marked(pd.DataFrame(rows, columns=["backbone", "cue", "outscores", "passes"]))
+    return run.marked(pd.DataFrame(rows, columns=["backbone", "passes", "cue", "outscores"]))
 
 
 def failed_views(run: Experiment) -> dict[str, str]:
     """For each backbone that fails the validity check, the reason."""
     reasons = {}
-    for backbone, rows in check(run).query("not passes").groupby("backbone", sort=False):
+    for backbone, rows in check(run).query("outscores < @PASS_MARK").groupby("backbone", sort=False):
         shares = rows["outscores"].clip(upper=PASS_MARK - 0.1)  # a near miss must not round to the pass mark
         misses = listed(f"{share:.1f}% of pairs for {cue}" for cue, share in zip(rows["cue"], shares))
         reasons[str(backbone)] = f"a match outscores a mismatch in only {misses}; each cue needs {PASS_MARK}%"

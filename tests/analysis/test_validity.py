@@ -89,7 +89,7 @@ def test_the_check_uses_the_runs_wording_and_needs_no_probes(run):
 
 def test_further_pictures_are_judged_by_themselves(run):
     four = run.vary(designs.more_attributes)
-    assert set(validity.check(four).query("not passes").cue) == {"outline"}
+    assert set(validity.check(four).query("outscores < 75").cue) == {"outline"}
     assert not contrast.confirmation(four).valid.any() and contrast.confirmation(run).valid.all()
     assert validity.selectivity(four).passes.all()
 
