@@ -215,18 +215,20 @@ def both_halves(run: Experiment, cells: Transfers | None = None, gain: Measure =
 
 def on_wrong_queries(right: pd.DataFrame, wrong: pd.DataFrame) -> tuple[str, str]:
     """Which half of the paper's evidence a wrong query passes. As in the frozen rules, that takes every transfer."""
+    is_valid = ~marks.fails(right)
+    if is_valid.any():  # so that the counts are those behind the verdict
+        right, wrong = right[is_valid], wrong[is_valid]
     text = [
         f"With the {query} query, replanning clearly gains in {how_many(rows['low'] > 0, 'transfers')}. Its gain in "
         f"positive scenes minus that in negative ones is {extent(rows['gain_contrast'], 2, ' nats')}, clearly above "
         f"zero in {how_many(rows['gain_contrast_low'] > 0, 'transfers')}."
         for query, rows in {"right": right, "wrong": wrong}.items()
     ]
-    is_valid = ~marks.fails(right)
     if not is_valid.any():
         return NO_VERDICT, " ".join(text)
 
     def passed(rows: pd.DataFrame) -> str:
-        gains, contrasts = ((rows[low][is_valid] > 0).all() for low in ("low", "gain_contrast_low"))
+        gains, contrasts = ((rows[low] > 0).all() for low in ("low", "gain_contrast_low"))
         if gains == contrasts:
             return "both halves" if gains else "neither half"
         return "only the first half" if gains else "only the second half"

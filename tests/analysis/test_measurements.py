@@ -163,13 +163,14 @@ def test_five_attributes_on_an_ideal_observer(run):
 
 
 def test_verdicts_can_hold_fail_or_not_be_run(run):
-    mixed = run.with_scores({"good": observers.ideal(run.stimuli), "bad": observers.noise(run.stimuli)})
+    yardsticks = {"good": observers.ideal(run.stimuli), "bad": observers.noise(run.stimuli)}
+    mixed = run.with_scores(observers.labelled(yardsticks))
     verdicts = paper.verdicts(mixed, paper.tables(mixed)).set_index(["claim", "backbone"]).verdict
     assert verdicts["Agreement with the oracle is high"].to_dict() == {
         "openclip": "not run",
         "siglip": "not run",
-        "good": "holds",
-        "bad": "does not hold",
+        "good (synthetic)": "holds",
+        "bad (synthetic)": "does not hold",
     }
     assert set(verdicts["Replanning transfers between OpenCLIP and SigLIP (exploratory)"]) == {"not run"}
 

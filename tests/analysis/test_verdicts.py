@@ -58,3 +58,13 @@ def test_a_wrong_query_is_put_to_both_halves_of_the_evidence(run):
         (wrong.assign(low=-1), "neither half"),
     ]:
         assert replanning.on_wrong_queries(right, control)[0].endswith(f"and a wrong one {said}.")
+
+
+def test_scores_that_fail_the_check_count_toward_neither_half(siglip):
+    alone, _ = siglip
+    mixed = alone.with_scores(alone.scores | {"noise": observers.noise(alone.stimuli)})
+    (lead, text), (mixed_lead, mixed_text) = (
+        replanning.on_wrong_queries(replanning.both_halves(each), replanning.under_wrong_queries(each))
+        for each in (alone, mixed)
+    )
+    assert (mixed_lead, mixed_text) == (f"{lead[:-1]}, where the validity check passes.", text)
