@@ -117,7 +117,7 @@ if len(run.scores) < 2:
     not_run("Transfer between backbones needs a second backbone.")
 if "wording" not in set(table5.transfer):
     not_run("Transfer between wordings needs a second wording.")
-right = replanning.both_halves(run, transfers, gain)
+right = replanning.both_halves(table5, by_sign)
 conclude(
     whether(right, right.low > 0, "Replanning beats commit-once", "Replanning is not shown to beat commit-once"),
     f"Judged by another condition, replanning gains {extent(right.gain, 2, ' nats')}: {extent(right.gain_positive, 2)} in positive scenes, and {extent(right.gain_negative, 2)} in negative ones. "

@@ -121,7 +121,7 @@ for text, names in summaries.items():
 
 # %% tags=["hide-input"]
 if len(wrong):
-    right = replanning.both_halves(run)
+    right = replanning.both_halves(results["table5"], results["gain_by_sign"])
     by_query = stacked({"right query": right, "wrong query": wrong}, "query")
     caption = "Both halves, with the right query and with one that describes nothing in the scene."
     show(by_query, "claims_by_query", caption, across="query", values=["gain", "gain_contrast"], fold=True)

@@ -85,7 +85,8 @@ conclude(
     f"Γ is {extent(main.gamma, 0)}, where the paper has {extent(paper.published('Γ', 'siglip').values(), 0)} for SigLIP. {tested if len(claims) else 'None of its claims was tested.'}",
 )
 
-right, wrong = replanning.both_halves(run), replanning.under_wrong_queries(run)
+right = replanning.both_halves(results["table5"], results["gain_by_sign"])
+wrong = replanning.under_wrong_queries(run)
 kinds_of_scene = {
     "these scenes": run,
     "scenes in which the cues take turns at being decisive": run.vary(designs.role_balanced),

@@ -202,15 +202,14 @@ def under_wrong_queries(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
     """
     if (control := deranged(run.study, run.scenes)) is None:
         return pd.DataFrame()
-    return both_halves(run, transfers(run, control), gain)
+    cells = transfers(run, control)
+    return both_halves(table5(run, cells, gain), gain_by_sign(run, cells, gain))
 
 
-def both_halves(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
-    """The paper's Section 4.3 reports that each transfer gains, and that it gains more in positive scenes."""
-    cells = cells or transfers(run)
-    by_sign = gain_by_sign(run, cells, gain)
+def both_halves(gains: pd.DataFrame, by_sign: pd.DataFrame) -> pd.DataFrame:
+    """`table5` beside `gain_by_sign`. The paper reports that each transfer gains, and more so in positive scenes."""
     by_sign = by_sign.rename(columns={"low": "gain_contrast_low", "high": "gain_contrast_high"})
-    return table5(run, cells, gain).merge(by_sign).query("transfer != 'same'")
+    return gains.merge(by_sign).query("transfer != 'same'")
 
 
 def on_wrong_queries(right: pd.DataFrame, wrong: pd.DataFrame) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """Oracle tracking: does a model's lead move with the oracle's? Unlike Γ, it has no margin and no rule for ties."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -38,8 +38,13 @@ def later_leads(U: np.ndarray) -> np.ndarray:
 def pass_mark(run: Experiment, scenes: Scenes) -> float:
     """For the later correlation: halfway to 1 from the best detector that is blind to an attribute."""
     blind = [each.utilities(scenes, "direct", "T1") for each in observers.blind_to_each(run.stimuli).values()]
-    leads = pd.DataFrame(np.column_stack([later_leads(U).ravel() for U in [scenes.oracle, *blind]]))
-    return float(1 + leads.round(9).corr().iloc[0, 1:].max()) / 2
+    return float(1 + _correlations(later_leads(scenes.oracle), map(later_leads, blind)).max()) / 2
+
+
+def _correlations(oracle: np.ndarray, others: Iterable[np.ndarray]) -> pd.Series:
+    """Of each other array of leads with the oracle's. Rounded first, so that constant leads give NaN."""
+    leads = pd.DataFrame(np.column_stack([each.ravel() for each in [oracle, *others]]))
+    return leads.round(9).corr().iloc[0, 1:]
 
 
 def beside_gamma(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
@@ -54,8 +59,8 @@ def beside_gamma(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
 def correlation_without(run: Experiment, cue: int) -> list[float]:
     """Each condition's later correlation, over the comparisons that have this cue in neither pair nor history."""
     kept = [not (history | 1 << i | 1 << j) >> cue & 1 for i, j, history in lattice.comparisons(len(run.names))]
-    leads = [later_leads(U)[:, kept].ravel() for U in [run.scenes.oracle, *run.utilities().values()]]
-    return list(pd.DataFrame(np.column_stack(leads)).round(9).corr().iloc[0, 1:])
+    oracle, *others = (later_leads(U)[:, kept] for U in [run.scenes.oracle, *run.utilities().values()])
+    return list(_correlations(oracle, others))
 
 
 def worth_alone(run: Experiment, cue: int) -> tuple[float, list[float]]:

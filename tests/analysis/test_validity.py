@@ -134,7 +134,8 @@ def test_two_runs_with_one_label_never_swap_their_marks(order, scorers, saved, s
     for is_good, run in runs.items():
         made = [table for table in paper.tables(run).values() if {"backbone", "source_backbone"} & set(table)]
         made += [contrast.pair_level(run), tracking.beside_gamma(run), replanning.baselines(run)]
-        made += [replanning.both_halves(run), costs.outcomes(run, np.ones(3), [1]), semantic.table4(run)]
+        made += [replanning.both_halves(replanning.table5(run), replanning.gain_by_sign(run))]
+        made += [costs.outcomes(run, np.ones(3), [1]), semantic.table4(run)]
         for table in [*made, run.marked(by_hand(run))]:
             assert saved(table) == {is_good}
             assert whether(table, [True] * len(table), "Yes", "No") == ("Yes." if is_good else NO_VERDICT)

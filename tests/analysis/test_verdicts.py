@@ -45,8 +45,12 @@ def test_the_later_claims_can_fail(siglip):
     assert list(paper.verdicts_in_context(run, results | changed).verdict[-2:]) == [paper.FAILS] * 2
 
 
+def with_the_right_query(run):
+    return replanning.both_halves(replanning.table5(run), replanning.gain_by_sign(run))
+
+
 def test_a_wrong_query_is_put_to_both_halves_of_the_evidence(run):
-    right, wrong = replanning.both_halves(run), replanning.under_wrong_queries(run)
+    right, wrong = with_the_right_query(run), replanning.under_wrong_queries(run)
     scenes = deranged(run.study, run.scenes)
     U = run.utilities(scenes)
     gains = replanning.gain(U["siglip", "additive"], U["siglip", "direct"])
@@ -64,7 +68,7 @@ def test_scores_that_fail_the_check_count_toward_neither_half(siglip):
     alone, _ = siglip
     mixed = alone.with_scores(alone.scores | {"noise": observers.noise(alone.stimuli)})
     (lead, text), (mixed_lead, mixed_text) = (
-        replanning.on_wrong_queries(replanning.both_halves(each), replanning.under_wrong_queries(each))
+        replanning.on_wrong_queries(with_the_right_query(each), replanning.under_wrong_queries(each))
         for each in (alone, mixed)
     )
     assert (mixed_lead, mixed_text) == (f"{lead[:-1]}, where the validity check passes.", text)
