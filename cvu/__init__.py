@@ -1,4 +1,9 @@
-"""Conditional visual evidence utility: what a notebook's author needs.
+"""Conditional visual evidence utility: a small core, and four optional tools.
+
+The core is the paper: scenes (`study`), their scores (`backbones`, `scores`), the arithmetic of utilities (`lattice`,
+`policies`, `bootstrap`), the tables (`analysis`), and how a `notebook` shows them (`display`, `plots`).
+
+The tools are `models`, `evidence`, `photos` and `runner`. None is loaded until it is asked for.
 
 The steps of an analysis::
 
@@ -26,13 +31,13 @@ if TYPE_CHECKING:
 
     from cvu import lattice, photos, plots, policies
     from cvu.bootstrap import Bootstrap, interval
+    from cvu.evidence.planning.judging import fit_planner
+    from cvu.evidence.planning.planner import load_planner
     from cvu.evidence.reading import read_utilities
     from cvu.evidence.summary import analyse_utilities
     from cvu.experiment import Experiment, per_scene
     from cvu.notebook import conclude, parameters_in, say, show, show_figure, start
     from cvu.photos.search import search_photos
-    from cvu.planning.judging import fit_planner
-    from cvu.planning.planner import load_planner
 
 __all__ = [
     "Bootstrap", "Experiment", "InputError", "analyse", "analyse_utilities", "conclude", "fit_planner", "interval",
@@ -40,17 +45,28 @@ __all__ = [
     "search_photos", "show", "show_figure", "start",
 ]  # fmt: skip
 
-# Imported on first use, so that the command starts quickly.
+# Each is imported on first use. So the command starts quickly, and the core runs without the tools.
 _LAZY = {
-    **{name: f"cvu.{name}" for name in ("lattice", "photos", "plots", "policies")},
+    "Bootstrap": "cvu.bootstrap:Bootstrap",
+    "Experiment": "cvu.experiment:Experiment",
+    "conclude": "cvu.notebook:conclude",
+    "interval": "cvu.bootstrap:interval",
+    "lattice": "cvu.lattice",
+    "parameters_in": "cvu.notebook:parameters_in",
+    "per_scene": "cvu.experiment:per_scene",
+    "plots": "cvu.plots",
+    "policies": "cvu.policies",
+    "say": "cvu.notebook:say",
+    "show": "cvu.notebook:show",
+    "show_figure": "cvu.notebook:show_figure",
+    "start": "cvu.notebook:start",
+    # From the tools
     "analyse_utilities": "cvu.evidence.summary:analyse_utilities",
-    "fit_planner": "cvu.planning.judging:fit_planner",
-    "load_planner": "cvu.planning.planner:load_planner",
+    "fit_planner": "cvu.evidence.planning.judging:fit_planner",
+    "load_planner": "cvu.evidence.planning.planner:load_planner",
+    "photos": "cvu.photos",
     "read_utilities": "cvu.evidence.reading:read_utilities",
     "search_photos": "cvu.photos.search:search_photos",
-    **{name: f"cvu.bootstrap:{name}" for name in ("Bootstrap", "interval")},
-    **{name: f"cvu.experiment:{name}" for name in ("Experiment", "per_scene")},
-    **{name: f"cvu.notebook:{name}" for name in ("conclude", "parameters_in", "say", "show", "show_figure", "start")},
 }
 
 

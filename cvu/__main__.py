@@ -1,3 +1,3 @@
-from cvu.cli import main
+from cvu.runner.cli import main
 
 main()

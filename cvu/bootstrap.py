@@ -50,7 +50,10 @@ class Bootstrap:
         return replace(self, clusters=clusters)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """`values[scene, ...]` summed over each resample: `[1 + n_boot, ...]`."""
+        """`values[scene, ...]` summed over each resample: `[1 + n_boot, ...]`.
+
+        A resample is a row of weights, which say how often each scene is drawn. So its sums are one matrix product.
+        """
         flat = values.reshape(len(values), -1).astype(float, copy=False)
         strata = np.zeros(len(flat), int) if self.strata is None else np.unique(self.strata, return_inverse=True)[1]
         draws = np.zeros((1 + self.n_boot, flat.shape[1]))
@@ -63,13 +66,13 @@ class Bootstrap:
             if not rows.any():
                 continue
             start = 1
-            for chunk in _weights(self.seed, stratum, len(rows), self.n_boot):
-                draws[start : start + len(chunk)] += chunk @ rows
-                start += len(chunk)
+            for weights in _weights(self.seed, stratum, len(rows), self.n_boot):
+                draws[start : start + len(weights)] += weights @ rows
+                start += len(weights)
         return draws.reshape(-1, *values.shape[1:])
 
     def ratio(self, numerator: pd.DataFrame, denominator: pd.DataFrame | np.ndarray) -> pd.DataFrame:
-        """Sum over sum, recomputed in each resample. The denominator has one column, or the numerator's."""
+        """Draws `[1 + n_boot, column]` of sum over sum. The denominator has one column, or the numerator's."""
         sums = self.sums(np.column_stack([numerator, denominator]))
         above, below = sums[:, : numerator.shape[1]], sums[:, numerator.shape[1] :]
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -158,22 +161,34 @@ def interval(
         table = interval(draws.to_frame("_"), name, level=level, prefix=prefix, trials=trials, clusters=clusters)
         return table.iloc[:, -3:]
     values = draws.to_numpy()
-    ends = np.full((2, values.shape[1]), np.nan)
-    defined = ~np.isnan(values[1:]).all(0)  # an empty group has no mean
-    percentile = np.nanpercentile if np.isnan(values).any() else np.percentile
-    if defined.any():
-        ends[:, defined] = percentile(
-            values[1:].T[defined], [50 - level / 2, 50 + level / 2], axis=1, overwrite_input=True
-        )
+    estimate = values[0]
+    low, high = _percentiles(values[1:], level)
     if clusters is not None:
-        tail = 0.5 - level / 200
-        widened = values[0] + (ends - values[0]) * critical_value(tail, clusters) / -ndtri(tail)
-        ends = widened.clip(np.fmin.reduce(values), np.fmax.reduce(values))  # so that a rate stays a rate
+        low, high = (_widened(end, values, level, clusters) for end in (low, high))
     if trials is not None:
-        reach = exact_reach(trials, level)
-        ends[0] = np.where((values[0] > 100 - TIE) & ~np.isnan(ends[0]), 100 - reach, ends[0])
-        ends[1] = np.where((values[0] < TIE) & ~np.isnan(ends[1]), reach, ends[1])
-    return labels(draws).assign(**{name: values[0], f"{prefix}low": ends[0], f"{prefix}high": ends[1]})
+        reach, has_interval = exact_reach(trials, level), ~np.isnan(low)
+        low = np.where(has_interval & (estimate > 100 - TIE), 100 - reach, low)
+        high = np.where(has_interval & (estimate < TIE), reach, high)
+    return labels(draws).assign(**{name: estimate, f"{prefix}low": low, f"{prefix}high": high})
+
+
+def _percentiles(resamples: np.ndarray, level: float) -> np.ndarray:
+    """`[resample, column]` → the `[low or high, column]` ends of its middle `level` percent."""
+    is_missing = np.isnan(resamples)
+    is_defined = ~is_missing.all(0)  # an empty group has no mean
+    percentile = np.nanpercentile if is_missing.any() else np.percentile  # the second is much faster
+    ends = np.full((2, resamples.shape[1]), np.nan)
+    if is_defined.any():
+        wanted = [50 - level / 2, 50 + level / 2]
+        ends[:, is_defined] = percentile(resamples.T[is_defined], wanted, axis=1, overwrite_input=True)
+    return ends
+
+
+def _widened(end: np.ndarray, draws: np.ndarray, level: float, clusters: ArrayLike) -> np.ndarray:
+    """One end of an interval, moved out by the ratio of Student's quantile to the normal one."""
+    estimate, tail = draws[0], 0.5 - level / 200
+    widened = estimate + (end - estimate) * critical_value(tail, clusters) / -ndtri(tail)
+    return widened.clip(np.fmin.reduce(draws), np.fmax.reduce(draws))  # so that a rate stays a rate
 
 
 def exact_reach(trials: ArrayLike, level: float = 95) -> np.ndarray:
@@ -182,7 +197,7 @@ def exact_reach(trials: ArrayLike, level: float = 95) -> np.ndarray:
 
 
 def effective_number(clusters: np.ndarray, weights: ArrayLike | None = None) -> float:
-    """Of clusters, from each example's (Kish). Beside a large one, small ones count for little.
+    """Kish's effective number of clusters, from `clusters[example]`. Beside a large one, small ones count for little.
 
     >>> effective_number(np.array([0, 0, 1, 1])), effective_number(np.array([0, 0, 0, 1]))
     (2.0, 1.6)
@@ -198,4 +213,5 @@ def critical_value(tail: float, clusters: ArrayLike) -> np.ndarray:
 
 
 def labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """A row for each column of the frame, with its labels, such as `backbone` and `mode`."""
     return frame.columns.to_frame(index=False)

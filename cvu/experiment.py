@@ -1,4 +1,8 @@
-"""A study together with the scores of its backbones: everything that an analysis starts from."""
+"""A study together with the scores of its backbones: everything that an analysis starts from.
+
+A *backbone* is whatever gave a table of scores, such as SigLIP. A *condition* is one backbone in one mode. Results are
+kept by condition, and `per_scene` lays them side by side for the bootstrap.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,16 +13,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvu import lattice
+from cvu import lattice, recorder
 from cvu._io.errors import InputError, unknown
 from cvu.backbones import observers
-from cvu.backbones.names import Backbone
-from cvu.backbones.opening import distinctly_named, open_all, open_one, parse_all
-from cvu.backbones.scorer import Scorer, score_all
+from cvu.backbones.opening import open_all
+from cvu.backbones.scorer import Scorer, score_design
 from cvu.bootstrap import N_SCENES, Bootstrap
 from cvu.display import marks
 from cvu.parameters import Parameters
-from cvu.results import journal
 from cvu.scores import MODES, Scores
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes, generate
@@ -68,18 +70,17 @@ class Experiment:
         if parameters.epsilon > MAX_NATS:
             raise InputError(f"epsilon: a margin in nats can be at most {MAX_NATS} (got {parameters.epsilon:g}).")
         stimuli, scorers = _opened(parameters)
-        as_before = {name: each.wordings for name, each in journal.current().repeating.items()}
-        found = score_all(scorers, [stimuli], parameters.wordings_with(parameters.template), as_before)
-        scores = {name: table for name, (table,) in found.items()}
+        wordings = parameters.wordings_with(parameters.template)
+        scores = score_design(scorers, stimuli, wordings, by_name=recorder.current().repeated_wordings)
         run = cls(parameters, stimuli.study, scores, primary_template(parameters, scores), scorers)
-        journal.current().ran(parameters, stimuli, scorers)
+        recorder.current().ran(parameters, stimuli, scorers)
         return run
 
     @classmethod
     def unscored(cls, parameters: Parameters) -> "Experiment":
         """For a notebook that brings evidence of its own. The run is recorded, and the study's pictures are left."""
         stimuli, scorers = _opened(parameters)
-        journal.current().ran(parameters, stimuli, scorers)
+        recorder.current().ran(parameters, stimuli, scorers)
         marks.remember({scorer.backbone.name: None for scorer in scorers})
         return cls(parameters, stimuli.study, {}, parameters.template, scorers)
 
@@ -147,23 +148,28 @@ class Experiment:
         """
         template = template or self.template
         if scenes is not None:
-            return self._each(Scores.utilities, scenes, template)
+            return self._for_each_condition(Scores.utilities, scenes, template)
         if template not in self._utilities:
-            self._utilities[template] = self._each(Scores.utilities, self.scenes, template)
+            self._utilities[template] = self._for_each_condition(Scores.utilities, self.scenes, template)
         return self._utilities[template]
 
     def hits(self, scenes: Scenes | None = None) -> dict[Condition, np.ndarray]:
-        """Top-1 accuracy `[scene, state]`, in percent."""
-        hits = self._each(Scores.hits, self.scenes if scenes is None else scenes, self.template)
+        """`{(backbone, mode): [scene, state]}`: top-1 accuracy, in percent."""
+        hits = self._for_each_condition(Scores.hits, self.scenes if scenes is None else scenes, self.template)
         return {condition: 100 * hit for condition, hit in hits.items()}
 
-    def _each(self, measure: Callable[..., np.ndarray], scenes: Scenes, template: str) -> dict[Condition, np.ndarray]:
+    def _for_each_condition(
+        self, measure: Callable[..., np.ndarray], scenes: Scenes, template: str
+    ) -> dict[Condition, np.ndarray]:
+        """A method of `Scores`, for each backbone and mode."""
         if template not in (self.template, *self.study.template_names):
             raise unknown("template", template, self.study.template_names)
-        used = {
-            name: each for name, each in self.scores.items() if template == self.template or not each.lacks(template)
-        }
-        return {(name, mode): measure(each, scenes, mode, template) for name, each in used.items() for mode in MODES}
+        measured = {}
+        for backbone, scores in self.scores.items():
+            if template == self.template or not scores.lacks(template):
+                for mode in MODES:
+                    measured[backbone, mode] = measure(scores, scenes, mode, template)
+        return measured
 
     def under_t1(self) -> "Experiment":
         """For comparison with designs that are scored under T1 alone. Unchanged if some backbone lacks T1."""
@@ -194,49 +200,24 @@ class Experiment:
             study = design(self.study, *arguments)
         except NotApplicable as reason:
             return replace(self, scores={}, not_run=(str(reason),))
-        if study.model_dump_json(exclude=_SCENE_SETTINGS) == self.study.model_dump_json(exclude=_SCENE_SETTINGS):
+        if _differ_only_in_scenes(study, self.study):
             return replace(self, study=study)
-        found = score_all(self.scorers, [Stimuli(study)], self.parameters.wordings_with("T1"))
-        scores = {name: table for name, (table,) in found.items() if table.covers("T1")}
-        not_run = [
-            table.why_unscored or f"{name} has no scores for these pictures under T1."
-            for name, (table,) in found.items()
-            if name not in scores
-        ]
+        return self._scored_on(study)
+
+    def _scored_on(self, study: Study) -> "Experiment":
+        scores, not_run = {}, []
+        tables = score_design(self.scorers, Stimuli(study), self.parameters.wordings_with("T1"))
+        for name, table in tables.items():
+            if table.covers("T1"):
+                scores[name] = table
+            else:
+                not_run.append(table.why_unscored or f"{name} has no scores for these pictures under T1.")
         not_run += [
             f"{name} is a finished table, which cannot score other pictures. Call vary before with_scores."
             for name in self.scores
-            if name not in found
+            if name not in tables
         ]
         return replace(self, study=study, scores=scores, template="T1", not_run=tuple(not_run))
-
-    def of_backbone(self, backbone: Any, *, on_request: bool = False) -> "Experiment":
-        """The same study with one backbone, which may be among this run's. If it has no scores, `not_run` says why.
-
-        A preset may be a notebook's default, so a slow one scores nothing, unless it was given as a parameter or is
-        scored `on_request`.
-        """
-        named = one_backbone(backbone)
-        return self.with_backbone(named, may_score=on_request or is_asked_for(backbone, named))
-
-    def with_backbone(self, backbone: Backbone, *, may_score: bool) -> "Experiment":
-        """As `of_backbone`. Unless it `may_score`, a slow one gives only what is shipped or stored."""
-        for scorer in self.scorers:
-            if replace(scorer.backbone, name="") == replace(backbone, name=""):
-                return self.with_scores({scorer.backbone.name: self.scores[scorer.backbone.name]})
-        distinctly_named([*(scorer.backbone for scorer in self.scorers), backbone])
-        record = journal.current()
-        may_score |= backbone.name in record.repeating
-        scorer = open_one(backbone, self.parameters.allowing("the study" if may_score else "nothing"))
-        record.check([scorer])
-        wordings = self.parameters.wordings_with(self.template) if self.parameters.wordings else {self.template}
-        ((name, (table,)),) = score_all([scorer], [self.stimuli], wordings).items()
-        if not table.covers(self.template):
-            reason = table.why_unscored or f"{name} has no scores under {self.template}."
-            return replace(self, scores={}, scorers=(), not_run=(reason,))
-        record.ran(self.parameters, self.stimuli, [*self.scorers, scorer])
-        not_run = (table.why_unscored,) if table.why_unscored else ()
-        return replace(self, scores={name: table}, scorers=(scorer,), not_run=not_run)
 
     def observed_by(
         self, design: Callable[[Study], Study], makers: dict[str, Callable[[Stimuli], Scores]]
@@ -249,26 +230,22 @@ class Experiment:
         return bare.with_scores(observers.labelled({name: make(stimuli) for name, make in makers.items()}))
 
 
-def one_backbone(given: Any) -> Backbone:
-    if len(named := parse_all(Parameters.of(backbones=given or ()).backbones)) != 1:
-        raise InputError(f"Name one backbone (got {given!r:.80}).")
-    return named[0]
-
-
-def is_asked_for(given: Any, backbone: Backbone) -> bool:
-    return not backbone.core.preset or given in journal.current().given.values()
+def _differ_only_in_scenes(a: Study, b: Study) -> bool:
+    """If so, they have the same crops and queries, and one table of scores serves both."""
+    return a.model_dump_json(exclude=_SCENE_SETTINGS) == b.model_dump_json(exclude=_SCENE_SETTINGS)
 
 
 def _opened(parameters: Parameters) -> tuple[Stimuli, tuple[Scorer, ...]]:
-    record = journal.current()
-    stimuli, scorers = checked_design(parameters)[1], open_all(parameters)
+    record = recorder.current()
+    stimuli, scorers = checked_stimuli(parameters), open_all(parameters)
     if not scorers:
         raise InputError("backbones: give at least one.")
     record.check(scorers)
     return stimuli, scorers
 
 
-def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:
+def checked_stimuli(parameters: Parameters) -> Stimuli:
+    """Of the study, if it has the wordings that are asked for and both kinds of scene."""
     study = parameters.load_study()
     if parameters.template not in study.template_names:
         raise unknown("template", parameters.template, study.template_names)
@@ -276,26 +253,32 @@ def checked_design(parameters: Parameters) -> tuple[Study, Stimuli]:
         raise unknown("wording", strangers[0], [*study.template_names, "all"])
     if len(set(generate(study).positive)) < 2:
         raise InputError("regimes: Γ needs both oracle-positive and oracle-negative scenes, and these give one kind.")
-    return study, Stimuli(study)
+    return Stimuli(study)
 
 
 def primary_template(parameters: Parameters, scores: Mapping[str, Scores]) -> str:
     """The wording that was asked for. In place of a T1 that some file lacks, the first that all of them have."""
+    wanted = parameters.template
     shared: list[str] | None = None
     for name, table in scores.items():
-        if not table.templates:
-            example = table.stimuli.queries["query"].iat[0]
-            advice = f"Its queries should read like '{example}'."
-            if table.covers(EVERY_PROBE):
-                advice = "It has the probes alone, so write probes: in front of it."
-            raise InputError(table.why_unscored or f"{name} scores none of the study's wordings. {advice}")
+        _require_a_wording(name, table)
         shared = [template for template in table.templates if shared is None or template in shared]
-        if not shared or (parameters.template not in shared and parameters.template != "T1"):
+        if not shared or (wanted not in shared and wanted != "T1"):
             raise InputError(
                 f"template: {name} covers only {', '.join(table.templates)}, and every backbone needs "
                 "the primary wording. Choose one that they share with -p template."
             )
-    return shared[0] if shared and parameters.template not in shared else parameters.template
+    return shared[0] if shared and wanted not in shared else wanted
+
+
+def _require_a_wording(name: str, table: Scores) -> None:
+    if table.templates:
+        return
+    if table.covers(EVERY_PROBE):
+        advice = "It has the probes alone, so write probes: in front of it."
+    else:
+        advice = f"Its queries should read like '{table.stimuli.queries['query'].iat[0]}'."
+    raise InputError(table.why_unscored or f"{name} scores none of the study's wordings. {advice}")
 
 
 def per_scene(
@@ -317,10 +300,8 @@ def per_scene(
     if not conditions:
         raise InputError("No backbone has scores for this design and wording, so there is nothing to measure.")
     blocks = [np.asarray(measure(value), float) for value in conditions.values()]
-    inner = [()] if columns is None else [label if isinstance(label, tuple) else (label,) for label in columns]
-    names = levels + ([] if columns is None else list(getattr(columns, "names", ["column"])))
-    index = pd.MultiIndex.from_tuples([(*key, *label) for key in conditions for label in inner], names=names)
-    if (values := np.column_stack(blocks)).shape[1:] != (len(index),):
+    values, index = np.column_stack(blocks), _column_index(list(conditions), levels, columns)
+    if values.shape[1:] != (len(index),):
         raise InputError(
             f"The measure returned shape {blocks[0].shape}. It should give one value for each scene, "
             "or one for each scene and each of `columns`."
@@ -330,7 +311,18 @@ def per_scene(
     return table
 
 
+def _column_index(conditions: list[Any], levels: list[str], columns: pd.Index | Sequence[Any] | None) -> pd.MultiIndex:
+    """Each condition, with each of its `columns` if it has any."""
+    if columns is None:
+        return pd.MultiIndex.from_tuples([tuple(condition) for condition in conditions], names=levels)
+    inner = [label if isinstance(label, tuple) else (label,) for label in columns]
+    inner_levels = list(getattr(columns, "names", ["column"]))
+    pairs = [(*condition, *label) for condition in conditions for label in inner]
+    return pd.MultiIndex.from_tuples(pairs, names=levels + inner_levels)
+
+
 def comparison_labels(names: tuple[str, ...]) -> pd.MultiIndex:
+    """The `pair` and `history` of each of `lattice.comparisons`, in words."""
     pairs = [
         (f"{names[i]}-{names[j]}", lattice.state_name(history, names))
         for i, j, history in lattice.comparisons(len(names))

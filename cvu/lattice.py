@@ -29,6 +29,7 @@ class Comparison(NamedTuple):
 
 
 def n_attributes(U: np.ndarray) -> int:
+    """`U[..., state]` has 2ⁿ states for n attributes."""
     return int(U.shape[-1]).bit_length() - 1
 
 
@@ -42,10 +43,18 @@ def _n_checked(U: np.ndarray) -> int:
 
 
 def members(state: int) -> list[int]:
+    """The attributes that a state has: 0b101 has 0 and 2."""
     return [k for k in range(state.bit_length()) if state >> k & 1]
 
 
+def membership(n: int) -> np.ndarray:
+    """`[state, k]`: whether the state has attribute `k`."""
+    states, bits = np.arange(1 << n), 1 << np.arange(n)
+    return states[:, None] & bits > 0
+
+
 def states_by_size(n: int) -> list[int]:
+    """Every state of `n` attributes, from the empty one to the full one."""
     return sorted(range(1 << n), key=lambda state: (state.bit_count(), members(state)))
 
 
@@ -114,7 +123,7 @@ def ties(U: np.ndarray) -> np.ndarray:
 
 
 def margins(U: np.ndarray) -> np.ndarray:
-    """The smaller of |d(∅)| and |d(H)|: positive where their signs differ, negative where they agree."""
+    """`[..., comparison]`: the smaller of |d(∅)| and |d(H)|. It is positive where their signs differ."""
     before, after = differences(U)
     return -np.sign(before) * np.sign(after) * np.minimum(np.abs(before), np.abs(after))
 
@@ -130,10 +139,13 @@ def reversals(U: np.ndarray, epsilon: float) -> np.ndarray:
 
 
 def oracle_reversals(counts: np.ndarray) -> np.ndarray:
-    """Reversals of `−log counts`. Any decreasing function has the same ones, so the integers decide."""
+    """`counts[..., state]` → `[..., comparison]`: the reversals of the oracle's utility, `−log counts`.
+
+    Any decreasing function of the counts has the same ones, so the integers decide, and rounding cannot.
+    """
     return reversals(-counts, epsilon=0)
 
 
 def at_depth(n: int, depth: int) -> np.ndarray:
-    """Which comparisons have a history of `depth` attributes."""
+    """`[comparison]`: whether its history has `depth` attributes."""
     return np.array([comparison.history.bit_count() == depth for comparison in comparisons(n)])

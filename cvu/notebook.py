@@ -8,7 +8,6 @@ import base64
 import html
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,17 +17,17 @@ from IPython.display import display
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cvu import _skipping
+from cvu import recorder
 from cvu._io.cells import to_csv
+from cvu._kernel import skipping
 from cvu.analysis import validity
-from cvu.backbones.names import CENTRED
 from cvu.display import figures, marks, tables
 from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
 from cvu.display.prose import DISTINCT_LABELS, listed
-from cvu.experiment import Experiment, is_asked_for, one_backbone
+from cvu.experiment import Experiment
+from cvu.including import is_asked_for, one_backbone, with_only
 from cvu.parameters import Parameters
-from cvu.results import journal
 from cvu.study import Study
 
 DPI = 150
@@ -112,8 +111,8 @@ def needs(wanted: T, what: str = "") -> T:
         announce(wanted, what)
     elif what and not is_there:
         not_run(what)
-    _skipping.watch_cells(lambda name: say(f"Skipped: the cells that use the variable {name}.", style="color:#777"))
-    return wanted if is_there else cast(T, _skipping.NotRun())
+    skipping.watch_cells(lambda name: say(f"Skipped: the cells that use the variable {name}.", style="color:#777"))
+    return wanted if is_there else cast(T, skipping.NotRun())
 
 
 def include(run: Experiment, backbone: Any) -> Experiment:
@@ -123,32 +122,13 @@ def include(run: Experiment, backbone: Any) -> Experiment:
     This run: ...
     ['ideal (synthetic)']
     """
-    model = run.of_backbone(backbone)
+    model = with_only(run, one_backbone(backbone), may_score=is_asked_for(backbone))
     for reason in model.not_run:
         not_run(reason)
     if model and not model.scores.keys() & run.scores:
         for text in validity.cautions(model):
             caution(text)
     return model
-
-
-def both_questions(run: Experiment, backbone: Any) -> tuple[Experiment, Experiment]:
-    """A backbone asked about whole queries, and about what it can see, each raw and centred.
-
-    Only the question that `backbone` names is paid for. The other is false unless its scores are at hand.
-    """
-    named = one_backbone(backbone)
-    named = named.inner if named.inner and named.kind == "centred" else named
-    other = named.inside("probes")
-    if named.inner:
-        is_labelled = named != named.inner.inside("probes")
-        other = replace(named.inner, name=f"plain {named.name}") if is_labelled else named.inner
-    models = []
-    for form, may_score in [(named, is_asked_for(backbone, named)), (other, False)]:
-        model = run.with_backbone(form, may_score=may_score)
-        centred = {CENTRED + name: scores.centred() for name, scores in model.scores.items()}
-        models.append(model.with_scores(model.scores | centred))
-    return (models[1], models[0]) if named.inner else (models[0], models[1])
 
 
 def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:
@@ -224,9 +204,9 @@ def save_table(
     table: pd.DataFrame, name: str, caption: str, text: pd.DataFrame | None = None, unit: Unit = NATS
 ) -> None:
     """As `show` does, without showing it."""
-    if journal.current().output and not table.empty:
+    if recorder.current().is_saving and not table.empty:
         latex = to_latex(tables.readable(table, unit=unit) if text is None else text, caption)
-        journal.current().save("tables", name, {".csv": to_csv(table), ".tex": latex.encode()})
+        recorder.current().save("tables", name, {".csv": to_csv(table), ".tex": latex.encode()})
 
 
 def show_figure(figure: Figure, name: str, caption: str) -> None:
@@ -241,9 +221,9 @@ def show_figure(figure: Figure, name: str, caption: str) -> None:
         text = tables.to_text(figures.drawn(figure), " ".join(caption.split()))
         _display({"image/png": base64.b64encode(png).decode(), "text/plain": text}, {"image/png": size})
     say(caption, style="font-style:italic")
-    if journal.current().output:
+    if recorder.current().is_saving:
         figure.set_layout_engine(None)  # already laid out, and any engine costs one more drawing
-        journal.current().save("figures", name, {".png": png, ".pdf": _render(figure, "pdf", {"CreationDate": None})})
+        recorder.current().save("figures", name, {".png": png, ".pdf": _render(figure, "pdf", {"CreationDate": None})})
 
 
 def _display(forms: dict[str, str], metadata: dict[str, Any]) -> None:

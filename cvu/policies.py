@@ -37,8 +37,7 @@ def by_priority(priority: np.ndarray, costs: np.ndarray | None = None, prefer: n
     [[1, 1, 2, 2, 1, 1, 0, -1]]
     """
     n = priority.shape[-1]
-    acquired = (np.arange(1 << n)[:, None] >> np.arange(n)) & 1
-    priority = np.where(acquired, np.nan, priority)
+    priority = np.where(lattice.membership(n), np.nan, priority)
     if costs is not None:
         priority = np.where(priority - costs > TIE, priority - costs, np.nan)
     return best(priority, prefer)
@@ -84,7 +83,10 @@ def all_orders(U: np.ndarray) -> list[tuple[int, ...]]:
 
 
 def optimal(U: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The exact best policy for final utility minus costs, by backward induction."""
+    """`U[scene, state]` and `costs[k]` → the policy that is exactly best for final utility minus costs.
+
+    It works backward from the full state. A state's `value` is the better of stopping there and going on.
+    """
     n = lattice.n_attributes(U)
     value, action = U.copy(), np.full(U.shape, STOP)
     for state in reversed(range(U.shape[1] - 1)):
@@ -104,9 +106,11 @@ def best_order(U: np.ndarray) -> np.ndarray:
     >>> rollout(best_order(U)).tolist()
     [[0, 1, 5, 7]]
     """
-    n, ahead = lattice.n_attributes(U), U.astype(float)  # the most that a path from each state on can add up to
+    n = lattice.n_attributes(U)
+    ahead = U.astype(float)  # the most that a path from each state on can add up to
     for state in reversed(range(U.shape[1] - 1)):
-        ahead[:, state] += ahead[:, [state | 1 << k for k in range(n) if not state >> k & 1]].max(1)
+        next_states = [state | 1 << k for k in range(n) if k not in lattice.members(state)]
+        ahead[:, state] += ahead[:, next_states].max(1)
     return by_priority(lattice.deltas(ahead))
 
 
@@ -121,6 +125,7 @@ def first_action(U: np.ndarray) -> np.ndarray:
 
 
 def starting_with(first: np.ndarray, policy: np.ndarray) -> np.ndarray:
+    """The policy, with `first[scene]` in place of its own first action."""
     every_scene = np.broadcast_to(policy, (len(first), policy.shape[1]))
     return np.column_stack([first, every_scene[:, 1:]])
 
@@ -160,10 +165,11 @@ def second_step(first: np.ndarray, policy: np.ndarray, U: np.ndarray) -> np.ndar
     >>> (second_step(first, greedy(U), U) - second_step(first, commit_once(U), U)).round(2).tolist()
     [0.69]
     """
-    return np.take_along_axis(U, rollout(starting_with(first, policy), steps=2), axis=1)[:, 2]
+    after_two = rollout(starting_with(first, policy), steps=2)[:, 2]
+    return U[np.arange(len(U)), after_two]
 
 
 def random_second_step(first: np.ndarray, U: np.ndarray) -> np.ndarray:
-    """The exact expectation of `second_step` when the second action is uniform."""
+    """`[scene]`: the exact expectation of `second_step` when the second action is uniform."""
     rows = np.arange(len(U))
     return U[rows, 1 << first] + np.nanmean(lattice.deltas(U)[rows, 1 << first], axis=1)

@@ -3,15 +3,14 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import yaml
 
 from cvu._io.cells import to_csv
-from cvu._io.files import DATA, file_sha256, fingerprint, safe_name, sha256, to_json, write_atomically
-from cvu.backbones.kinds import shipped
-from cvu.photos.folder import read_album
-from cvu.photos.views import Views
+from cvu._io.files import DATA, file_sha256, safe_name, sha256, to_json, write_atomically
+from cvu.backbones import shipped
 from cvu.study import designs
 from cvu.study.derangement import donors
 from cvu.study.scenes import Scenes, count_table, generate
@@ -79,11 +78,8 @@ def _generated(extensions: bool) -> tuple[dict[str, bytes], dict[str, str]]:
         scenes, stimuli = generate(design), Stimuli(design)
         hashes[f"{name}: scenes"] = sha256(_scene_list(scenes) + scenes.variant.astype("<i4").tobytes())
         hashes[f"{name}: crops and queries"] = sha256(to_json(stimuli.design_keys) + to_csv(stimuli.query_table()))
-    views = Views(read_album(None, paper_study().style.resolution), paper_study())
-    drawn = [views.scenes.variant, views.scenes.target, views.wrongly_asked.query]
-    hashes["objects: scenes"] = fingerprint([each.tolist() for each in drawn])
-    hashes["objects: views and captions"] = fingerprint(views.design_keys, list(views.queries["query"]))
-    return files, hashes
+    of_photographs = resolve_name("cvu.photos.views:frozen_hashes")  # by name, so that notebook 01 loads no tool
+    return files, hashes | of_photographs()
 
 
 def freeze() -> None:

@@ -1,4 +1,8 @@
-"""The score table, crop × query, and the candidate logits and utilities that are looked up in it."""
+"""The score table, crop × query, and the candidate logits and utilities that are looked up in it.
+
+The paper has two *modes* of putting cues together. In `direct` mode the model sees one picture with all the known cues.
+In `additive` mode it sees each cue alone, and the logits are summed.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -55,10 +59,11 @@ class Scores:
 
     @property
     def templates(self) -> list[str]:
+        """The wordings that were scored whole."""
         return [template for template in self.stimuli.study.template_names if self.covers(template)]
 
     def logits(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
-        """`[scene, state, candidate]`. Additive sums the isolated views; direct scores the joint view."""
+        """`[scene, state, candidate]`. With no cue, all candidates have the same logit, zero."""
         query = self.stimuli.query_index(scenes, template)[:, None]
         n_scenes, n_candidates, n_attributes = scenes.values.shape
         logits = np.zeros((n_scenes, 1 << n_attributes, n_candidates))
@@ -71,7 +76,7 @@ class Scores:
         return logits
 
     def utilities(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:
-        """`U[scene, state]`: the log-probability of the target."""
+        """`U[scene, state]`: the log-probability of the target, under a softmax over the scene's candidates."""
         parts = []
         for part in chunks(scenes):
             log_probability = log_softmax(self.logits(part, mode, template), axis=-1)
@@ -142,7 +147,8 @@ class Scores:
         if self.covers(EVERY_PROBE):
             logit[:, queries] = 0
             for k, is_shown in enumerate(stimuli.shown.T >= 0):
-                logit[:, queries] += is_shown[:, None] * logit[:, stimuli.probe_index(k)[stimuli.asked[queries, k]]]
+                probe_of_query = stimuli.probe_index(k)[stimuli.asked[queries, k]]
+                logit[:, queries] += is_shown[:, None] * logit[:, probe_of_query]
         return replace(self, logit=logit)
 
     def scale_free(self, template: str) -> "Scores":
@@ -172,6 +178,7 @@ def other_mode(mode: str) -> str:
 
 
 def chunks(scenes: Scenes) -> list[Scenes]:
+    """A few scenes at a time, since the logits of a large study would not fit into memory at once."""
     _, n_candidates, n_attributes = scenes.values.shape
     size = max(1, _CHUNK // (n_candidates * 2**n_attributes))
     return [scenes[start : start + size] for start in range(0, len(scenes), size)]

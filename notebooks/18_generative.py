@@ -41,7 +41,8 @@ from cvu.analysis import contrast, questions, replanning, semantic, tracking, va
 from cvu.display import marks
 from cvu.display.prose import extent, how_many, listed
 from cvu.experiment import Experiment
-from cvu.notebook import announce, both_questions, needs
+from cvu.including import both_questions
+from cvu.notebook import announce, needs
 
 run = start(**parameters_in(globals()))
 plain, fair = both_questions(run, generative)

@@ -45,17 +45,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 import cvu
-from cvu import Experiment, conclude, lattice, parameters_in, plots, say, show_figure
+from cvu import Experiment, conclude, lattice, parameters_in, plots, recorder, say, show_figure
 from cvu.analysis.costs import costs_of, is_by_attribute, state_costs
 from cvu.display.tables import readable
 from cvu.evidence import findings
+from cvu.evidence.planning import advice
+from cvu.evidence.planning.judging import EVERY_CUE, Trial
+from cvu.evidence.plots import delta_map, path_boxes, trade_off
 from cvu.evidence.reading import read_evidence
 from cvu.evidence.summary import require_margin, summarise
 from cvu.notebook import caution, save_table
 from cvu.parameters import Parameters
-from cvu.planning import advice
-from cvu.planning.judging import EVERY_CUE, Trial
-from cvu.results import journal
 
 settings = Experiment.unscored(Parameters.of(**parameters_in(globals()))).parameters
 
@@ -155,7 +155,7 @@ paths = [trial.paths(planner.rule) for trial, planner in zip(trials, recommended
 for finding in advice.findings(trials, cost, recommended, paths):
     conclude(*finding)
 for planner in recommended:
-    journal.current().save("", "planner", {".json": planner.to_json()})
+    recorder.current().save("", "planner", {".json": planner.to_json()})
 
 # %% [markdown]
 # The yardsticks are taking *every cue*, and the *optimal* policy, which peeks and so profits even from noise.
@@ -188,7 +188,7 @@ points = [
     if policy != EVERY_CUE
 ]
 curve = pd.DataFrame(points, columns=["condition", "policy", "price", "cost", "utility"])
-figure = plots.trade_off(curve, report.query("recommended") if has_costs else None, unit)
+figure = trade_off(curve, report.query("recommended") if has_costs else None, unit)
 show_figure(
     figure,
     "utility_curve",
@@ -201,7 +201,7 @@ show(curve, "utility_curve", "The points of that figure.", fold=True)
 if paths:
     taken = pd.concat(paths)
     show_figure(
-        plots.paths(taken, evidence.cues),
+        path_boxes(taken, evidence.cues),
         "utility_paths",
         "The recommended policy's commonest paths, on this table's examples.",
     )
@@ -232,7 +232,7 @@ show(interactions, "utility_interactions", "What the weaker cue of each pair add
 
 # %%
 caption = "Mean Δ. A thick box marks a cue that beats the Shapley ranking's pick by more than ε, allowing for the many tests. A dot is a cue that is already known. With over five cues, only the smallest states are drawn."
-show_figure(plots.delta_map(tables, unit), "utility_deltas", caption)
+show_figure(delta_map(tables, unit), "utility_deltas", caption)
 show(tables["utility_deltas"], "utility_deltas", "Mean Δ in every state.", across="cue", fold=True)
 show(tables["utility_shapley"], "utility_shapley", "Shapley values.", across="condition", fold=True)
 conclude(*findings.on_shapley(tables, unit))

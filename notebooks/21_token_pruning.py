@@ -47,6 +47,7 @@ from cvu.display.tables import readable
 from cvu.experiment import stacked
 from cvu.notebook import needs
 from cvu.photos.passes import AT_CHANCE, PASS, RULES, TOO_FEW
+from cvu.photos.plots import kept_tokens
 from cvu.photos.pruning import prune_photos
 
 passes = needs(prune_photos(photos, **parameters_in(globals())))
@@ -106,7 +107,7 @@ kept = {
 }
 assert all(tokens == list(seen[title]) for title, tokens in kept.items())  # the package's rules chose the same
 show_figure(
-    plots.kept_tokens(seen["picture"], round(n**0.5), kept),
+    kept_tokens(seen["picture"], round(n**0.5), kept),
     "token_pruning_kept",
     f"The {k} of {n} tokens that each ranking keeps after layer {seen['layer']} of {name}. The box is on the rule's first token.",
 )

@@ -15,12 +15,12 @@ from nbformat.v4 import new_output
 from papermill.parameterize import parameterize_notebook
 from traitlets.config import Config
 
-from cvu import cli
-from cvu.cli import kernel
+from cvu import recorder
 from cvu.display import marks
 from cvu.experiment import Experiment
 from cvu.parameters import Parameters
-from cvu.results import journal
+from cvu.runner import cli
+from cvu.runner.cli import kernel
 from cvu.study import paper_study
 from cvu.study.settings import load_study
 from cvu.study.stimuli import Stimuli
@@ -48,7 +48,7 @@ def pytest_itemcollected(item):
 def empty_store_and_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CVU_CACHE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
-    journal._journal.cache_clear()
+    recorder._recorder_for.cache_clear()
     marks.HISTORY.clear()
 
 
@@ -98,8 +98,8 @@ def cvu(capsys):
 def no_kernel(monkeypatch):
     """Run notebooks in an IPython shell of this process, which saves each the seconds that a kernel needs to import."""
 
-    def execute(source, parameters, variables, cwd, turn):
-        turn.wait()
+    def execute(source, parameters, variables, cwd, control):
+        control.wait_for_slot()
         notebook = kernel.ready_for(source, parameters)
         if parameters:
             for cell in notebook.cells:

@@ -3,9 +3,9 @@
 import torch
 import transformers
 
-from cvu.backbones.checkpoints.checkpoint import Checkpoint
-from cvu.backbones.checkpoints.resolving import identify
 from cvu.backbones.opening import parse
+from cvu.models.checkpoints.checkpoint import Checkpoint
+from cvu.models.checkpoints.resolving import identify
 from cvu.study.stimuli import grid_shape
 
 

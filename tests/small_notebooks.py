@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvu.results.folder import listing
+from cvu.runner.results.folder import listing
 
 IMPORTS = "import pandas as pd\nfrom cvu import *\n"
 START = "run = start(**parameters_in(globals()))\n"

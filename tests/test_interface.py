@@ -51,7 +51,7 @@ def test_the_reference_lists_the_public_names_and_each_has_an_example():
 @pytest.mark.slow
 def test_importing_changes_no_setting_and_loads_only_what_is_used():
     script = (
-        "import sys, cvu.cli; assert 'pandas' not in sys.modules\n"
+        "import sys, cvu.runner.cli; assert 'pandas' not in sys.modules\n"
         "import matplotlib; before = {k: matplotlib.rcParams[k] for k in matplotlib.rcParams if k != 'backend'}\n"
         "from cvu import *; start(backbones='siglip')\n"
         "assert 'torch' not in sys.modules and all(matplotlib.rcParams[k] == v for k, v in before.items())"

@@ -6,7 +6,7 @@ import pytest
 
 from cvu import InputError, protocol
 from cvu._io.files import DATA
-from cvu.backbones.kinds import shipped
+from cvu.backbones import shipped
 from cvu.study import designs
 from cvu.study.stimuli import Stimuli
 

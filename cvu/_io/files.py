@@ -25,6 +25,7 @@ OUTPUT_VARIABLE = "CVU_OUTPUT"  # tells a kernel where to save its tables and fi
 COMMAND_VARIABLE = "CVU_COMMAND"  # tells a kernel which command it belongs to
 UNCHECKED_VARIABLE = "CVU_UNCHECKED"  # the user's word that stored scores are still their backbone's
 WRITE_ERRORS = {errno.EACCES, errno.EDQUOT, errno.EEXIST, errno.EISDIR, errno.ENOSPC, errno.ENOTDIR, errno.EROFS}
+TABLE_SUFFIX = r"\.(?:(?:csv|tsv|txt|jsonl|ndjson)(?:\.gz)?|xlsx|parquet)"  # what `tables` can read
 MAX_BYTES = 2_000_000_000
 MAX_TEXT_BYTES = 200_000_000
 

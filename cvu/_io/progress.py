@@ -40,3 +40,15 @@ def in_view() -> Iterator[None]:
 def tell(text: str) -> None:
     with in_view():
         tqdm.write(text, file=sys.stderr)  # above a progress bar, if there is one
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(20), duration(1500), duration(9000)
+    ('under two minutes', 'about 25 minutes', 'about 2.5 hours')
+    """
+    if seconds < 120:
+        return "under two minutes"
+    if seconds < 7200:
+        return f"about {seconds / 60:.0f} minutes"
+    return f"about {seconds / 3600:,.1f} hours"

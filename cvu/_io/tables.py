@@ -22,7 +22,6 @@ from cvu._io.delimited import Delimited
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import MAX_BYTES, as_utf8, check_size, not_text, read_bytes, reading
 
-SUFFIX = r"\.(?:(?:csv|tsv|txt|jsonl|ndjson)(?:\.gz)?|xlsx|parquet)"
 MAX_ROWS = 60_000_000
 _CHUNK = 10_000  # rows that are held as Python objects at once
 _JSON = json.JSONDecoder(strict=False)  # which lets a text hold a tab

@@ -15,32 +15,46 @@ Utilities = dict[Condition, np.ndarray]
 EPSILONS = (0, 0.05, 0.1, 0.25, 0.5)
 
 
+def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
+    """Table 1, with a row for each backbone and mode. It is of the run's scenes, unless others are given."""
+    positive = (run.scenes if scenes is None else scenes).positive
+    reverses = reversed_scenes(run.utilities(scenes), run.epsilon)
+    return run.marked(gamma(reverses, positive, run.boot))
+
+
 def reversed_scenes(U: Utilities, epsilon: float) -> pd.DataFrame:
-    """100 where any pair of the scene reverses and 0 elsewhere, so that means are percentages."""
+    """`[scene, condition]`: 100 where any pair reverses and 0 elsewhere, so that means are percentages."""
     return per_scene(U, lambda u: 100 * lattice.reversals(u, epsilon).any(-1))
 
 
 def gamma(reverses: pd.DataFrame, positive: np.ndarray, boot: Bootstrap) -> pd.DataFrame:
-    """Eq. 3, with the two rates behind it: the columns of Table 1."""
-    table = gamma_interval(boot.contrast(reverses, positive), min(positive.sum(), (~positive).sum()))
-    rates = {"rr_positive": reverses[positive].mean().to_numpy(), "rr_negative": reverses[~positive].mean().to_numpy()}
-    table = labels(reverses).assign(**rates).join(table[["gamma", "low", "high"]])
-    return table.assign(balanced_accuracy=(table["rr_positive"] + 100 - table["rr_negative"]) / 2)
+    """Eq. 3: Γ is the reversal rate in positive scenes minus that in the others.
+
+    From `reverses[scene, condition]` and `positive[scene]`, it gives a row of Table 1 for each condition.
+    """
+    table = labels(reverses)
+    table["rr_positive"] = reverses[positive].mean().to_numpy()
+    table["rr_negative"] = reverses[~positive].mean().to_numpy()
+    n_scarcer = min(positive.sum(), (~positive).sum())
+    estimates = gamma_interval(boot.contrast(reverses, positive), n_scarcer)
+    table[["gamma", "low", "high"]] = estimates[["gamma", "low", "high"]]
+    table["balanced_accuracy"] = (table["rr_positive"] + 100 - table["rr_negative"]) / 2
+    return table
 
 
 def gamma_interval(draws: pd.DataFrame, n: int, name: str = "gamma") -> pd.DataFrame:
-    """Where both rates are 0 or 100%, no resample differs. Then the bounds are exact, for `n` scenes of each kind."""
+    """As `interval`, for a difference of two rates, with at least `n` scenes of each kind.
+
+    Where both rates are 0 or 100%, no resample differs, and the interval would have no width. It then gets exact
+    binomial bounds. To move Γ from 0 takes exceptions in one kind of scene; from ±100, those of both kinds add up.
+    """
     table = interval(draws, name)
-    is_empty = table["high"] - table["low"] < lattice.TIE
-    reach = np.where(table[name].abs() < 50, exact_reach(n), 2 * exact_reach(2 * n))
-    ends = {"low": table[name] - reach, "high": table[name] + reach}
-    return table.assign(**{end: table[end].mask(is_empty, bound.clip(-100, 100)) for end, bound in ends.items()})
-
-
-def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
-    """Table 1 of any experiment."""
-    positive = (run.scenes if scenes is None else scenes).positive
-    return run.marked(gamma(reversed_scenes(run.utilities(scenes), run.epsilon), positive, run.boot))
+    has_no_width = table["high"] - table["low"] < lattice.TIE
+    is_zero = table[name].abs() < 50  # or else it is ±100
+    reach = np.where(is_zero, exact_reach(n), 2 * exact_reach(2 * n))
+    table["low"] = table["low"].mask(has_no_width, (table[name] - reach).clip(-100, 100))
+    table["high"] = table["high"].mask(has_no_width, (table[name] + reach).clip(-100, 100))
+    return table
 
 
 def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, level: str, name: str = "rate") -> pd.DataFrame:
@@ -68,11 +82,13 @@ def overall_rates(run: Experiment) -> pd.DataFrame:
 
 
 def epsilon_sweep(run: Experiment, epsilons: Iterable[float] = EPSILONS) -> pd.DataFrame:
+    """Table 1 under each margin."""
     reverses = {float(epsilon): reversed_scenes(run.utilities(), epsilon) for epsilon in epsilons}
     return run.marked(gamma(pd.concat(reverses, axis=1, names=["epsilon"]), run.scenes.positive, run.boot))
 
 
 def wordings(run: Experiment) -> pd.DataFrame:
+    """Table 1 under each wording, for the backbones that have its scores."""
     U = {template: run.utilities(template=template) for template in run.study.template_names}
     reverses = {template: reversed_scenes(u, run.epsilon) for template, u in U.items() if u}
     return run.marked(gamma(pd.concat(reverses, axis=1, names=["template"]), run.scenes.positive, run.boot))
@@ -86,22 +102,27 @@ def mode_agreement(run: Experiment) -> pd.DataFrame:
     rows = []
     for backbone in run.scores:
         both = U[backbone, "additive"], U[backbone, "direct"]
-        a, b = (lattice.reversals(u, run.epsilon).any(-1) for u in both)
+        reverses_a, reverses_b = (lattice.reversals(u, run.epsilon).any(-1) for u in both)
+        action_a, action_b = (policies.greedy(u)[:, with_a_choice] for u in both)
         x, y = (lattice.edge_deltas(u)[:, later] for u in both)
-        same_action = np.equal(*(policies.greedy(u)[:, with_a_choice] for u in both)).mean(1)
-        moments = np.column_stack([a == b, a, b, same_action, *(v.mean(1) for v in (x, y, x * x, y * y, x * y))])
-        agree, rate_a, rate_b, action, mx, my, mxx, myy, mxy = run.boot.sums(moments).T / len(moments)
+
+        # κ and the correlation are functions of means over scenes. So the means are resampled, and those are not.
+        per_scene_means = [reverses_a == reverses_b, reverses_a, reverses_b, (action_a == action_b).mean(1)]
+        per_scene_means += [term.mean(1) for term in (x, y, x * x, y * y, x * y)]
+        means = run.boot.sums(np.column_stack(per_scene_means)).T / len(run.scenes)
+        same_label, rate_a, rate_b, same_action, mean_x, mean_y, mean_xx, mean_yy, mean_xy = means
         by_chance = rate_a * rate_b + (1 - rate_a) * (1 - rate_b)
+        covariance, var_x, var_y = mean_xy - mean_x * mean_y, mean_xx - mean_x**2, mean_yy - mean_y**2
         with np.errstate(invalid="ignore", divide="ignore"):  # undefined where nothing varies
             draws = {
-                "same_label": 100 * agree,
-                "kappa": (agree - by_chance) / (1 - by_chance),
-                "correlation": (mxy - mx * my) / np.sqrt((mxx - mx**2) * (myy - my**2)),
-                "next_action": 100 * action,
+                "same_label": 100 * same_label,
+                "kappa": (same_label - by_chance) / (1 - by_chance),
+                "correlation": covariance / np.sqrt(var_x * var_y),
+                "next_action": 100 * same_action,
             }
         column = pd.Index([backbone], name="backbone")
         frames = {name: pd.DataFrame(values, columns=column) for name, values in draws.items()}
-        rows.append(side_by_side(frames, same_label=len(moments)))
+        rows.append(side_by_side(frames, same_label=len(run.scenes)))
     return run.marked(pd.concat(rows, ignore_index=True))
 
 
@@ -115,6 +136,7 @@ def side_by_side(draws: dict[str, pd.DataFrame], **trials: int) -> pd.DataFrame:
 
 
 def reversed_pairs(run: Experiment) -> pd.DataFrame:
+    """`[scene, condition × comparison]`: 100 where that comparison reverses, and 0 elsewhere."""
     return per_scene(run.utilities(), lambda u: 100 * lattice.reversals(u, run.epsilon), comparison_labels(run.names))
 
 
@@ -138,13 +160,13 @@ def pair_level(run: Experiment) -> pd.DataFrame:
 
 def difference_points(run: Experiment) -> pd.DataFrame:
     """d(∅) and d(H) of every comparison in every scene."""
-    index = comparison_labels(run.names)
-    before, after = (
-        per_scene(run.utilities(), lambda u, side=side: lattice.differences(u)[side], index) for side in (0, 1)
-    )
-    oracle = np.tile(lattice.oracle_reversals(run.scenes.counts), len(run.utilities()))
-    ties = np.tile(lattice.ties(run.scenes.oracle), len(run.utilities()))
-    points = labels(before).loc[np.tile(np.arange(before.shape[1]), len(before))].reset_index(drop=True)
+    U, index = run.utilities(), comparison_labels(run.names)
+    before = per_scene(U, lambda u: lattice.differences(u)[0], index)
+    after = per_scene(U, lambda u: lattice.differences(u)[1], index)
+    oracle = np.tile(lattice.oracle_reversals(run.scenes.counts), len(U))
+    ties = np.tile(lattice.ties(run.scenes.oracle), len(U))
+    n_scenes, n_columns = before.shape
+    points = labels(before).loc[np.tile(np.arange(n_columns), n_scenes)].reset_index(drop=True)
     return points.assign(
         before=before.to_numpy().ravel(),
         after=after.to_numpy().ravel(),
@@ -165,5 +187,8 @@ def under_queries(run: Experiment, variants: dict[str, Scenes]) -> pd.DataFrame:
 
 
 def derangement(run: Experiment) -> pd.DataFrame:
-    control = deranged(run.study, run.scenes)
-    return under_queries(run, {"intact": run.scenes} | ({} if control is None else {"deranged": control}))
+    """`under_queries` with each scene's own query and, if the scenes have a derangement, with another scene's."""
+    variants = {"intact": run.scenes}
+    if (control := deranged(run.study, run.scenes)) is not None:
+        variants["deranged"] = control
+    return under_queries(run, variants)

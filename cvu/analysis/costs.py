@@ -44,7 +44,8 @@ def costs_of(given: Any, cues: tuple[str, ...]) -> np.ndarray:
         pairs = ",".join(f"{cue}=0.1" for cue in cues)
         raise InputError(f"costs: give one number, or each cue's by name, as in {pairs} (got {given!r:.60}).")
     costs, positions = np.full(len(cues), np.nan), {_key(cue): k for k, cue in enumerate(cues)}
-    for name, cost in items.items() if hasattr(items, "items") else dict.fromkeys(cues, items).items():
+    by_name = items if hasattr(items, "items") else dict.fromkeys(cues, items)
+    for name, cost in by_name.items():
         if (k := positions.get(_key(name))) is None:
             hint = " In YAML, put quotes around a name such as NO or ON." if _key(name) in ("true", "false") else ""
             raise InputError(f"costs: {unknown('cue', name, cues)}{hint}")
@@ -82,6 +83,7 @@ def _items(given: Any) -> Any:
 
 
 def state_costs(costs: np.ndarray) -> np.ndarray:
+    """`costs[cue]` → `[state]`: what it costs to have each state's cues."""
     return np.array([costs[lattice.members(state)].sum() for state in range(1 << len(costs))])
 
 
@@ -97,7 +99,8 @@ def threshold_trials(U: np.ndarray, top_probability: np.ndarray, costs: np.ndarr
         path = policies.rollout(policies.fixed(order, U[:1]))[0]
         for threshold in THRESHOLDS:
             is_sure = top_probability[:, path[:-1]] >= threshold
-            end = path[np.where(is_sure.any(1), is_sure.argmax(1), -1)]
+            last_step = np.where(is_sure.any(1), is_sure.argmax(1), -1)
+            end = path[last_step]
             rows.append((order, threshold, U[np.arange(len(U)), end].mean(), by_state[end].mean()))
     return pd.DataFrame(rows, columns=["order", "threshold", "utility", "spent"])
 

@@ -57,9 +57,10 @@ def tables_and_verdicts(run: Experiment) -> Tables:
 
 
 def design(run: Experiment) -> pd.DataFrame:
+    """The size of the study, as the paper counts it."""
     scenes, n = len(run.scenes), len(run.names)
     views = scenes * len(run.study.templates) * len(MODES)
-    rows = {"logit_rows": views * run.study.candidates << n, "transition_rows": views * len(edges(n))}
+    rows = {"logit_rows": views * 2**n * run.study.candidates, "transition_rows": views * len(edges(n))}
     return pd.DataFrame([{"scenes": scenes, "positive_scenes": run.scenes.positive.sum(), **rows}])
 
 
@@ -80,6 +81,7 @@ def _where(table: pd.DataFrame, where: str | None, known: dict[str, str | None])
 
 
 def claims() -> pd.DataFrame:
+    """The frozen claims. Each has a `rule`, which has to hold in those rows of a `table` that `where` selects."""
     listed = yaml.safe_load((DATA / "protocol" / "claims.yaml").read_bytes())
     return pd.DataFrame(listed)[["claim", "section", "table", "where", "rule"]].fillna("")
 
@@ -165,23 +167,38 @@ def comparison(run: Experiment, results: Tables) -> pd.DataFrame:
     """Each published number, with ours for the same backbone and mode, or NaN where that was not run."""
     known, rows = paper_backbones(run), []
     for entry in _published():
-        column, table = entry["column"], results[entry["table"]]
-        ends = list(interval_columns(list(table), column) or ())
+        table = results[entry["table"]]
         for cell, published in entry["values"].items():
             preset, _, mode = cell.partition(" ")
             if preset in known:
-                ours = _rows(table, entry.get("where"), known[preset], known)
-                ours = ours[ours["mode" if "mode" in ours else "source_mode"] == mode] if mode else ours
+                ours = _in_mode(_rows(table, entry.get("where"), known[preset], known), mode)
             else:
                 ours = _where(table, entry.get("where"), known)
-            value, *bounds = np.atleast_1d(published)
-            estimate = ours[column].agg(entry.get("take", "mean")) if len(ours) else np.nan
-            our_interval = ours[ends].iloc[0] if bounds and len(ours) else [np.nan] * 2
+            estimate, *bounds = np.atleast_1d(published)
+            theirs = [estimate, *(bounds or [np.nan, np.nan])]
             labels = [entry["source"], entry["quantity"], entry["unit"], preset, mode]
-            rows.append([*labels, value, *(bounds or [np.nan] * 2), estimate, *our_interval])
+            rows.append([*labels, *theirs, *_our_numbers(ours, entry, with_interval=bool(bounds))])
     numbers = ["paper", "paper_low", "paper_high", "ours", "ours_low", "ours_high"]
     compared = pd.DataFrame(rows, columns=["source", "quantity", "unit", "backbone", "mode", *numbers])
     return marks.marked(compared, {preset: run.valid.get(name) for preset, name in known.items() if name})
+
+
+def _in_mode(table: pd.DataFrame, mode: str) -> pd.DataFrame:
+    if not mode:
+        return table
+    column = "mode" if "mode" in table else "source_mode"
+    return table[table[column] == mode]
+
+
+def _our_numbers(rows: pd.DataFrame, entry: dict[str, Any], *, with_interval: bool) -> list[float]:
+    """The estimate that an entry of the paper's numbers asks for, and the ends of its interval."""
+    if not len(rows):
+        return [np.nan, np.nan, np.nan]
+    estimate = rows[entry["column"]].agg(entry.get("take", "mean"))
+    ends = interval_columns(list(rows), entry["column"])
+    if not (with_interval and ends):
+        return [estimate, np.nan, np.nan]
+    return [estimate, *rows[list(ends)].iloc[0]]
 
 
 def tested(compared: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,8 @@
-"""What it is worth to rank the cues again after the first."""
+"""What it is worth to rank the cues again after the first.
+
+Replanning reads the utilities that it is trying to raise, so judged by those it cannot lose. The paper therefore lets
+one condition, the *source*, choose the cues, and another, the *evaluator*, score that choice.
+"""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -48,12 +52,14 @@ Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (source, evaluator) 
 
 
 def order_aucs(U: Utilities, names: tuple[str, ...]) -> pd.DataFrame:
+    """`[scene, condition × order]`: the area under the utility curve of each fixed order."""
     orders = list(permutations(range(len(names))))
     columns = pd.Index([" > ".join(names[k] for k in order) for order in orders], name="order")
     return per_scene(U, fixed_order_aucs, columns)
 
 
 def fixed_order_aucs(U: np.ndarray) -> np.ndarray:
+    """`U[scene, state]` → `[scene, order]`."""
     return np.column_stack([policies.auc(policies.fixed(order, U), U) for order in policies.all_orders(U)])
 
 
@@ -96,7 +102,10 @@ def measure(cells: Transfers, of: Measure) -> pd.DataFrame:
 
 
 def gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
-    """Replan minus commit-once after two steps. The source makes every choice; the evaluator only scores."""
+    """`[scene]`: replanning minus commit-once after two steps, from two `U[scene, state]`.
+
+    The source makes every choice, and the evaluator only scores.
+    """
     return _over_commit_once(source, evaluator, policies.greedy(source))
 
 
@@ -106,12 +115,13 @@ def _over_commit_once(source: np.ndarray, evaluator: np.ndarray, policy: np.ndar
 
 
 def agreement(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
-    """100 where, after the source's first action, the evaluator would take the same second one."""
+    """`[scene]`: 100 where, after the source's first action, the evaluator would take the same second one."""
     rows, state = np.arange(len(source)), 1 << policies.first_action(source)
     return 100.0 * (policies.greedy(source) == policies.greedy(evaluator))[rows, state]
 
 
 def table5(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
+    """A row for each transfer: the gain of replanning, and how often the evaluator agrees with its second choice."""
     cells, boot = cells or transfers(run), run.replanning_boot
     table = boot.in_parts(lambda gains: interval(boot.mean(gains), "gain"), measure(cells, gain))
     return run.marked(table.assign(agreement=measure(cells, agreement).mean().to_numpy()))
@@ -130,9 +140,11 @@ def table2(table5: pd.DataFrame) -> pd.DataFrame:
 
 
 def switches(U: np.ndarray, epsilon: float) -> np.ndarray:
-    """Whether a remaining pair reverses robustly after the first action that the policy really takes."""
+    """`[scene]`: whether a remaining pair reverses after the first action that the policy really takes."""
     history = np.array([comparison.history for comparison in lattice.comparisons(lattice.n_attributes(U))])
-    return (lattice.reversals(U, epsilon) & (history == 1 << policies.first_action(U)[:, None])).any(1)
+    after_first = 1 << policies.first_action(U)
+    is_met = history == after_first[:, None]  # [scene, comparison]
+    return (lattice.reversals(U, epsilon) & is_met).any(1)
 
 
 def opportunity_draws(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
@@ -149,6 +161,7 @@ def opportunity(run: Experiment, gain: Measure = gain) -> pd.DataFrame:
 
 
 def gain_by_sign(run: Experiment, cells: Transfers | None = None, gain: Measure = gain) -> pd.DataFrame:
+    """A row for each transfer: its gain in positive scenes, that in negative ones, and their difference."""
     gains, positive = measure(cells or transfers(run), gain), run.scenes.positive
     boot = run.replanning_boot
     table = boot.in_parts(lambda part: interval(boot.contrast(part, positive), "gain_contrast"), gains)
@@ -158,10 +171,9 @@ def gain_by_sign(run: Experiment, cells: Transfers | None = None, gain: Measure 
 
 
 def random_gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:
-    first = policies.first_action(source)
-    return policies.random_second_step(first, evaluator) - policies.second_step(
-        first, policies.commit_once(source), evaluator
-    )
+    """As `gain`, for a second cue that is taken at random."""
+    first, commit = policies.first_action(source), policies.commit_once(source)
+    return policies.random_second_step(first, evaluator) - policies.second_step(first, commit, evaluator)
 
 
 def last_attribute_gain(source: np.ndarray, evaluator: np.ndarray) -> np.ndarray:

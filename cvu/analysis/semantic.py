@@ -31,49 +31,54 @@ class Observations:
         return counts
 
     def actions(self, U: np.ndarray) -> np.ndarray:
+        """`U[target, state]` → `[observation]`: the cue that is worth most there."""
         return policies.best(lattice.deltas(U)[self.row, self.state])
 
 
 def _first_states(n: int) -> np.ndarray:
+    """The empty state, and those of one cue."""
     return np.r_[0, 1 << np.arange(n)]
 
 
 def observations(scenes: Scenes) -> Observations:
+    """Each unique object is the target in turn. A *unit* is one scene in one state."""
     targets = scenes.every_target()
     states = _first_states(scenes.values.shape[-1])
     removed = lattice.deltas(-targets.counts)[:, states]  # candidates that each action rules out
     is_best = removed == np.nanmax(removed, axis=-1, keepdims=True)
     row, slot = np.nonzero(is_best.sum(-1) == 1)
     action = is_best[row, slot].argmax(-1)
-    varies = pd.Series(action).groupby([targets.id[row], slot]).transform("nunique").to_numpy() > 1
+    by_unit = pd.Series(action).groupby([targets.id[row], slot])
+    varies = by_unit.transform("nunique").to_numpy() > 1
     return Observations(targets, row[varies], states[slot[varies]], action[varies], len(scenes))
 
 
 def pair_counts(tally: np.ndarray) -> np.ndarray:
-    """Per scene, over pairs of targets whose oracle actions differ: all, those switched, those both right."""
+    """A `tally` → `[scene, 3]`, over pairs of targets whose oracle actions differ: all, switched, and both right."""
 
     def mixed_pairs(by_oracle_action: np.ndarray) -> np.ndarray:
         return (by_oracle_action.sum(2) ** 2 - (by_oracle_action**2).sum(2)) / 2
 
     pairs = mixed_pairs(tally.sum(3))
     same_choice = mixed_pairs(tally).sum(-1)
-    return np.stack([pairs, pairs - same_choice, mixed_pairs(tally.diagonal(0, 2, 3))], axis=-1).sum(1)
+    both_right = mixed_pairs(tally.diagonal(axis1=2, axis2=3))
+    return np.stack([pairs, pairs - same_choice, both_right], axis=-1).sum(1)
 
 
 def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
+    """How often each condition chooses as the oracle does, beside the best rule that ignores the query."""
     seen = seen or observations(generate(run.study, "semantic"))
     tallies = {condition: seen.tally(seen.actions(U)) for condition, U in run.utilities(seen.targets).items()}
     by_oracle_action = seen.tally(seen.oracle_action).sum(3)
     total = by_oracle_action.sum((1, 2))
-    right = per_scene(tallies, lambda tally: 100 * tally.trace(0, 2, 3).sum(1))
+    right = per_scene(tallies, lambda tally: 100 * tally.trace(axis1=2, axis2=3).sum(1))
     modal = per_scene(tallies, lambda _: 100 * by_oracle_action.max(2).sum(1))
     agreement, baseline = run.boot.ratio(right, total), run.boot.ratio(modal, total)
 
     pairs, switched, directed = (per_scene(tallies, lambda tally, k=k: pair_counts(tally)[:, k]) for k in range(3))
-    rates = side_by_side(
-        {"switch": run.boot.ratio(100 * switched, pairs), "direction": run.boot.ratio(100 * directed, pairs)},
-        **dict.fromkeys(["switch", "direction"], int((pairs.iloc[:, 0] > 0).sum())),
-    )
+    draws = {"switch": run.boot.ratio(100 * switched, pairs), "direction": run.boot.ratio(100 * directed, pairs)}
+    n_scenes_with_pairs = int((pairs.iloc[:, 0] > 0).sum())
+    rates = side_by_side(draws, switch=n_scenes_with_pairs, direction=n_scenes_with_pairs)
     table = interval(agreement - baseline, "improvement").assign(observations=total.sum())
     table.insert(2, "agreement", agreement.iloc[0].to_numpy())
     table.insert(3, "baseline", baseline.iloc[0].to_numpy())
@@ -103,4 +108,7 @@ def example(seen: Observations) -> Scenes | None:
     """Two targets of the first scene whose oracle starts with different attributes. No model has a say."""
     at_start = seen.state == 0
     rows, actions = seen.row[at_start], seen.oracle_action[at_start]
-    return seen.targets[[rows[0], rows[actions != actions[0]][0]]] if len(rows) else None
+    if not len(rows):
+        return None
+    differing = rows[actions != actions[0]]
+    return seen.targets[[rows[0], differing[0]]]

@@ -19,19 +19,36 @@ def draws(run: Experiment, scenes: Scenes | None = None) -> dict[str, pd.DataFra
     """
     U, oracle = run.utilities(scenes), (run.scenes if scenes is None else scenes).oracle
 
-    def fit(measure: Callable[[np.ndarray], np.ndarray]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-        x, y = measure(oracle), {condition: measure(u) for condition, u in U.items()}
-        terms = [lambda _: x, lambda y: y, lambda _: x * x, lambda y: y * y, lambda y: x * y]
-        mx, my, mxx, myy, mxy = (run.boot.mean(per_scene(y, lambda y, f=term: f(y).mean(1))) for term in terms)
-        var_x, var_y = (variance.where(variance > lattice.TIE) for variance in (mxx - mx**2, myy - my**2))
-        covariance = mxy - mx * my
-        return covariance / var_x, covariance / np.sqrt(var_x * var_y), (mxx - 2 * mxy + myy).clip(lower=0) ** 0.5
+    def fit(measure: Callable[[np.ndarray], np.ndarray]) -> dict[str, pd.DataFrame]:
+        """The regression of each condition's `y[scene, comparison]` on the oracle's `x`, from resampled means."""
+        x, ys = measure(oracle), {condition: measure(u) for condition, u in U.items()}
 
-    slope, correlation, rms = fit(lattice.shifts)
-    return {"slope": slope, "correlation": correlation, "later_correlation": fit(later_leads)[1], "rms": rms}
+        def mean_of(term: Callable[[np.ndarray], np.ndarray]) -> pd.DataFrame:
+            return run.boot.mean(per_scene(ys, lambda y: term(y).mean(1)))
+
+        mean_x, mean_xx = mean_of(lambda _: x), mean_of(lambda _: x * x)
+        mean_y, mean_yy, mean_xy = mean_of(lambda y: y), mean_of(lambda y: y * y), mean_of(lambda y: x * y)
+        var_x, var_y = mean_xx - mean_x**2, mean_yy - mean_y**2
+        var_x, var_y = var_x.where(var_x > lattice.TIE), var_y.where(var_y > lattice.TIE)
+        covariance = mean_xy - mean_x * mean_y
+        squared_error = (mean_xx - 2 * mean_xy + mean_yy).clip(lower=0)
+        return {
+            "slope": covariance / var_x,
+            "correlation": covariance / np.sqrt(var_x * var_y),
+            "rms": squared_error**0.5,
+        }
+
+    shifts, later = fit(lattice.shifts), fit(later_leads)
+    return {
+        "slope": shifts["slope"],
+        "correlation": shifts["correlation"],
+        "later_correlation": later["correlation"],
+        "rms": shifts["rms"],
+    }
 
 
 def later_leads(U: np.ndarray) -> np.ndarray:
+    """`d(H)`, as `[..., comparison]`."""
     return lattice.differences(U)[1]
 
 
@@ -58,7 +75,7 @@ def beside_gamma(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
 
 def correlation_without(run: Experiment, cue: int) -> list[float]:
     """Each condition's later correlation, over the comparisons that have this cue in neither pair nor history."""
-    kept = [not (history | 1 << i | 1 << j) >> cue & 1 for i, j, history in lattice.comparisons(len(run.names))]
+    kept = [cue not in (i, j, *lattice.members(history)) for i, j, history in lattice.comparisons(len(run.names))]
     oracle, *others = (later_leads(U)[:, kept] for U in [run.scenes.oracle, *run.utilities().values()])
     return list(_correlations(oracle, others))
 

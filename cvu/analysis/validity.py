@@ -41,9 +41,10 @@ def confusion(scores: Scores, scenes: Scenes, view: int, probe: int) -> np.ndarr
     """`[scene, true, read]`: candidates of the isolated `view`, classified by the probes of attribute `probe`."""
     stimuli, n = scores.stimuli, scores.stimuli.study.n_values[probe]
     crops, place = np.unique(stimuli.crop_index(scenes, 1 << view), return_inverse=True)
-    read = scores.at(crops[:, None], stimuli.probe_index(probe)).argmax(1)[place]
-    cell = (np.arange(len(scenes))[:, None] * n + scenes.values[..., probe]) * n + read
-    return np.bincount(cell.ravel(), minlength=len(scenes) * n * n).reshape(-1, n, n)
+    read = scores.at(crops[:, None], stimuli.probe_index(probe)).argmax(1)[place]  # [scene, candidate]
+    counts = np.zeros((len(scenes), n, n), int)
+    np.add.at(counts, (np.arange(len(scenes))[:, None], scenes.values[..., probe], read), 1)
+    return counts
 
 
 def balanced_accuracy(correct: np.ndarray, total: np.ndarray) -> np.ndarray:
@@ -57,11 +58,15 @@ def selectivity(run: Experiment) -> pd.DataFrame:
     for backbone, scores in _with_probes(run).items():
         for view, probe in np.ndindex(len(run.names), len(run.names)):
             counts = confusion(scores, run.scenes, view, probe)
-            correct, total = run.boot.sums(np.stack([counts.diagonal(0, 1, 2), counts.sum(2)], 1)).swapaxes(0, 1)
+            correct = run.boot.sums(counts.diagonal(axis1=1, axis2=2))  # [draw, true value]
+            total = run.boot.sums(counts.sum(2))
             draws = pd.DataFrame(balanced_accuracy(correct, total))
             accuracy, low, high = interval(draws, "accuracy").loc[0, ["accuracy", "low", "high"]]
-            chance, pictures = 100 / counts.shape[1], len(np.unique(run.stimuli.crop_index(run.scenes, 1 << view)))
-            passes = accuracy >= (100 + chance) / 2 - lattice.TIE if view == probe else low <= chance + LEAK_MARGIN
+            chance = 100 / counts.shape[1]
+            pictures = len(np.unique(run.stimuli.crop_index(run.scenes, 1 << view)))
+            shows = accuracy >= (100 + chance) / 2 - lattice.TIE
+            does_not_leak = low <= chance + LEAK_MARGIN
+            passes = shows if view == probe else does_not_leak
             cell = [backbone, run.names[view], run.names[probe], view == probe]
             rows.append([*cell, accuracy, low, high, chance, pictures, passes])
     return run.marked(pd.DataFrame(rows, columns=SELECTIVITY).astype({"intended": bool, "passes": bool}))
@@ -125,11 +130,13 @@ def cautions(run: Experiment) -> list[str]:
 
 
 def oracle_predictions(run: Experiment) -> pd.DataFrame:
+    """For each comparison, the number of `scenes` in which the oracle reverses it."""
     reversing = lattice.oracle_reversals(run.scenes.counts).sum(0)
     return comparison_labels(run.names).to_frame(index=False).assign(scenes=reversing)
 
 
 def logit_spreads(run: Experiment) -> pd.DataFrame:
+    """For each backbone, how far its logits spread over whole objects, for the median query."""
     rows = [(backbone, np.median(scores.spreads(run.template))) for backbone, scores in run.scores.items()]
     return run.marked(pd.DataFrame(rows, columns=["backbone", "logit_sd"]))
 
@@ -141,8 +148,7 @@ def uniform_target(run: Experiment) -> pd.DataFrame:
     drawn = np.random.RandomState([run.study.seed, 3]).randint(candidates, size=UNIFORM_DRAWS)
     named = (scenes.values == scenes.query[:, None]).all(-1)
     is_target = named[scene, drawn]
-    hits = pd.DataFrame(
-        100.0 * np.bincount(scene, is_target, len(scenes)), columns=pd.Index([UNIFORM_DRAWS], name="draws")
-    )
+    n_hits = np.bincount(scene, is_target, len(scenes))
+    hits = pd.DataFrame(100.0 * n_hits, columns=pd.Index([UNIFORM_DRAWS], name="draws"))
     rate = run.boot.ratio(hits, np.bincount(scene, minlength=len(scenes)))
     return interval(rate, "drawn").assign(expected=100 / candidates, exhaustive=100 * named.mean())

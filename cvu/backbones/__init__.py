@@ -1,5 +1,5 @@
-"""Where logits come from: a preset, a model, a file, an observer or a Python function.
+"""From a backbone's name to its table of scores, for all that needs no model.
 
-`opening` turns what the user wrote into a `scorer` of one of the `kinds`. A model is found by `checkpoints` and loaded
-by `adapters`, and what it scores is kept in the `store`.
+`opening` turns what the user wrote into a `scorer`. The core has the `shipped` scores of the presets, the synthetic
+`observers`, and what is `derived` from another backbone. Any other kind is loaded from `cvu.models` when it is named.
 """

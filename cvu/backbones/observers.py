@@ -25,6 +25,7 @@ def detector(stimuli: Stimuli, confusions: Sequence[np.ndarray], beta: float = B
 
 
 def ideal(stimuli: Stimuli, beta: float = BETA) -> Scores:
+    """Never misreads. As `beta` grows, its utilities approach the oracle's."""
     return detector(stimuli, [np.eye(n) for n in stimuli.n_values], beta)
 
 
@@ -43,7 +44,8 @@ def confused(encoder: Scores) -> Scores:
     for k, n in enumerate(stimuli.study.n_values):
         crops = np.flatnonzero(stimuli.state == 1 << k)
         counts = np.zeros((n, n))
-        np.add.at(counts, (stimuli.shown[crops, k], encoder.at(crops[:, None], stimuli.probe_index(k)).argmax(1)), 1)
+        read = encoder.at(crops[:, None], stimuli.probe_index(k)).argmax(1)
+        np.add.at(counts, (stimuli.shown[crops, k], read), 1)
         confusions.append(counts / counts.sum(1, keepdims=True))
     return detector(stimuli, confusions)
 

@@ -3,37 +3,39 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 from cvu._io.errors import InputError, as_argument, unknown
 from cvu._io.files import safe_name
 from cvu._io.progress import in_view
 from cvu.backbones import patterns
-from cvu.backbones.kinds.derived import Centred, Confused, Observer, Probes
-from cvu.backbones.kinds.file import FILE_NAME, FORMATS, ScoreFile, is_parquet_folder
-from cvu.backbones.kinds.function import Function
-from cvu.backbones.kinds.generative import Generative
-from cvu.backbones.kinds.model import StoredEncoder
-from cvu.backbones.kinds.scales import split_suffix
-from cvu.backbones.kinds.script import Script
-from cvu.backbones.kinds.shipped import Preset
-from cvu.backbones.names import PRESETS, WRAPPERS, Backbone
+from cvu.backbones.derived import Centred, Confused, Observer, Probes
+from cvu.backbones.names import FILE_FORMATS, FILE_NAME, PRESETS, WRAPPERS, Backbone, is_parquet_folder, split_suffix
 from cvu.backbones.scorer import Scorer
+from cvu.backbones.shipped import Preset
 from cvu.parameters import MAX_BACKBONES, NamedFunction, Parameters
 
-KINDS: dict[str, type[Scorer]] = {
-    "hf": StoredEncoder,
-    "open_clip": StoredEncoder,
-    "vlm": Generative,
-    "py": Script,
+# By prefix. A kind that stands here as text is imported when a user names it, so the core runs without `cvu.models`.
+KINDS: dict[str, type[Scorer] | str] = {
     "centred": Centred,
     "probes": Probes,
     "synthetic": Observer,
-    "file": ScoreFile,  # known by its suffix, so the prefix can be left out
-    "function": Function,
+    "hf": "cvu.models.kinds.model:StoredEncoder",
+    "open_clip": "cvu.models.kinds.model:StoredEncoder",
+    "vlm": "cvu.models.kinds.generative:Generative",
+    "py": "cvu.models.kinds.script:Script",
+    "file": "cvu.models.kinds.file:ScoreFile",  # known by its suffix, so the prefix can be left out
+    "function": "cvu.models.kinds.function:Function",
 }
 
 Given = str | NamedFunction
+
+
+def scorer_class(kind: str) -> type[Scorer]:
+    found = KINDS[kind]
+    return resolve_name(found) if isinstance(found, str) else found
 
 
 def open_all(parameters: Parameters, *, shipped: bool = True) -> tuple[Scorer, ...]:
@@ -44,23 +46,26 @@ def open_all(parameters: Parameters, *, shipped: bool = True) -> tuple[Scorer, .
 def open_one(backbone: Backbone, parameters: Parameters, *, shipped: bool = True) -> Scorer:
     """Without `shipped`, a preset is scored as any other model is."""
     if backbone.preset and shipped:
-        return Preset(backbone, parameters, KINDS[backbone.kind])
+        return Preset(backbone, parameters, open_model=partial(open_one, backbone, parameters, shipped=False))
     if backbone.inner:
-        inner = replace(backbone.inner, around=f"{backbone.around}{backbone.kind}:")
+        inner = replace(backbone.inner, wrapper_prefixes=f"{backbone.wrapper_prefixes}{backbone.kind}:")
         wrapper = Centred if backbone.kind == "centred" else Probes
         return wrapper(backbone, open_one(inner, parameters, shipped=shipped))
     if (backbone.kind, backbone.source) == ("synthetic", "confused"):
         if not backbone.option:
             raise InputError("backbones: name the backbone whose confusion to copy, as in synthetic:confused@siglip.")
         return Confused(backbone, open_one(parse(backbone.option), parameters))
-    return KINDS[backbone.kind](backbone, parameters)
+    return scorer_class(backbone.kind)(backbone, parameters)
 
 
 def parse_all(texts: Iterable[Given]) -> list[Backbone]:
-    return distinctly_named([parse(text) for text in expand(texts)])
+    backbones = [parse(text) for text in expand(texts)]
+    require_distinct_names(backbones)
+    return backbones
 
 
-def distinctly_named(backbones: list[Backbone]) -> list[Backbone]:
+def require_distinct_names(backbones: list[Backbone]) -> None:
+    """Also as the names of files, on a system that ignores case."""
     file_names = [safe_name(backbone.name).lower() for backbone in backbones]
     for backbone, file_name in zip(backbones, file_names):
         if file_names.count(file_name) > 1:
@@ -70,7 +75,6 @@ def distinctly_named(backbones: list[Backbone]) -> list[Backbone]:
             raise InputError(
                 f"backbones: two are called '{backbone.name}', or nearly so. Write {example} for one of them."
             )
-    return backbones
 
 
 def parse(text: Given) -> Backbone:
@@ -97,22 +101,26 @@ def parse_description(label: str, description: str) -> Backbone:
         if not text or text.startswith(f"{kind}:"):
             raise InputError(f"backbones: write one other backbone after {kind}:, as in {kind}:smolvlm.")
         wrapper = parse_description("", text).inside(kind)
-        return replace(wrapper, name=parse_description(label, text).name) if label else wrapper  # an observer is marked
+        if not label:
+            return wrapper
+        return replace(wrapper, name=parse_description(label, text).name)  # which marks an observer as synthetic
     if colon and kind in KINDS:
-        return KINDS[kind].parse(kind, text, label)
+        return scorer_class(kind).parse(kind, text, label)
     if FILE_NAME.fullmatch(description) or is_parquet_folder(description):
-        return ScoreFile.parse("file", description, label)
+        return scorer_class("file").parse("file", description, label)
     raise InputError(
         f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
         "open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER, py:FILE:FUNCTION, probes:BACKBONE, centred:BACKBONE, "
-        f"synthetic:OBSERVER, or scores as {FORMATS}."
+        f"synthetic:OBSERVER, or scores as {FILE_FORMATS}."
     )
 
 
 def _split_label(text: str) -> tuple[str, str]:
     text = text.strip()
     before, equals, after = text.partition("=")
-    return (before.strip(), after.strip()) if equals and not _is_in_a_path(before, text) else ("", text)
+    if not equals or _is_in_a_path(before, text):
+        return "", text
+    return before.strip(), after.strip()
 
 
 def _is_in_a_path(before: str, text: str) -> bool:
@@ -125,21 +133,26 @@ def _is_in_a_path(before: str, text: str) -> bool:
 
 def expand(texts: Iterable[Given]) -> list[Given]:
     """Replace each pattern by its matches, as text, which a notebook can be given as a parameter."""
-    expanded = [each for text in texts for each in (_expand_one(text) if isinstance(text, str) else [text])]
+    expanded = [match for text in texts for match in _expand_one(text)]
     if len(expanded) > MAX_BACKBONES:
         raise InputError(f"backbones: these are {len(expanded):,}, and the limit is {MAX_BACKBONES}. Match fewer.")
     return expanded
 
 
-def _expand_one(text: str) -> list[Given]:
+def _expand_one(text: Given) -> list[Given]:
+    if isinstance(text, NamedFunction):
+        return [text]
     label, description = _split_label(text)
     if not patterns.is_pattern(description):
         return [text]
-    if not (found := patterns.matches(description)):
+    matches = patterns.matches(description)
+    if not matches:
         raise InputError(f"backbones: nothing matches {description}.")
-    named = [(f"{label} {name}".strip(), match) for name, match in found]
-    # A label cannot hold an equals sign, though a folder's own name can.
-    return [
-        match if parse_description("", match).name == name else f"{name.replace('=', ' ')}={match}"
-        for name, match in named
-    ]
+    return [_called(f"{label} {name}".strip(), match) for name, match in matches]
+
+
+def _called(name: str, description: str) -> str:
+    """With a label, unless that is its name anyway. A label cannot hold an equals sign, though a folder's name can."""
+    if parse_description("", description).name == name:
+        return description
+    return f"{name.replace('=', ' ')}={description}"

@@ -4,11 +4,10 @@ import glob
 import re
 from pathlib import Path
 
-from cvu._io.files import user_path
-from cvu._io.tables import SUFFIX
+from cvu._io.files import TABLE_SUFFIX, user_path
 from cvu.backbones.names import WEIGHT_SUFFIXES, WRAPPERS
 
-_SUFFIX = re.compile(rf"(?:{SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)
+_SUFFIX = re.compile(rf"(?:{TABLE_SUFFIX}|{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$", re.IGNORECASE)
 _KINDS = r"(?:\w\w+:)+"  # as in centred:hf:
 _ARCHITECTURE = r"\w[\w.-]*/(?=\.{0,2}/|~)"  # as in open_clip:ViT-B-32/./epoch_*.pt
 _OPTION = r"@[^/\\]*"
@@ -33,14 +32,15 @@ def matches(description: str) -> list[tuple[str, str]]:
         return []
     prefix, pattern, option = _split(description)
     paths = [Path(path) for path in sorted(glob.glob(str(pattern)), key=_natural)]  # noqa: PTH207
+    wants_files = bool(_SUFFIX.search(pattern.name))
+    folders = [] if wants_files else [path for path in paths if path.is_dir()]
+    wrappers = [kind for kind in prefix.split(":") if kind in WRAPPERS]
     found = []
-    has_suffix = _SUFFIX.search(pattern.name)
-    for path in [path for path in paths if path.is_dir() and not has_suffix] or paths:  # logs lie beside checkpoints
-        stem = _SUFFIX.sub("", path.name) or path.name
-        parts = (path if path.is_dir() and not has_suffix else path.with_name(stem)).parts
-        name = "/".join(part for part, wanted in zip(parts, pattern.parts) if _WILDCARD.search(wanted))
-        name = " ".join([*(kind for kind in prefix.split(":") if kind in WRAPPERS), name])
-        found.append((name, f"{prefix}{'./' if prefix.endswith('/') and not path.is_absolute() else ''}{path}{option}"))
+    for path in folders or paths:  # logs lie beside checkpoints
+        named = path if folders else path.with_name(_SUFFIX.sub("", path.name) or path.name)
+        matched = [part for part, wanted in zip(named.parts, pattern.parts) if _WILDCARD.search(wanted)]
+        here = "./" if prefix.endswith("/") and not path.is_absolute() else ""  # after the name of an architecture
+        found.append((" ".join([*wrappers, "/".join(matched)]), f"{prefix}{here}{path}{option}"))
     return found
 
 

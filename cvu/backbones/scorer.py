@@ -1,4 +1,4 @@
-"""The backbone protocol, and the one loop that scores through it."""
+"""What every kind of backbone has to offer, and the one loop that scores them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -42,6 +42,10 @@ class Scorer(ABC):
         A wording is scored whole, or left as NaN by a backbone that cannot give it.
         """
 
+    def score_the_rest(self, known: Scores | None, stimuli: Stimuli, wordings: Wordings) -> Scores:
+        """As `score`, where some wordings are `known` already. Only a kind that pays for each pair gains by that."""
+        return self.score(stimuli, wordings)
+
     def primary(self, stimuli: Stimuli) -> str:
         """The wording that these pictures are analysed under."""
         return self.parameters.template if stimuli.is_of(self.parameters.load_study()) else "T1"
@@ -56,7 +60,7 @@ class Scorer(ABC):
         kind, name = self.backbone.kind, self.backbone.name
         text = replace(self.backbone, suffix=suffix, preset="", **changes).description
         is_labelled = self.parse(kind, text.removeprefix(f"{kind}:"), "").name != name
-        return as_argument(f"{name}={text}" if is_labelled else self.backbone.around + text)
+        return as_argument(f"{name}={text}" if is_labelled else self.backbone.wrapper_prefixes + text)
 
     def record(self) -> dict[str, Any]:
         """For provenance.json. If it has an `identity`, that changes whenever the scores would."""
@@ -78,14 +82,29 @@ def score_all(
     """
     found = {}
     for scorer in sorted(scorers, key=lambda scorer: scorer.is_slow):
-        own = by_name.get(scorer.backbone.name) or wordings
+        wanted = by_name.get(scorer.backbone.name) or wordings
+        if wanted is not None:
+            wanted = {*wanted, PROBE}
         with closing(scorer), in_view():
-            found[scorer] = [scorer.score(stimuli, None if own is None else {*own, PROBE}) for stimuli in designs]
+            found[scorer] = [scorer.score(stimuli, wanted) for stimuli in designs]
     return {scorer.backbone.name: found[scorer] for scorer in scorers}
 
 
+def score_design(
+    scorers: Sequence[Scorer], stimuli: Stimuli, wordings: Wordings, by_name: Mapping[str, Wordings] = {}
+) -> dict[str, Scores]:
+    """As `score_all`, for one design."""
+    return {name: tables[0] for name, tables in score_all(scorers, [stimuli], wordings, by_name).items()}
+
+
+def score_one(scorer: Scorer, stimuli: Stimuli, wordings: Wordings) -> Scores:
+    """As `score_all`, for one backbone and one design."""
+    return score_design([scorer], stimuli, wordings)[scorer.backbone.name]
+
+
 def spaced(items: Sequence[int], most: int) -> list[int]:
-    """
+    """At `most` so many items, from the first to the last at even steps.
+
     >>> spaced(range(10), 3), spaced([7], 3)
     ([0, 4, 9], [7])
     """

@@ -153,4 +153,5 @@ def interval_columns(columns: list[str], column: str) -> tuple[str, str] | None:
     """`x_low` and `x_high` belong to `x`; a bare `low` and `high` belong to the column before them."""
     if f"{column}_low" in columns and f"{column}_high" in columns:
         return f"{column}_low", f"{column}_high"
-    return ("low", "high") if columns[columns.index(column) + 1 :][:2] == ["low", "high"] else None
+    after = columns.index(column) + 1
+    return ("low", "high") if columns[after : after + 2] == ["low", "high"] else None

@@ -23,14 +23,16 @@ def remember(marks: Marks) -> None:
 
 def marked(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
     """With these marks, unless it has a column `valid` already or names no backbones. Any other label gets none."""
-    if "valid" in table or not (names := _names(table, [*marks, *HISTORY])):
+    columns = _columns_naming(table, [*marks, *HISTORY])
+    if "valid" in table or not columns:
         return table
-    return table.assign(valid=reduce(and_, (each.map(marks.get).astype("boolean") for each in names)))
+    passes = [column.map(marks.get).astype("boolean") for column in columns]
+    return table.assign(valid=reduce(and_, passes))  # a row that names two backbones needs both to pass
 
 
 def by_label(table: pd.DataFrame) -> pd.DataFrame:
     """Marked as far as its labels tell, if one of them has ever been checked."""
-    if not _names(table, _labels_with(True) + _labels_with(False)):
+    if not _columns_naming(table, _labels_with(True) + _labels_with(False)):
         return table
     return marked(table, {label: next(iter(marks)) for label, marks in HISTORY.items() if len(marks) == 1})
 
@@ -50,18 +52,20 @@ def is_ambiguous(table: pd.DataFrame) -> pd.Series:
     table = by_label(table)
     if not has_mark(table):
         return pd.Series(False, table.index)
-    return table["valid"].isna() & table.loc[:, table.columns.isin(_NAMING)].isin(_labels_with(False)).any(axis=1)
+    labels = table.loc[:, table.columns.isin(_NAMING)]
+    has_ever_failed = labels.isin(_labels_with(False)).any(axis=1)
+    return table["valid"].isna() & has_ever_failed
 
 
 def ambiguous_labels(table: pd.DataFrame) -> list[str]:
     rows = table[is_ambiguous(table).to_numpy()]
-    return [label for label in _labels_with(False) if _names(rows, [label])]
+    return [label for label in _labels_with(False) if _columns_naming(rows, [label])]
 
 
 def _labels_with(mark: bool) -> list[str]:
     return [label for label, marks in HISTORY.items() if mark in marks]
 
 
-def _names(table: pd.DataFrame, labels: Collection[str]) -> list[pd.Series]:
+def _columns_naming(table: pd.DataFrame, labels: Collection[str]) -> list[pd.Series]:
     """The columns that name backbones. One such as `minus` may also name something else."""
     return [table[column].astype(object) for column in _NAMING if column in table and table[column].isin(labels).any()]

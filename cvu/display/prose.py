@@ -34,11 +34,14 @@ def extent(values: Iterable[float], digits: int = 1, unit: str = "") -> str:
 def how_many(holds: Iterable[bool], noun: str = "conditions") -> str:
     """`all 4 conditions`, `1 of the 4 conditions` or `none of the 4 conditions`."""
     flags = [bool(flag) for flag in holds]
-    if len(flags) == 1:
-        return f"the one {noun.removesuffix('s')}" if flags[0] else f"no {noun.removesuffix('s')}"
+    n, singular = len(flags), noun.removesuffix("s")
+    if n == 1:
+        return f"the one {singular}" if flags[0] else f"no {singular}"
     if all(flags):
-        return f"both {noun}" if len(flags) == 2 else f"all {len(flags)} {noun}"
-    return f"{sum(flags) or ('neither' if len(flags) == 2 else 'none')} of the {len(flags)} {noun}"
+        return f"both {noun}" if n == 2 else f"all {n} {noun}"
+    if any(flags):
+        return f"{sum(flags)} of the {n} {noun}"
+    return f"neither of the 2 {noun}" if n == 2 else f"none of the {n} {noun}"
 
 
 def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", no: str = "No.") -> str:
@@ -51,8 +54,11 @@ def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", n
 
 
 def listed(items: Iterable[object]) -> str:
+    """`a, b and c`, with each named once."""
     names = list(dict.fromkeys(map(str, items)))
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"
+    if len(names) < 2:
+        return names[0] if names else "none"
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def reliable(table: pd.DataFrame, holds: Iterable[bool]) -> list[str]:
@@ -92,10 +98,13 @@ def whether(
 
 
 def _claim(table: pd.DataFrame, flags: np.ndarray, yes: str, no: str) -> str:
-    if not flags.any() or flags.all():
-        return yes if flags.any() else no
+    if not flags.any():
+        return no
+    if flags.all():
+        return yes
     if whole := reliable(table, flags):
         return f"{yes} for {listed(whole)}, but not throughout"
     if flags.mean() >= 0.5 and flags.sum() > 1:
         return f"{yes} in {how_many(flags, 'cases')}"
-    return f"{no}, except in {how_many(flags, 'cases')}{', which may be luck' if flags.sum() == 1 else ''}"
+    doubt = ", which may be luck" if flags.sum() == 1 else ""
+    return f"{no}, except in {how_many(flags, 'cases')}{doubt}"

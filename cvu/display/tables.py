@@ -39,7 +39,9 @@ def readable(
 
     labels = _labels(table, [c for c in columns if c not in (*across, *values, *ends)], across)
     others = [column for column in columns if column not in (*labels, *across, *values)]
-    measures = [column for column in others if not (values and (column in ends or is_measure(column)))] + values
+    if values:
+        others = [column for column in others if column not in ends and not is_measure(column)]
+    measures = others + values
     text = pd.DataFrame({c: _cells(table, c, ends.get(c), c not in measures, unit) for c in columns})
     headings = {c: heading(c, unit) if is_numeric_dtype(table[c]) else label(c) for c in columns}
     if not across:
@@ -113,15 +115,17 @@ def _cells(table: pd.DataFrame, column: str, ends: tuple[str, str] | None, is_la
     if not is_float_dtype(cells):
         return cells.astype(str).fillna("n/a")
     digits = decimals(column, unit)
-    if ends is None:
-        rounded, short = cells.map(lambda value: number(value, digits)), cells.map("{:.4g}".format).astype(float)
-        is_setting = not is_measure(column) and short.equals(cells) and not short.equals(cells.round(digits))  # 0.001
-        if is_setting or (is_label and rounded.nunique() < cells.nunique()):
-            return cells.map("{:.10g}".format).str.replace("-", "−")
-        return rounded
-    return pd.Series(
-        [with_interval(*row, digits) for row in zip(cells, table[ends[0]], table[ends[1]])], table.index, str
-    )
+    if ends:
+        rows = zip(cells, table[ends[0]], table[ends[1]])
+        return pd.Series([with_interval(*row, digits) for row in rows], table.index, str)
+
+    rounded = cells.map(lambda value: number(value, digits))
+    has_few_digits = cells.map("{:.4g}".format).astype(float).equals(cells)
+    is_setting = not is_measure(column) and has_few_digits and not cells.equals(cells.round(digits))  # such as 0.001
+    would_merge_labels = is_label and rounded.nunique() < cells.nunique()
+    if is_setting or would_merge_labels:
+        return cells.map("{:.10g}".format).str.replace("-", "−")
+    return rounded
 
 
 def with_interval(value: float, low: float, high: float, digits: int) -> str:
@@ -144,14 +148,11 @@ def numeric_columns(text: pd.DataFrame) -> list[bool]:
 
 
 def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
-    align = ["" if numeric else ' style="text-align:left"' for numeric in numeric_columns(text)]
+    are_numeric = numeric_columns(text)
 
     def line(row: list[str], tag: str) -> str:
-        cells = (
-            html.escape(cell).replace(" [", "\u00a0[").replace(", ", ",\u00a0" if not a else ", ")
-            for cell, a in zip(row, align)
-        )
-        return "<tr>" + "".join(f"<{tag}{a}>{cell}</{tag}>" for cell, a in zip(cells, align)) + "</tr>"
+        cells = [_html_cell(cell, tag, is_numeric) for cell, is_numeric in zip(row, are_numeric)]
+        return f"<tr>{''.join(cells)}</tr>"
 
     header, *rows = all_rows(text)
     body = "\n".join(line(row, "td") for row in rows)
@@ -160,6 +161,15 @@ def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
         size = "1 row" if len(rows) == 1 else f"{len(rows)} rows"
         return plain_html(f"<details><summary>{html.escape(caption)} ({size})</summary>\n{table}</details>")
     return plain_html(f"<p><i>{html.escape(caption)}</i></p>\n{table}")
+
+
+def _html_cell(text: str, tag: str, is_numeric: bool) -> str:
+    """An estimate and its interval stay on one line."""
+    text = html.escape(text).replace(" [", "\u00a0[")
+    if not is_numeric:
+        return f'<{tag} style="text-align:left">{text}</{tag}>'
+    text = text.replace(", ", ",\u00a0")
+    return f"<{tag}>{text}</{tag}>"
 
 
 def plain_html(markup: str) -> str:

@@ -12,7 +12,7 @@ from cvu.bootstrap import FEWEST_CLUSTERS, critical_value
 from cvu.display.columns import Unit, decimals, interval_columns, number
 from cvu.display.prose import answer, extent, how_many, listed
 from cvu.display.tables import readable
-from cvu.evidence import NOTHING, Evidence, Tables
+from cvu.evidence.table import NOTHING, Evidence, Tables
 
 MOST_PAIRS = 6  # that a sentence names
 Finding = tuple[str, str]  # a lead and a text, for `conclude`

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvu import lattice, policies, shapley
+from cvu import lattice, policies
+from cvu.evidence import shapley
 
 POLICIES = ("best fixed order", "Shapley order", "commit-once", "greedy")
 COMMIT_ONCE, GREEDY = 2, 3

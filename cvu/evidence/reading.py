@@ -11,15 +11,14 @@ import pandas as pd
 import pyarrow
 from scipy.special import stdtrit
 
-from cvu import lattice
+from cvu import lattice, recorder
 from cvu._io import tables
 from cvu._io.cells import MISSING, normalise, numbers_or_truths, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu.evidence import CONFIDENCE, MAX_UTILITY, NOTHING, Evidence, check_cues
 from cvu.evidence.signals import by_state, is_signal, read_signal
 from cvu.evidence.states import cue_columns, from_flags, from_lists
-from cvu.results import journal
+from cvu.evidence.table import CONFIDENCE, MAX_UTILITY, NOTHING, Evidence, check_cues
 
 MAX_UTILITIES = 20_000_000
 MAX_SIGNALS, MAX_SEEN = 128, 100_000_000  # columns, and values in them all
@@ -108,7 +107,7 @@ def read_evidence(
     if not isinstance(table, pd.DataFrame):
         identity = fingerprint(cues, names, examples.to_csv(), sha256(U.tobytes()))
         of_signals = fingerprint(signals, [sha256(each.tobytes()) for part in seen for each in part.T])
-        journal.current().read(table, identity + (of_signals if with_signals else ""))
+        recorder.current().read(table, identity + (of_signals if with_signals else ""))
     return evidence
 
 

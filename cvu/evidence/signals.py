@@ -5,7 +5,7 @@ import pandas as pd
 
 from cvu._io.cells import MISSING, normalise, numbers_or_truths
 from cvu._io.errors import InputError
-from cvu.evidence import CONFIDENCE, MAX_UTILITY
+from cvu.evidence.table import CONFIDENCE, MAX_UTILITY
 
 _ROUNDING, _GAP = 1e-6, 0.02  # of a signal's range
 _FEW = 10  # so few wrong answers can have the lowest confidences by chance

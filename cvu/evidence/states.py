@@ -12,8 +12,8 @@ from cvu import lattice
 from cvu._io.cells import FLAGS, UNCOMPUTED, normalise, tidy
 from cvu._io.errors import InputError
 from cvu._io.tables import Table
-from cvu.evidence import MIN_CUES, NOTHING, check_cues
 from cvu.evidence.signals import is_signal
+from cvu.evidence.table import MIN_CUES, NOTHING, check_cues
 
 _NO_CUES = {"seed", "model", "run", "fold", "split", "repeat", "replicate", "trial"}  # which may be 0 and 1 too
 _MASK = re.compile(r"(?i)(\W*(np\.\w*\(|np\.)?(0|1|true|false)_?){2,}\W*")  # as any library prints one

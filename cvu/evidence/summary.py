@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact
 
-from cvu import lattice, policies, shapley
+from cvu import lattice, policies
 from cvu._io.errors import InputError
 from cvu.bootstrap import Bootstrap, critical_value, effective_number, interval
-from cvu.evidence import Evidence, Tables, findings, measures
+from cvu.evidence import findings, measures, shapley
 from cvu.evidence.measures import POLICIES, Measured
 from cvu.evidence.reading import read_evidence
+from cvu.evidence.table import Evidence, Tables
 from cvu.parameters import Parameters
 
 Draws = dict[str, np.ndarray]  # each `[1 + n_boot, ...]`

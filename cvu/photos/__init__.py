@@ -1,4 +1,8 @@
-"""Ordinary photographs as evidence: `folder` → `hiding` → `views` → `scoring` → `search`."""
+"""An optional tool: ordinary photographs as evidence, and the pruning of a model's tokens.
+
+Start with `search`, which is notebook 20. It reads a `folder`, makes `views` by `hiding` cues, and hands the utilities
+to `cvu.evidence`. Notebook 21 starts at `pruning`, which scores with a `pruned_encoder` and compares its `passes`.
+"""
 
 from cvu.photos.folder import load_photo
 from cvu.photos.hiding import CUES

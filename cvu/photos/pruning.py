@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
+from cvu import recorder
 from cvu._io.files import file_sha256
 from cvu._io.images import load_picture
 from cvu._io.progress import in_view
-from cvu.backbones.kinds import shipped
-from cvu.backbones.kinds.pruned import PrunedEncoder
+from cvu.backbones import shipped
 from cvu.backbones.scorer import Scorer
 from cvu.bootstrap import Bootstrap
 from cvu.experiment import Experiment, stacked
@@ -21,7 +21,7 @@ from cvu.notebook import not_run, say
 from cvu.parameters import Parameters
 from cvu.photos.folder import Album, read_album
 from cvu.photos.passes import Passes
-from cvu.results import journal
+from cvu.photos.pruned_encoder import PrunedEncoder
 from cvu.study.designs import NotApplicable
 
 SIDE = 224  # at which copies are told apart. A tower gets each photograph from its file, unpadded.
@@ -32,7 +32,7 @@ def prune_photos(photos: str | Path | None = None, **parameters: Any) -> Passes 
     run = Experiment.unscored(Parameters.of(**parameters))
     album = None if photos is None else read_album(photos, SIDE)
     if photos and album:
-        journal.current().read(photos, album.digest)
+        recorder.current().read(photos, album.digest)
         for note in album.passed_over:
             say(note)
     found, reasons = prune_all(run.scorers, album)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cvu._io.errors import UnreadableQueries
-from cvu.backbones.scorer import Scorer, score_all
+from cvu.backbones.scorer import Scorer, score_one
 from cvu.photos.views import WORDING, Views
 from cvu.scores import Scores
 from cvu.study.designs import NotApplicable
@@ -28,7 +28,7 @@ def score_views(scorers: Sequence[Scorer], views: Views) -> tuple[dict[str, Scor
     for scorer in scorers:
         name = scorer.backbone.name
         try:
-            (table,) = score_all([scorer], [views], [WORDING])[name]
+            table = score_one(scorer, views, [WORDING])
         except (NotApplicable, UnreadableQueries) as reason:
             if not views.album.is_shipped:  # otherwise it is no mistake of the user's
                 raise

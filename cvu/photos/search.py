@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from cvu import lattice
+from cvu import lattice, recorder
 from cvu._io.errors import InputError
 from cvu._io.progress import is_unattended, tell
 from cvu.bootstrap import Bootstrap, effective_number, interval
 from cvu.display.prose import listed
-from cvu.evidence import CONFIDENCE, Evidence, Tables, findings
+from cvu.evidence import findings
 from cvu.evidence.summary import summarise
+from cvu.evidence.table import CONFIDENCE, Evidence, Tables
 from cvu.experiment import Experiment, per_scene, stacked
 from cvu.notebook import caution, not_run, say
 from cvu.parameters import Parameters
@@ -23,7 +24,6 @@ from cvu.photos.folder import read_album
 from cvu.photos.hiding import CUES, Hide
 from cvu.photos.scoring import overview, score_views
 from cvu.photos.views import WORDING, Views
-from cvu.results import journal
 from cvu.scores import MODES, Scores
 from cvu.study.scenes import Scenes
 
@@ -119,7 +119,7 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     views = Views(read_album(photos, run.study.style.resolution), run.study, cues)
     say(overview(views), lead="This run:")
     if photos is not None:
-        journal.current().read(photos, views.album.digest)
+        recorder.current().read(photos, views.album.digest)
         if is_unattended():
             tell(overview(views))
     scores, reasons = score_views(run.scorers, views)

@@ -18,12 +18,12 @@ from PIL import Image
 from cvu import lattice
 from cvu._io.errors import InputError
 from cvu._io.files import fingerprint
-from cvu.evidence import check_cues
+from cvu.evidence.table import check_cues
 from cvu.photos import hiding
-from cvu.photos.folder import Album
+from cvu.photos.folder import Album, read_album
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes
-from cvu.study.settings import Study
+from cvu.study.settings import Study, paper_study
 from cvu.study.stimuli import Stimuli, check_size, pixel_hash
 
 WORDING = "T1"  # the captions are the only one
@@ -39,7 +39,8 @@ class Views(Stimuli):
 
     def __init__(self, album: Album, study: Study, cues: Mapping[str, hiding.Hide] = hiding.CUES) -> None:
         self.album, self.cues, self.names = album, dict(cues), _checked(cues)
-        self.study, self.brought_by = study.but(templates=study.templates[:1]), "20" if album.is_shipped else ""
+        self.study = study.but(templates=study.templates[:1])
+        self.shipped_with_notebook = "20" if album.is_shipped else ""
         self.caption, captions = pd.factorize(pd.Series([photo.caption for photo in album.photos]))
         self.n_states, self.n_values = 2 ** len(cues) - 1, (len(captions),) * len(cues)
         check_size(len(album.photos) * self.n_states, len(captions))
@@ -156,3 +157,14 @@ def _checked(cues: Mapping[str, hiding.Hide]) -> tuple[str, ...]:
         except TypeError:
             raise InputError(f"cues: {name} should be a function that takes one picture, and hides that cue.") from None
     return check_cues(list(cues), "cues:")
+
+
+def frozen_hashes() -> dict[str, str]:
+    """Of the design on the shipped photographs, for `cvu verify`."""
+    study = paper_study()
+    views = Views(read_album(None, study.style.resolution), study)
+    drawn = [views.scenes.variant, views.scenes.target, views.wrongly_asked.query]
+    return {
+        "objects: scenes": fingerprint([each.tolist() for each in drawn]),
+        "objects: views and captions": fingerprint(views.design_keys, list(views.queries["query"])),
+    }

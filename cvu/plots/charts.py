@@ -1,10 +1,14 @@
-"""Three general charts of tidy tables: estimates with intervals, curves and heat maps."""
+"""Three general charts of tidy tables: estimates with intervals, curves and heat maps.
 
-from collections.abc import Sequence
+seaborn draws the curves and the heat maps. It can only compute intervals from raw rows, and ours come from a paired
+bootstrap, so those are drawn here.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator
 
@@ -61,7 +65,9 @@ def intervals(
     same_rows = len({tuple(labels) for labels in rows.values()}) == 1
     lines = max(wrap(label, 34).count("\n") + 1 for label in table["_row"])
     if not pitch or type_scale() < 1:  # on paper, labels wrap otherwise
-        pitch = type_scale() * max(0.16 * lines + 0.06, (0.17 if bars else 0.085) * len(hues) + 0.14)
+        for_labels = 0.16 * lines + 0.06
+        for_series = (0.17 if bars else 0.085) * len(hues) + 0.14
+        pitch = type_scale() * max(for_labels, for_series)
     if same_rows:
         figure, axes = panels(
             len(parts), pitch * len(rows[next(iter(rows))]) + 0.4, most=most, sharex=not own_scales, sharey=True
@@ -75,8 +81,9 @@ def intervals(
     ends = interval_columns(list(table), x)
     for ax, (title, part) in zip(axes, parts.items()):
         # Only the series that a row has share its height.
-        places = label_of(part, hue).map(hues.index).groupby(part["_row"])
-        part = part.assign(_shift=0.7 * ((places.rank(method="dense") - 0.5) / places.transform("nunique") - 0.5))
+        hues_by_row = label_of(part, hue).map(hues.index).groupby(part["_row"])
+        place_in_row = (hues_by_row.rank(method="dense") - 0.5) / hues_by_row.transform("nunique")  # from 0 to 1
+        part = part.assign(_shift=0.7 * (place_in_row - 0.5))
         for name, series in groups(part, hue).items():
             k = hues.index(name)
             at = series["_row"].map(rows[title].index) + series["_shift"]
@@ -154,20 +161,18 @@ def curves(
     require_columns(table, x, y, hue, panel)
     parts, hues = groups(table, panel), list(groups(table, hue))
     figure, axes = panels(len(parts), 2.5, most=most, is_square=True, sharex=True, sharey=True)
-    ends = interval_columns(list(table), y)
+    looks, ends = {name: look(k) for k, name in enumerate(hues)}, interval_columns(list(table), y)
     for ax, (title, part) in zip(axes, parts.items()):
-        for name, series in groups(part, hue).items():
-            marks = look(hues.index(name))
-            ax.plot(series[x], series[y], ms=3.5, lw=1.1, label=f" {name}", **marks)
-            if ends:
-                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=marks["color"], lw=1)
+        draw_lines(ax, part, x, y, hue, looks)
+        if ends:
+            for name, series in groups(part, hue).items():
+                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=looks[name]["color"], lw=1)
         if levels is not None and len(levels):
-            for k, (name, row) in enumerate(groups(groups(levels, panel)[title], "backbone").items(), start=len(hues)):
+            of_backbone = groups(groups(levels, panel)[title], "backbone")
+            for k, (name, row) in enumerate(of_backbone.items(), start=len(hues)):
                 ax.axhline(row[y].iat[0], color=look(k)["color"], ls=(3 * k, (3, 3)), lw=1.2, label=f" {name}")
         if not pd.api.types.is_numeric_dtype(table[x]):
-            ax.tick_params(axis="x", labelrotation=40)
-            for tick in ax.get_xticklabels():
-                tick.set(ha="right", rotation_mode="anchor")
+            _slant_x_labels(ax)
         elif log_x:
             ax.set_xscale("log")
             ax.xaxis.set_major_formatter("{x:g}")  # the style draws no mathematics
@@ -181,6 +186,39 @@ def curves(
     label_axes(figure, y=heading(y))
     legend(figure)
     return figure
+
+
+def draw_lines(
+    ax: Axes, table: pd.DataFrame, x: str, y: str, hue: Columns, looks: Mapping[str, dict[str, Any]]
+) -> None:
+    """A line for each `hue`, through its rows in their order. `looks` has the colour and marker of each."""
+    table = table.reset_index(drop=True)
+    series = " " + label_of(table, hue)  # as `legend` expects
+    stretch = table[y].isna().groupby(series).cumsum()  # seaborn would draw a line across a missing value
+    sns.lineplot(
+        x=table[x],
+        y=table[y],
+        hue=series,
+        style=series,
+        units=stretch,
+        palette={f" {name}": each["color"] for name, each in looks.items()},
+        markers={f" {name}": each["marker"] for name, each in looks.items()},
+        dashes=False,
+        estimator=None,
+        sort=False,
+        markeredgewidth=0,
+        markersize=4.6,
+        linewidth=1.1,
+        ax=ax,
+    )
+    ax.set(xlabel="", ylabel="")
+    ax.legend_ = None  # the figure has one for all its panels
+
+
+def _slant_x_labels(ax: Axes) -> None:
+    ax.tick_params(axis="x", labelrotation=40)
+    for label in ax.get_xticklabels():
+        label.set(ha="right", rotation_mode="anchor")
 
 
 @style()
@@ -206,22 +244,35 @@ def heatmaps(
     most = most if fit(most) == most else 2  # in a narrow column each needs a row, for the numbers in its cells
     figure, axes = panels(len(parts), height, most=most)
     for ax, (title, part) in zip(axes, parts.items()):
-        grid = part.pivot(index="_row", columns="_column", values=value).loc[
-            part["_row"].unique(), part["_column"].unique()
-        ]
-        mesh = ax.pcolormesh(grid, cmap="Blues", vmin=limits[0], vmax=limits[1], edgecolors="white", lw=0.5)
-        if grid.shape[1] <= 10:
-            for (i, j), cell in np.ndenumerate(grid.to_numpy()):
-                color = "white" if cell > np.average(limits, weights=[2, 3]) else "black"
-                ax.text(j + 0.5, i + 0.5, number(cell, 0), ha="center", va="center", size=7, color=color)
-        crowded = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), fit(most)) > fit(100)
-        slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        ax.set_xticks(np.arange(grid.shape[1]) + 0.5, list(grid), size=7.5, **slanted)
-        ax.set_yticks(np.arange(len(grid)) + 0.5, list(grid.index), size=7.5)
-        ax.invert_yaxis()
-        ax.tick_params(length=0)
-        ax.spines[:].set_visible(False)
+        grid = part.pivot(index="_row", columns="_column", values=value)
+        grid = grid.loc[part["_row"].unique(), part["_column"].unique()]
+        mesh = draw_grid(ax, grid, "Blues", limits, digits=0 if grid.shape[1] <= 10 else None)
+        letters_in_a_row = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), fit(most))
+        if letters_in_a_row > fit(100):
+            _slant_x_labels(ax)
         ax.set_title(wrap(title, 22 if fit(most) == most else 44))
     figure.colorbar(mesh, ax=axes, label=heading(value), shrink=min(1, 2.4 / figure.get_figheight()), aspect=18)
     label_axes(figure, heading(column), heading(row))
     return figure
+
+
+def draw_grid(ax: Axes, grid: pd.DataFrame, colors: Any, limits: Sequence[float], digits: int | None) -> Any:
+    """A heat map, with its values written in unless `digits` is None. It returns what a colour bar takes."""
+    numbers = False if digits is None else grid.map(number, digits=digits)
+    sns.heatmap(
+        grid,
+        cmap=colors,
+        vmin=limits[0],
+        vmax=limits[1],
+        annot=numbers,
+        fmt="",
+        annot_kws={"size": 7.5},
+        linewidths=0.5,
+        xticklabels=True,
+        yticklabels=True,
+        cbar=False,
+        ax=ax,
+    )
+    ax.set(xlabel="", ylabel="")
+    ax.tick_params(length=0, labelsize=7.5, labelrotation=0)
+    return ax.collections[0]

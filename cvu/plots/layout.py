@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""The look that all figures share: seaborn's theme for papers, in panels that fit the screen or a paper's column."""
 
 import math
 import textwrap
@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.figure
 import pandas as pd
+import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
@@ -20,20 +21,16 @@ from cvu.display.tables import as_columns
 Columns = str | Sequence[str]
 
 WIDTH = 8.0  # inches
-COLORS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c"]  # Okabe and Ito
+_PALETTE = sns.color_palette("colorblind").as_hex()
+# In an order in which neighbours differ most, and with black in place of the colours that are faint on white.
+COLORS = [*(_PALETTE[k] for k in (0, 3, 2, 4, 1, 9)), "#000000", _PALETTE[7]]
 MARKERS = "osD^vPX*"
 BLUE, ORANGE, GREY = COLORS[0], COLORS[1], "#777777"
 
 _OTHER_SCRIPTS = ["Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei"]
-# Much like seaborn's "paper" and "ticks". To import it would add a second to every notebook.
 _SETTINGS: dict[Any, Any] = {
-    **dict.fromkeys(["font.size", "axes.labelsize", "legend.title_fontsize"], 9.6),
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 8.8),
-    **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 1.0),
-    **dict.fromkeys(["xtick.major.size", "ytick.major.size", "lines.markersize"], 4.8),
-    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], ".15"),
-    **{"lines.linewidth": 1.2, "lines.solid_capstyle": "round", "grid.color": ".8", "axes.axisbelow": True},
-    **{"patch.linewidth": 0.8, "patch.edgecolor": "white", "patch.force_edgecolor": True},
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper"),
     "axes.prop_cycle": cycler(color=COLORS),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -106,7 +103,8 @@ def panels(
 
     A paper's column gets fewer to a row. Those that should stay about square get smaller instead, down to two in a row.
     """
-    rows = math.ceil(n / (max(fit(most), min(most, 2)) if is_square else fit(most)))
+    in_a_row = max(fit(most), min(most, 2)) if is_square else fit(most)
+    rows = math.ceil(n / in_a_row)
     columns = math.ceil(n / rows)
     if is_square and (width := _column()):
         height = min(height, 0.9 * width / columns)
@@ -121,13 +119,18 @@ def panels(
 
 def label_of(table: pd.DataFrame, columns: Columns, joiner: str = ", ") -> pd.Series:
     """One label for each row, from any number of columns."""
-    parts = [
-        table[column].map(lambda v: f"{v:g}" if isinstance(v, float) else str(v)) for column in as_columns(columns)
-    ]
-    return pd.Series([joiner.join(row) for row in zip(*parts)] if parts else "", table.index, str)
+    parts = [table[column].map(_as_label) for column in as_columns(columns)]
+    if not parts:
+        return pd.Series("", table.index, str)
+    return pd.Series([joiner.join(row) for row in zip(*parts)], table.index, str)
+
+
+def _as_label(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def groups(table: pd.DataFrame, columns: Columns) -> dict[str, pd.DataFrame]:
+    """The table's rows by their label, in the order in which they come."""
     return dict(list(table.groupby(label_of(table, columns).to_numpy(), sort=False)))
 
 
@@ -151,6 +154,7 @@ def look(index: int) -> dict[str, Any]:
 
 
 def legend(figure: Figure) -> None:
+    """One for all panels, above them."""
     entries = {artist.get_label(): artist for ax in figure.axes for artist in [*ax.lines, *ax.collections]}
     # A leading space marks our labels: matplotlib would drop a user's name that starts with an underscore.
     named = {

@@ -1,9 +1,11 @@
 """Figures that each serve one result."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 
 from cvu.display.columns import heading
 from cvu.plots.charts import intervals
@@ -53,13 +55,22 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
 
 @style()
 def resamples(draws: np.ndarray, low: float, high: float, name: str) -> Figure:
-    """How many draws of a statistic have each value. Those inside the interval are blue."""
+    """A histogram of a statistic's draws. Those inside the interval are blue."""
     figure, (ax,) = panels(1, 1.5)
-    values, counts = np.unique(draws.round(9), return_counts=True)
-    is_inside = (values >= round(low, 9)) & (values <= round(high, 9))
-    ax.vlines(values, 0, counts, colors=np.where(is_inside, BLUE, "#bbbbbb").tolist(), lw=3)
+    draws = draws.round(9)
+    is_inside = (draws >= round(low, 9)) & (draws <= round(high, 9))
+    colors = {True: BLUE, False: "#bbbbbb"}
+    options = {"multiple": "stack", "alpha": 1, "legend": False}
+    sns.histplot(x=draws, hue=is_inside, palette=colors, bins=_whole_steps(draws), ax=ax, **options)
     ax.set(xlabel=heading(name), ylabel="resamples", ylim=(0, None))
     return figure
+
+
+def _whole_steps(draws: np.ndarray, most: int = 80) -> list[float]:
+    """The edges of bins. A rate moves in steps, and bins that held unequal numbers of steps would look ragged."""
+    step = min(np.diff(np.unique(draws)), default=1)
+    width = step * max(1, math.ceil(np.ptp(draws) / step / most))
+    return np.arange(draws.min() - step / 2, draws.max() + width, width).tolist()
 
 
 def transfers(table: pd.DataFrame, x: str, *, xlabel: str, hue: Columns = ()) -> Figure:

@@ -12,20 +12,20 @@ from PIL import Image
 
 from cvu import lattice
 from cvu.display.columns import number
-from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Figure, fit, groups, panels, shrink, style, wrap
+from cvu.plots.layout import BLUE, GREY, ORANGE, WIDTH, Figure, fit, groups, shrink, style, wrap
 from cvu.study.scenes import Scenes
 from cvu.study.stimuli import Stimuli, grid_shape
 
 View = tuple[Scenes, int]  # one scene, and the state to show
 
 
-def _frame(ax: Axes, title: str = "") -> None:
+def frame(ax: Axes, title: str = "") -> None:
     ax.set(xticks=[], yticks=[], title=title)
     ax.spines[:].set(visible=True, color="#cccccc", lw=0.6)
 
 
-def _mark_target(ax: Axes, target: int, candidates: int, color: str = "black") -> None:
-    row, column = divmod(int(target), grid_shape(candidates)[1])
+def mark_cell(ax: Axes, cell: int, n_cells: int, color: str = "black") -> None:
+    row, column = divmod(int(cell), grid_shape(n_cells)[1])
     ax.add_patch(Rectangle((column, row), 1, 1, fill=False, color=color, lw=1.5, clip_on=False, zorder=5))
 
 
@@ -47,25 +47,10 @@ def gallery(rows: Mapping[str, Sequence[tuple[str, Image.Image]]], most: int = 1
         axes[0].set_ylabel(wrap(name if len(name) <= 60 else f"{name[:59]}…", 14), rotation=0, ha="right", va="center")
         for ax, (title, picture) in zip(axes, line):
             ax.imshow(picture)
-            _frame(ax)
+            frame(ax)
             ax.set_title(wrap(title, 11), size=7.5, pad=3)
         for ax in axes[len(line) :]:
             ax.remove()
-    return figure
-
-
-@style()
-def kept_tokens(picture: np.ndarray, side: int, kept: Mapping[str, np.ndarray]) -> Figure:
-    """The picture, and for each title the same with all but its tokens faded. The first of them is boxed."""
-    figure, (whole, *axes) = panels(1 + len(kept), 1.6, most=5, extra=0.25, is_square=True)
-    for ax, title in zip([whole, *axes], ["all tokens", *kept]):
-        ax.imshow(picture, extent=(0, side, side, 0))
-        _frame(ax, wrap(title, 22))
-    for ax, tokens in zip(axes, kept.values()):
-        veil = np.ones((side**2, 4)) * [1, 1, 1, 0.85]
-        veil[tokens] = 0
-        ax.imshow(veil.reshape(side, side, 4), extent=(0, side, side, 0), interpolation="nearest")
-        _mark_target(ax, tokens[0], side**2, "magenta")
     return figure
 
 
@@ -75,8 +60,8 @@ def _draw_views(figure: Figure | SubFigure, stimuli: Stimuli, shown: Mapping[str
         ax = figure.add_subplot(math.ceil(len(shown) / most), min(most, len(shown)), place)
         ax.imshow(stimuli.view(scene, state, cell=max(24, 480 // columns)), extent=(0, columns, rows, 0))
         is_dark = Image.new("RGB", (1, 1), stimuli.study.style.background).convert("L").tobytes()[0] < 128
-        _mark_target(ax, scene.target[0], stimuli.study.candidates, "white" if is_dark else "black")
-        _frame(ax, wrap(title, 26 if len(shown) > 2 else 40))
+        mark_cell(ax, scene.target[0], stimuli.study.candidates, "white" if is_dark else "black")
+        frame(ax, wrap(title, 26 if len(shown) > 2 else 40))
 
 
 @style()
@@ -186,8 +171,8 @@ def probability_grids(table: pd.DataFrame, target: int, pictures: Mapping[str, I
         veil[:candidates, 3] = 0.92 * (1 - p / p.max())
         ax.imshow(pictures[state] if pictures else Image.new("RGB", (1, 1), BLUE), extent=extent)
         ax.imshow(veil.reshape(rows, columns, 4), extent=extent, interpolation="nearest")
-        _mark_target(ax, target, candidates)
-        _frame(ax)
+        mark_cell(ax, target, candidates)
+        frame(ax)
         ax.set_title(wrap(state.replace("+", " +"), 15), size=7.5)
         ax.set_xlabel(f"target: {number(p[target], 0)}%", size=7.5)
         ax.set_ylabel(wrap(part["backbone"].iat[0], 14) if slot == 0 else "", size=8)

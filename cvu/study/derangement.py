@@ -9,34 +9,50 @@ from cvu.study.settings import Study
 
 
 def donors(study: Study, scenes: Scenes) -> np.ndarray | None:
-    """A permutation that gives each scene a query whose conjunction it lacks, or None if there is none.
+    """`[scene]`: a permutation that gives each scene a query whose conjunction it lacks, or None if there is none.
 
-    Reshuffling would almost never find one. A maximum flow does: source → scene → absent conjunction → sink,
-    where each conjunction takes as many scenes as it has queries.
+    Reshuffling would almost never find one. So each scene is assigned a conjunction that it lacks, where each
+    conjunction takes as many scenes as ask for it.
     """
-    rng = np.random.RandomState([study.seed, 1])
-    n = len(scenes)
-    kinds, asked = np.unique(np.ravel_multi_index(tuple(scenes.query.T), study.n_values), return_inverse=True)
+    rng, n = np.random.RandomState([study.seed, 1]), len(scenes)
+    conjunctions, asked = np.unique(_conjunctions(study, scenes.query), return_inverse=True)
     # The solver prefers low node numbers, so both sides are shuffled.
-    order, label = rng.permutation(n), rng.permutation(len(kinds))
-    kinds, asked = kinds[np.argsort(label)], label[asked]
-    present = np.zeros((n, np.prod(study.n_values)), bool)
-    present[np.arange(n)[:, None], np.ravel_multi_index(tuple(scenes.values[order].T), study.n_values).T] = True
-    scene, kind = np.nonzero(~present[:, kinds])
-
-    source, sink = n + len(kinds), n + len(kinds) + 1
-    tails = np.r_[np.full(n, source), scene, n + np.arange(len(kinds))].astype(np.int32)
-    heads = np.r_[np.arange(n), n + kind, np.full(len(kinds), sink)].astype(np.int32)
-    capacity = np.r_[np.ones(n + len(scene)), np.bincount(asked)].astype(np.int32)
-    result = maximum_flow(sparse.csr_array((capacity, (tails, heads)), shape=(sink + 1,) * 2), source, sink)
-    if result.flow_value < n:
+    order, label = rng.permutation(n), rng.permutation(len(conjunctions))
+    conjunctions, asked = conjunctions[np.argsort(label)], label[asked]
+    is_present = np.zeros((n, np.prod(study.n_values)), bool)
+    is_present[np.arange(n)[:, None], _conjunctions(study, scenes.values[order])] = True
+    received = _assign(~is_present[:, conjunctions], capacity=np.bincount(asked))
+    if received is None:
         return None
 
-    received = result.flow[:n, n:source].argmax(axis=1).ravel()
+    # Sorted by conjunction, the scenes that receive one line up with those that ask for it.
     shuffled = rng.permutation(n)
+    receivers = order[np.argsort(received, kind="stable")]
     donor = np.empty(n, int)
-    donor[order[np.argsort(received, kind="stable")]] = shuffled[np.argsort(asked[shuffled], kind="stable")]
+    donor[receivers] = shuffled[np.argsort(asked[shuffled], kind="stable")]
     return donor
+
+
+def _conjunctions(study: Study, values: np.ndarray) -> np.ndarray:
+    return np.ravel_multi_index(tuple(values.T), study.n_values).T
+
+
+def _assign(is_allowed: np.ndarray, capacity: np.ndarray) -> np.ndarray | None:
+    """A column for each row, where `is_allowed[row, column]`, and with at most `capacity[column]` rows in each.
+
+    It is a maximum flow: source → row → column → sink.
+    """
+    n_rows, n_columns = is_allowed.shape
+    rows, columns = np.arange(n_rows), n_rows + np.arange(n_columns)  # as nodes
+    source, sink = n_rows + n_columns, n_rows + n_columns + 1
+    row, column = np.nonzero(is_allowed)
+    tails = np.concatenate([np.full(n_rows, source), rows[row], columns], dtype=np.int32)
+    heads = np.concatenate([rows, columns[column], np.full(n_columns, sink)], dtype=np.int32)
+    capacities = np.concatenate([np.ones(n_rows + len(row), int), capacity], dtype=np.int32)
+    result = maximum_flow(sparse.csr_array((capacities, (tails, heads)), shape=(sink + 1, sink + 1)), source, sink)
+    if result.flow_value < n_rows:
+        return None
+    return result.flow[:n_rows, n_rows:source].argmax(axis=1).ravel()
 
 
 def deranged(study: Study, scenes: Scenes) -> Scenes | None:

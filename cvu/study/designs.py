@@ -1,5 +1,6 @@
 """The designs that go beyond the paper. Each is the run's study with something changed."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import permutations
@@ -148,7 +149,7 @@ def tell_tale(study: Study, right: int) -> Study:
                 book.joint(*others): book.between(3, 4),
             }
             regimes[f"{redundant} redundant {slot + 1}"] = Regime(oracle="any", counts=counts)
-    per_regime = -(-study.scenes_per_regime * len(study.all_regimes) // len(regimes))
+    per_regime = math.ceil(study.scenes_per_regime * len(study.all_regimes) / len(regimes))
     return _derive(study, regimes=regimes, scenes_per_regime=max(2, per_regime), semantic_scenes_per_regime=None)
 
 
@@ -211,7 +212,7 @@ def for_training(study: Study) -> Study:
     >>> for_training(paper_study()).scenes_per_regime
     1000
     """
-    per_regime = -(-TRAINING_SCENES // len(study.all_regimes))
+    per_regime = math.ceil(TRAINING_SCENES / len(study.all_regimes))
     return _derive(study, seed=(study.seed + 1) % 2**32, scenes_per_regime=per_regime)
 
 

@@ -124,12 +124,12 @@ def draw(style: Style, visible: Mapping[str, str], variant: int = 0) -> Image.Im
         picture.paste(style.ink, mask=_pattern_mask(style, visible["texture"], variant))
     picture = Image.composite(picture, Image.new("RGB", picture.size, style.background), _shape_mask(*body))
     picture.paste(color, mask=_shape_mask(*body, stroke=0.016))  # a rim keeps the ink from cutting the silhouette
-    if outline := visible.get("outline"):
-        picture.paste(
-            "black", mask=_shape_mask(*body, stroke=0.05 if outline == "double" else 0.028, dashed=outline == "dashed")
-        )
-        if outline == "double":
-            picture.paste(style.background, mask=_shape_mask(*body, stroke=0.02))
+    outline = visible.get("outline")
+    if outline == "double":  # a wide line with a gap along its middle
+        picture.paste("black", mask=_shape_mask(*body, stroke=0.05))
+        picture.paste(style.background, mask=_shape_mask(*body, stroke=0.02))
+    elif outline:
+        picture.paste("black", mask=_shape_mask(*body, stroke=0.028, dashed=outline == "dashed"))
     return picture
 
 
@@ -158,7 +158,9 @@ def _shape_mask(
         distance = np.r_[0, np.abs(np.diff(path)).cumsum()]
         along = np.linspace(0, distance[-1], 1200)
         if dashed:
-            along = along[along / distance[-1] * round(distance[-1] / side / 0.13) % 1 < 0.42]
+            n_dashes = round(distance[-1] / side / 0.13)
+            phase = along / distance[-1] * n_dashes % 1
+            along = along[phase < 0.42]
         for dot in np.interp(along, distance, path):
             pen.circle((round(dot.real), round(dot.imag)), round(stroke * side / 2), fill=255)
     else:

@@ -16,7 +16,6 @@ from cvu._io.cells import normalise, normalised
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import read_bytes, safe_name, sha256
 from cvu._io.images import load_picture
-from cvu._io.tables import read_table
 from cvu.study.drawing import draw
 from cvu.study.settings import Study
 
@@ -64,6 +63,8 @@ class Listed:
 
 def read_picture_list(study: Study, path: Path) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """The crops' ids and files, what each shows, and what it was made from: `[crop, attribute]`, −1 for none."""
+    from cvu._io.tables import read_table  # which the paper's own study does not need
+
     origins = [f"actual_{name}" for name in study.names]
     table = read_table(path, ["file", *study.names], ["crop", *origins]).drop_duplicates()
     table["file"] = table["file"].str.replace("\\", "/")

@@ -1,4 +1,7 @@
-"""Regimes: ranges for how many candidates match the target on each set of attributes."""
+"""Regimes: the kinds of scene. Each gives ranges for how many candidates match the target on each set of attributes.
+
+`RegimeBook.defaults` has the paper's four, and `feasible_counts` lists the counts that one of them allows.
+"""
 
 import re
 from collections.abc import Sequence
@@ -49,15 +52,19 @@ class RegimeBook:
         self.names, self.candidates = list(names), candidates
 
     def scaled(self, count: int) -> int:
-        return 1 if count == 1 else max(1, (2 * count * self.candidates + 25) // 50)  # rounds half up
+        if count == 1:  # the target alone
+            return 1
+        return max(1, (2 * count * self.candidates + 25) // 50)  # count × candidates / 25, with a half rounded up
 
     def between(self, low: int, high: int) -> Range:
         return self.scaled(low), self.scaled(high)
 
     def joint(self, *names: str) -> str:
+        """The name of the count that matches on all of these, as in `color & shape`."""
         return " & ".join(sorted(names, key=self.names.index))
 
     def all_of_size(self, size: int, low: int, high: int) -> dict[str, Range]:
+        """One range for every count of `size` attributes. The count of all attributes takes none: it is 1."""
         subsets = combinations(self.names, size) if size < len(self.names) else []
         return {self.joint(*subset): self.between(low, high) for subset in subsets}
 
@@ -92,7 +99,7 @@ class RegimeBook:
 
 
 def class_sizes(counts: np.ndarray) -> np.ndarray:
-    """From candidates that match *at least* each state to those that match *exactly* it."""
+    """`counts[..., state]`, which match on *at least* those attributes → how many match on *exactly* those."""
     sizes = counts.copy()
     state = np.arange(counts.shape[-1])
     for bit in 1 << np.arange(lattice.n_attributes(counts)):
@@ -114,20 +121,22 @@ def feasible_counts(regime: Regime, names: tuple[str, ...], candidates: int) -> 
     full = (1 << n) - 1
     counts = np.zeros((1, full + 1), np.int16)  # 0 marks a count that is not chosen yet
     counts[:, [0, full]] = candidates, 1
-    sizes = np.zeros_like(counts)
+    sizes = np.zeros_like(counts)  # as from `class_sizes`, so far
     sizes[:, full] = 1
-    rng, sampled = np.random.RandomState(0), False
+    rng, was_sampled = np.random.RandomState(0), False
 
     def require(allowed: np.ndarray, constraint: str) -> None:
         if not allowed.any():
-            searched = f", among {POOL_SIZE:,} sampled," if sampled else ""
+            searched = f", among {POOL_SIZE:,} sampled," if was_sampled else ""
             raise InputError(f"no scene of {candidates} candidates{searched} meets the constraint that {constraint}.")
 
     for state in reversed(lattice.states_by_size(n)[1:-1]):
+        # For each tuple so far, the least and the most that this state's count can be.
         name = " & ".join(names[k] for k in lattice.members(state))
         low, high = ranges[state]
         require(np.array(low <= high), f"'{name}' is at least {low} and at most {high}")
-        implied = sizes[:, [other for other in range(full + 1) if other & state == state]].sum(1)
+        larger_states = [other for other in range(full + 1) if other & state == state]
+        implied = sizes[:, larger_states].sum(1)
         least, most = np.maximum(implied, low), np.full(len(counts), high)
         require(least <= most, f"'{name}', at most {high}, covers all the candidates of its joint counts")
         for smaller, larger, gap, wording in limits:
@@ -136,21 +145,31 @@ def feasible_counts(regime: Regime, names: tuple[str, ...], candidates: int) -> 
             if smaller == state and larger and counts[0, larger]:
                 most = np.minimum(most, counts[:, larger].astype(int) - gap)
             require(least <= most, wording)
-        most = np.minimum(most, implied + candidates - sizes.sum(1))
+        n_unplaced = candidates - sizes.sum(1)
+        most = np.minimum(most, implied + n_unplaced)
         require(least <= most, "all candidates that match on some attribute fit into the scene")
 
-        ends = np.cumsum(np.maximum(most - least + 1, 0))
-        sampled |= bool(ends[-1] > POOL_SIZE)
-        picks = rng.randint(ends[-1], size=POOL_SIZE) if ends[-1] > POOL_SIZE else np.arange(ends[-1])
-        row = np.searchsorted(ends, picks, side="right")
+        # Each tuple branches into one for each of those counts.
+        n_options = np.maximum(most - least + 1, 0)
+        was_sampled |= bool(n_options.sum() > POOL_SIZE)
+        row, option = _branches(n_options, rng)
         counts, sizes = counts[row], sizes[row]
-        counts[:, state] = least[row] + picks - np.r_[0, ends][row]
+        counts[:, state] = least[row] + option
         sizes[:, state] = counts[:, state] - implied[row]
         if state.bit_count() == 1:
             allowed = _oracle_allows(regime.oracle, counts)
             require(allowed, f"the oracle is '{regime.oracle}' ({_MEANING[regime.oracle]})")
             counts, sizes = counts[allowed], sizes[allowed]
     return counts.astype(np.int64)
+
+
+def _branches(n_options: np.ndarray, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+    """Every row with each of its `n_options[row]`, as two arrays. If those are over `POOL_SIZE`, a uniform sample."""
+    ends = np.cumsum(n_options)
+    total, starts = ends[-1], ends - n_options
+    picks = rng.randint(total, size=POOL_SIZE) if total > POOL_SIZE else np.arange(total)
+    row = np.searchsorted(ends, picks, side="right")
+    return row, picks - starts[row]
 
 
 _MEANING = {
@@ -191,7 +210,7 @@ def _outer_ranges(n: int, limits: list[_Limit], candidates: int) -> list[tuple[i
     """Each count's numeric range, once references between counts are followed."""
     nested = [(state | 1 << k, state, 0, "") for state, k in lattice.edges(n) if state]
     low, high = [0] + [1] * ((1 << n) - 1), [0] + [candidates] * ((1 << n) - 1)
-    for _ in low:
+    for _ in range(1 << n):  # a chain of references is no longer than that
         for smaller, larger, gap, _wording in limits:
             if larger:
                 low[larger] = max(low[larger], low[smaller] + gap)

@@ -1,6 +1,14 @@
-"""Scenes, and the symbolic oracle that counts their candidates."""
+"""Scenes, and the symbolic oracle that counts their candidates.
+
+A scene is some objects, its *candidates*, and one of them is the target. The *oracle* sees perfectly. Given some of the
+target's values, it guesses among the candidates that share them. A scene is *positive* if, for the oracle, two cues
+change places once a third is known.
+
+A scene is built backward. Its regime allows certain counts, one set of those is drawn, and objects are made to fit.
+"""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 
@@ -8,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from cvu import lattice
-from cvu.study.regimes import class_sizes, feasible_counts
+from cvu.study.regimes import Regime, class_sizes, feasible_counts
 from cvu.study.settings import Study
 
 VARIANT_RANGE = 720_720  # divisible by 1 to 16, so `variant % n` is uniform over n drawings
@@ -27,9 +35,15 @@ class Scenes:
 
     @classmethod
     def single(cls, objects: list[tuple[int, ...]], target: int) -> "Scenes":
+        """One scene of these objects, each given by its values."""
         values = np.array([objects])
         return cls(
-            np.array([0]), np.array(["given"]), values, 0 * values[..., 0], np.array([target]), values[:, target]
+            id=np.array([0]),
+            regime=np.array(["given"]),
+            values=values,
+            variant=np.zeros_like(values[..., 0]),
+            target=np.array([target]),
+            query=values[:, target],
         )
 
     def __len__(self) -> int:
@@ -40,14 +54,17 @@ class Scenes:
 
     @property
     def target_values(self) -> np.ndarray:
+        """`[row, attribute]`."""
         return self.values[np.arange(len(self)), self.target]
 
     @cached_property
     def counts(self) -> np.ndarray:
         """`n[row, state]`: the candidates that match the target on every attribute of the state."""
         n = self.values.shape[-1]
-        matches = (self.values == self.target_values[:, None]) @ (1 << np.arange(n, dtype=np.int8))
-        return np.stack([(matches & state == state).sum(1) for state in range(1 << n)], axis=1)
+        is_as_target = self.values == self.target_values[:, None]  # [row, candidate, attribute]
+        shared = is_as_target @ (1 << np.arange(n, dtype=np.int8))  # [row, candidate]: those attributes, as a bit mask
+        counts = [((shared & state) == state).sum(1) for state in range(1 << n)]
+        return np.stack(counts, axis=1)
 
     @property
     def oracle(self) -> np.ndarray:
@@ -56,6 +73,7 @@ class Scenes:
 
     @cached_property
     def positive(self) -> np.ndarray:
+        """`[row]`: whether the oracle reverses any pair of cues."""
         return lattice.oracle_reversals(self.counts).sum(-1) > 0
 
     @property
@@ -64,7 +82,8 @@ class Scenes:
         return int(min(self.positive.sum(), (~self.positive).sum()))
 
     def first_of_each_regime(self) -> "Scenes":
-        return self[np.sort(np.unique(self.regime, return_index=True)[1])]
+        _, first_rows = np.unique(self.regime, return_index=True)
+        return self[np.sort(first_rows)]
 
     def asking(self, query: np.ndarray) -> "Scenes":
         """The same pictures, targets and oracle labels under other queries."""
@@ -83,7 +102,10 @@ class Scenes:
 
 @lru_cache(maxsize=16)
 def generate(study: Study, split: str = "confirmation") -> Scenes:
-    """Each scene has its own seed, so asking for more scenes leaves the earlier ones as they were."""
+    """The study's scenes, regime by regime: those behind Table 1, or the `semantic` split behind Table 4.
+
+    Each scene has its own seed, so asking for more scenes leaves the earlier ones as they were.
+    """
     per_regime = study.scenes_per_regime
     if split == "semantic":
         per_regime = study.semantic_scenes_per_regime or per_regime // 2
@@ -91,43 +113,51 @@ def generate(study: Study, split: str = "confirmation") -> Scenes:
     rng = np.random.RandomState()  # NumPy keeps RandomState's streams fixed, unlike Generator's
     regimes, drawn = [], []
     for name, regime in study.all_regimes.items():
-        pool = None if regime.is_uniform else class_sizes(feasible_counts(regime, study.names, study.candidates))
+        draw_sizes = _size_sampler(study, regime)
         for index in range(per_regime):
             rng.seed([study.seed, zlib.crc32(split.encode()), zlib.crc32(name.encode()), index])
-            sizes = _uniform_sizes(rng, n_values, study.candidates) if pool is None else pool[rng.randint(len(pool))]
-            drawn.append(_build(rng, sizes, n_values))
+            drawn.append(_build(rng, draw_sizes(rng), n_values))
             regimes.append(name)
     values, variant, target = map(np.array, zip(*drawn))
     rows = np.arange(len(drawn))
-    return Scenes(rows, np.array(regimes), values, variant, target, values[rows, target])
+    return Scenes(rows, np.array(regimes), values, variant, target, query=values[rows, target])
 
 
-def _uniform_sizes(rng: np.random.RandomState, n_values: np.ndarray, candidates: int) -> np.ndarray:
-    return np.r_[rng.multinomial(candidates - 1, _uniform_shares(n_values)), 1]
+def _size_sampler(study: Study, regime: Regime) -> Callable[[np.random.RandomState], np.ndarray]:
+    """A function that draws `sizes[state]`: how many candidates match the target on exactly that state's attributes."""
+    if regime.is_uniform:
+        shares = _uniform_shares(study)
+        return lambda rng: np.append(rng.multinomial(study.candidates - 1, shares), 1)  # the last is the target
+    allowed = class_sizes(feasible_counts(regime, study.names, study.candidates))
+    return lambda rng: allowed[rng.randint(len(allowed))]
 
 
-def _uniform_shares(n_values: np.ndarray) -> np.ndarray:
-    """Each class's share, when every other object is a uniform draw from the conjunctions that are not the target's."""
-    states = np.arange((1 << len(n_values)) - 1)
-    conjunctions = np.where(states[:, None] >> np.arange(len(n_values)) & 1, 1, n_values - 1).prod(1)
-    return conjunctions / conjunctions.sum()
+def _build(rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """The values, variants and target of a scene in which `sizes[state]` candidates match on exactly that state."""
+    shared = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))  # [candidate]: the state that it matches on
+    is_as_target = lattice.membership(len(n_values))[shared]  # [candidate, attribute]
+    target_values = rng.randint(n_values)
+    shift = 1 + rng.randint(n_values - 1, size=is_as_target.shape)
+    other_values = (target_values + shift) % n_values
+    values = np.where(is_as_target, target_values, other_values)
+    variant = rng.randint(VARIANT_RANGE, size=len(shared))
+    target = int(shared.argmax())  # the one that matches on the full state
+    return values.astype(np.int8), variant, target
+
+
+def _uniform_shares(study: Study) -> np.ndarray:
+    """For each state but the full one, the share of all other objects that match a target on exactly that state."""
+    is_as_target = lattice.membership(len(study.names))[:-1]
+    n_objects = np.where(is_as_target, 1, np.array(study.n_values) - 1).prod(1)
+    return n_objects / n_objects.sum()
 
 
 def uniform_counts(study: Study, n: int, seed: int) -> np.ndarray:
     """`counts[scene, state]` of `n` uniformly random scenes, without their objects."""
     rng, states = np.random.RandomState([study.seed, seed]), np.arange(1 << len(study.names))
-    others = rng.multinomial(study.candidates - 1, _uniform_shares(np.array(study.n_values)), size=n)
-    return 1 + others @ (states[:-1, None] & states == states)
-
-
-def _build(rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """A scene in which `sizes[state]` candidates match the target on exactly that state."""
-    classes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    matches = classes[:, None] >> np.arange(len(n_values)) & 1
-    wanted = rng.randint(n_values)
-    shift = 1 + rng.randint(n_values - 1, size=matches.shape)
-    values = (wanted + shift * (1 - matches)) % n_values
-    return values.astype(np.int8), rng.randint(VARIANT_RANGE, size=len(classes)), int(classes.argmax())
+    sizes = rng.multinomial(study.candidates - 1, _uniform_shares(study), size=n)
+    includes = (states[:-1, None] & states) == states  # [the state matched exactly, the state counted]
+    return 1 + sizes @ includes
 
 
 def value_names(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
@@ -136,6 +166,7 @@ def value_names(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def candidate_table(study: Study, scenes: Scenes) -> pd.DataFrame:
+    """A row for each object of each scene, with its values in words."""
     row, candidate = np.indices(scenes.variant.shape).reshape(2, -1)
     table = pd.DataFrame({"scene": scenes.id, "regime": scenes.regime, "oracle_positive": scenes.positive}).iloc[row]
     values = value_names(study, scenes.values[row, candidate])

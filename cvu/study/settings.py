@@ -82,7 +82,13 @@ class Study(Settings):
 
     def phrase(self, template: str, values: dict[str, str]) -> str:
         """Fill a wording in, with the user's own word for each value."""
-        return PLACEHOLDER.sub(lambda slot: self.words.get(slot[1], {}).get(values[slot[1]], values[slot[1]]), template)
+
+        def word(slot: re.Match[str]) -> str:
+            attribute = slot[1]
+            value = values[attribute]
+            return self.words.get(attribute, {}).get(value, value)
+
+        return PLACEHOLDER.sub(word, template)
 
     def ask(self, query: str) -> str:
         return self.question.replace("{query}", query)
@@ -201,7 +207,8 @@ def read_settings(path: str | Path) -> dict[str, Any]:
 
 def study_with(settings: dict[str, Any], where: object = "study") -> Study:
     """The paper's study, with these settings. `where` names them in errors."""
-    given = {key: value for key, value in settings.items() if value or key not in ("style", "words", "probes", "crops")}
+    may_be_empty = ("style", "words", "probes", "crops")
+    given = {key: value for key, value in settings.items() if value or key not in may_be_empty}
     if str(given.get("format")).isdecimal() and int(given["format"]) > FORMAT:
         raise InputError(f"{where} has format {given['format']}, and this cvu reads up to {FORMAT}. Upgrade cvu.")
     if isinstance(given.get("crops"), str | Path):

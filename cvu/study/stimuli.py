@@ -2,6 +2,9 @@
 
 A crop shows one object, so its pixels depend only on the values that are visible. Every view of every scene
 is therefore a look-up into this short list, and so is every score.
+
+A *conjunction* is one value for each attribute, such as the red striped triangle. A *wording*, or template, such as T1,
+makes a query of each conjunction. A *probe* is a query that asks for one value alone.
 """
 
 import math
@@ -13,6 +16,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from cvu import lattice
 from cvu._io.cells import normalised
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import sha256
@@ -27,7 +31,7 @@ EVERY_PROBE = "every probe"  # the same, on every crop
 class Stimuli:
     """`shown[crop, attribute]` and `asked[query, attribute]` are positions in the vocabulary, or −1."""
 
-    brought_by = ""  # the notebook that brings these pictures along, if they are no design of the study
+    shipped_with_notebook = ""  # its number, for pictures of ours that are no design of the study
 
     def __init__(self, study: Study) -> None:
         self.study, self.n_values = study, study.n_values
@@ -36,28 +40,40 @@ class Stimuli:
         self.crops, self.shown, self.made_from = self.pictures.crops, self.pictures.shown, self.pictures.made_from
         self.queries, self.asked = _queries(study)
         check_size(len(self.crops), len(self.queries))
-        self.state = (self.shown >= 0) @ (1 << np.arange(len(study.names)))
+        self.state = (self.shown >= 0) @ (1 << np.arange(len(study.names)))  # [crop]: the cues that it shows
         self._choices, self._n_choices = self._index()
 
     def _index(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each state and conjunction, the crops that can show it, and how many there are."""
-        shape = (1 << len(self.study.names), *self.study.n_values)
-        n_choices = np.zeros(shape, int)
-        choices = np.zeros((*shape, np.unique(self.shown, axis=0, return_counts=True)[1].max(initial=1)), np.int32)
+        """`choices[state, conjunction, k]` are the crops that can show an object, and `n_choices` says how many.
+
+        There is more than one only where a study has several poses, or several pictures of the same values.
+        """
+        n_states = 1 << len(self.study.names)
+        _, n_alike = np.unique(self.shown, axis=0, return_counts=True)
+        n_choices = np.zeros((n_states, *self.n_values), int)
+        choices = np.zeros((*n_choices.shape, n_alike.max(initial=1)), np.int32)
         for crop, (state, values) in enumerate(zip(self.state, self.made_from)):
-            fits = np.ix_([state], *(range(n) if v < 0 else [v] for v, n in zip(values, self.study.n_values)))
-            choices[(*fits, n_choices[fits])] = crop
-            n_choices[fits] += 1
-        uncovered = np.argwhere(n_choices[1:] == 0)
-        if len(uncovered):
-            visible = (uncovered[:, :1] + 1) >> np.arange(len(self.study.names)) & 1
-            missing = [self.describe(values) for values in np.unique(np.where(visible, uncovered[:, 1:], -1), axis=0)]
-            raise InputError(
-                f"{self.study.crops} lacks a picture for {len(missing)} combinations of visible values "
-                f"({first_few(missing)}). Each needs one, with the other attributes hidden. Ordinary photographs "
-                "need no such list: notebook 20 makes their views, with `cvu run 20 -p photos DIR`."
-            )
-        return choices.reshape(shape[0], self.n_conjunctions, -1), n_choices.reshape(shape[0], -1)
+            # An attribute that is hidden, and not known, could have any value.
+            possible_values = [range(n) if value < 0 else [value] for value, n in zip(values, self.n_values)]
+            objects = np.ix_([state], *possible_values)
+            choices[(*objects, n_choices[objects])] = crop
+            n_choices[objects] += 1
+        self._refuse_gaps(n_choices)
+        return choices.reshape(n_states, self.n_conjunctions, -1), n_choices.reshape(n_states, -1)
+
+    def _refuse_gaps(self, n_choices: np.ndarray) -> None:
+        gaps = np.argwhere(n_choices == 0)
+        gaps = gaps[gaps[:, 0] > 0]  # the empty state needs no picture
+        if not len(gaps):
+            return
+        states, values = gaps[:, 0], gaps[:, 1:]
+        visible_values = np.where(lattice.membership(len(self.study.names))[states], values, -1)
+        missing = [self.describe(each) for each in np.unique(visible_values, axis=0)]
+        raise InputError(
+            f"{self.study.crops} lacks a picture for {len(missing)} combinations of visible values "
+            f"({first_few(missing)}). Each needs one, with the other attributes hidden. Ordinary photographs "
+            "need no such list: notebook 20 makes their views, with `cvu run 20 -p photos DIR`."
+        )
 
     def is_of(self, study: Study) -> bool:
         """Whether these are that study's own pictures and queries."""
@@ -67,28 +83,39 @@ class Stimuli:
         return self.study.describe(values)
 
     def conjunction(self, values: np.ndarray) -> np.ndarray:
+        """`values[..., attribute]` → `[...]`: the number of each combination of values."""
         return np.ravel_multi_index(tuple(np.moveaxis(values, -1, 0)), self.study.n_values)
 
     def crop_index(self, scenes: Scenes, state: int) -> np.ndarray:
         """`[row, candidate]`: the crop in each cell of the view that shows `state`."""
         conjunction = self.conjunction(scenes.values)
-        return self._choices[state, conjunction, scenes.variant % self._n_choices[state, conjunction]]
+        return self._crop(state, conjunction, scenes.variant)
+
+    def _crop(self, state: int, conjunction: np.ndarray, variant: np.ndarray | int) -> np.ndarray:
+        choice = variant % self._n_choices[state, conjunction]
+        return self._choices[state, conjunction, choice]
 
     def query_index(self, scenes: Scenes, template: str) -> np.ndarray:
-        return self.study.template_names.index(template) * self.n_conjunctions + self.conjunction(scenes.query)
+        """`[row]`: the query that each scene asks. The list has every conjunction under T1, then T2, and so on."""
+        first_of_wording = self.study.template_names.index(template) * self.n_conjunctions
+        return first_of_wording + self.conjunction(scenes.query)
 
     def query_text(self, scenes: Scenes, template: str) -> list[str]:
         return list(self.queries["query"].iloc[self.query_index(scenes, template)])
 
     def queries_of(self, wordings: Iterable[str] | None) -> np.ndarray:
         """The positions of the queries in these wordings, or in all. The probes count as one more, `PROBE`."""
-        templates = self.queries["template"]
-        wanted = templates if wordings is None else [PROBE if name == EVERY_PROBE else name for name in wordings]
-        return np.flatnonzero(templates.isin(wanted))
+        if wordings is None:
+            return np.arange(len(self.queries))
+        wanted = [PROBE if name == EVERY_PROBE else name for name in wordings]
+        return np.flatnonzero(self.queries["template"].isin(wanted))
 
     def pairs_of(self, wording: str) -> tuple[np.ndarray, ...]:
         """An index into `[crop, query]` for the pairs that a wording needs."""
-        crops = np.flatnonzero((self.shown >= 0).sum(1) == 1) if wording == PROBE else np.arange(len(self.crops))
+        crops = np.arange(len(self.crops))
+        if wording == PROBE:
+            n_shown = (self.shown >= 0).sum(1)
+            crops = crops[n_shown == 1]
         return np.ix_(crops, self.queries_of([wording]))
 
     def needed_by(self, wordings: Iterable[str]) -> np.ndarray:
@@ -113,6 +140,7 @@ class Stimuli:
         return first_few([f"{self.crops['crop'][crop]} × '{self.queries['query'][query]}'" for crop, query in pairs])
 
     def probe_index(self, attribute: int) -> np.ndarray:
+        """`[value]`: the probe that asks for each value of this attribute."""
         return np.flatnonzero((self.queries["template"] == PROBE) & (self.asked[:, attribute] >= 0))
 
     def picture(self, crop: int) -> Image.Image:
@@ -133,19 +161,23 @@ class Stimuli:
         """For each attribute, a titled picture of each of its values."""
         examples = {}
         for k, (name, values) in enumerate(self.study.attributes.items()):
-            conjunctions = self.conjunction(np.outer(range(len(values)), np.arange(len(self.study.names)) == k))
-            examples[name] = list(zip(values, map(self.picture, self._choices[1 << k, conjunctions, 0].tolist())))
+            objects = np.zeros((len(values), len(self.study.names)), int)
+            objects[:, k] = range(len(values))
+            crops = self._crop(1 << k, self.conjunction(objects), variant=0).tolist()
+            examples[name] = [(value, self.picture(crop)) for value, crop in zip(values, crops)]
         return examples
 
     def sample(self, n: int, *, full: bool = False) -> list[tuple[str, Image.Image]]:
         """Some crops that are the same in every style: isolated views first, unless `full`, then whole objects."""
         n_attributes = len(self.study.names)
-        states = ([] if full else [1 << k for k in range(n_attributes)]) + [(1 << n_attributes) - 1] * n
-        conjunctions = self.conjunction((np.arange(n)[:, None] + np.arange(n_attributes)) % self.study.n_values)
-        return [
-            ("", self.picture(int(self._choices[state, kind, place % self._n_choices[state, kind]])))
-            for place, (state, kind) in enumerate(zip(states, conjunctions))
-        ]
+        isolated = [] if full else [1 << k for k in range(n_attributes)]
+        states = isolated + [(1 << n_attributes) - 1] * n
+        pictures = []
+        for place, state in enumerate(states[:n]):
+            values = (place + np.arange(n_attributes)) % self.study.n_values
+            crop = self._crop(state, self.conjunction(values), variant=place)
+            pictures.append(("", self.picture(int(crop))))
+        return pictures
 
     @cached_property
     def pixel_hashes(self) -> list[str]:
@@ -187,17 +219,17 @@ def grid_shape(candidates: int) -> tuple[int, int]:
 
 
 def _queries(study: Study) -> tuple[pd.DataFrame, np.ndarray]:
-    conjunctions = list(product(*map(range, study.n_values)))
-    wanted = [
-        (name, text, values) for name, text in zip(study.template_names, study.templates) for values in conjunctions
-    ]
-    for k, name in enumerate(study.names):
-        alone = np.where(np.arange(len(study.names)) == k, np.arange(study.n_values[k])[:, None], -1)
-        wanted += [(PROBE, study.probe(name), tuple(values)) for values in alone]
-    asked = np.array([values for _, _, values in wanted])
-    words = pd.DataFrame(value_names(study, asked)).to_dict("records")
-    texts = [study.phrase(text, values) for (_, text, _), values in zip(wanted, words)]
-    queries = pd.DataFrame({"query": texts, "template": [name for name, _, _ in wanted]})
+    """Each query's text and wording, and `asked[query, attribute]`. The probes come last."""
+    rows = []  # the wording's name, its text, and the values that are asked for
+    for name, text in zip(study.template_names, study.templates):
+        rows += [(name, text, values) for values in product(*map(range, study.n_values))]
+    for k, attribute in enumerate(study.names):
+        for value in range(study.n_values[k]):
+            alone = tuple(value if other == k else -1 for other in range(len(study.names)))
+            rows.append((PROBE, study.probe(attribute), alone))
+    asked = np.array([values for _, _, values in rows])
+    texts = [study.phrase(text, study.describe(values)) for _, text, values in rows]
+    queries = pd.DataFrame({"query": texts, "template": [name for name, _, _ in rows]})
     repeated = queries["query"][normalised(queries["query"]).duplicated()]
     if len(repeated):
         raise InputError(

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from cvu.results import narrow
+from cvu.runner.results import narrow
 
 sys.path.insert(0, str(Path(__file__).parent))
 

@@ -20,8 +20,8 @@ from cvu._io import tables
 from cvu._io.cells import numbers
 from cvu._io.files import read_text
 from cvu._io.tables import read_table
-from cvu.backbones.kinds.file import ScoreFile
 from cvu.backbones.opening import parse
+from cvu.models.kinds.file import ScoreFile
 from cvu.parameters import Parameters
 from cvu.scores import Scores
 from cvu.study import paper_study

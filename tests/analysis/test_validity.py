@@ -15,7 +15,7 @@ from cvu.analysis import contrast, costs, paper, questions, replanning, semantic
 from cvu.backbones import observers
 from cvu.display import marks
 from cvu.display.prose import NO_VERDICT, reliable, whether
-from cvu.notebook import both_questions
+from cvu.including import both_questions
 from cvu.scores import Scores
 from cvu.study import designs
 from cvu.study.stimuli import PROBE

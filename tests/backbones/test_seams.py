@@ -8,8 +8,8 @@ import pytest
 from cvu import InputError, start
 from cvu.analysis import contrast
 from cvu.backbones import observers, opening
-from cvu.backbones.kinds.model import StoredEncoder
 from cvu.backbones.scorer import Scorer
+from cvu.models.kinds.model import StoredEncoder
 from cvu.study import designs
 
 

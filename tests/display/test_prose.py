@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from traitlets.config import Config
 
 from cvu import Bootstrap, InputError, interval
-from cvu._skipping import NotRun
+from cvu._kernel.skipping import NotRun
 from cvu.display.prose import extent, reliable, whether
 from cvu.display.tables import readable
 from cvu.notebook import needs

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from utility_tables import additive, long_table
 
-from cvu import InputError, analyse_utilities, lattice, plots, policies, shapley
+from cvu import InputError, analyse_utilities, lattice, policies
 from cvu.analysis import contrast, replanning
 from cvu.bootstrap import Bootstrap, interval
 from cvu.display.columns import NATS
-from cvu.evidence import findings, measures
+from cvu.evidence import findings, measures, shapley
+from cvu.evidence.plots import delta_map
 from cvu.evidence.reading import read_evidence
 
 
@@ -257,7 +258,7 @@ def test_small_utilities_are_shown_with_more_decimals_and_not_as_nats(capsys):
 
 def test_the_map_marks_the_states_in_which_shapley_order_is_wrong():
     tables = analyse(noisy(np.tile([0, 3, 2, 3, 0.5, 3.5, 2.5, 3.5], (30, 1)), 0.01))
-    ax = plots.delta_map(tables).axes[0]
+    ax = delta_map(tables).axes[0]
     rows, columns = ([label.get_text() for label in axis.get_ticklabels()] for axis in (ax.yaxis, ax.xaxis))
     thick = {(rows[int(box.get_y())], columns[int(box.get_x())]) for box in ax.patches if box.get_linewidth() > 1}
     assert thick == {("a", "c")}

@@ -14,7 +14,7 @@ from scipy.special import log_softmax
 
 from cvu import InputError, analyse_utilities, plots, search_photos
 from cvu._io.files import DATA
-from cvu.backbones.kinds import shipped
+from cvu.backbones import shipped
 from cvu.evidence.summary import summarise
 from cvu.photos import CUES, folder
 from cvu.photos.folder import read_album

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from cvu._io.files import DATA, file_sha256
-from cvu.backbones.kinds import shipped
+from cvu.backbones import shipped
 from cvu.bootstrap import Bootstrap
 from cvu.photos.passes import PASS, RULES, Passes
 from cvu.photos.pruning import prune_photos
@@ -121,9 +121,9 @@ def test_the_shipped_scores_are_of_the_frozen_sample():
 def test_the_shipped_photograph_scores_as_it_was_shipped(preset):
     from scipy.special import log_softmax
 
-    from cvu.backbones.kinds.pruned import PrunedEncoder
     from cvu.backbones.opening import parse
     from cvu.parameters import Parameters
+    from cvu.photos.pruned_encoder import PrunedEncoder
 
     (file,) = DATA.glob("groceries/*.jpg")
     scores, encoder = prune_photos(backbones=preset, n_boot=10), PrunedEncoder(parse(preset), Parameters(device="cpu"))
@@ -170,7 +170,7 @@ def test_a_folder_gives_the_report_and_says_what_cannot_be_pruned(cvu, no_kernel
 
 @pytest.mark.slow
 def test_scoring_is_resumed_and_then_needs_no_model(photos, tiny_towers, monkeypatch):
-    from cvu.backbones.adapters.tower import Tower
+    from cvu.models.adapters.tower import Tower
 
     def score():
         return prune_photos(photos, backbones=f"hf:{tiny_towers['siglip']}", batch_size=5, n_boot=10).scores
@@ -188,7 +188,7 @@ def test_scoring_is_resumed_and_then_needs_no_model(photos, tiny_towers, monkeyp
     resumed = score()
     assert sizes == [5, 5, 5, 5, 5, 2, 2]  # each start warms up each shape
     with monkeypatch.context() as patch:
-        patch.delattr("cvu.backbones.adapters.load")
+        patch.delattr("cvu.models.adapters.load")
         pd.testing.assert_frame_equal(score(), resumed)
     shutil.rmtree("store")
     pd.testing.assert_frame_equal(score().drop(columns="time"), resumed.drop(columns="time"))
@@ -198,7 +198,7 @@ def test_scoring_is_resumed_and_then_needs_no_model(photos, tiny_towers, monkeyp
 def test_times_are_stored_by_the_number_of_threads_and_old_ones_serve_for_any(photos, tiny_towers, monkeypatch):
     import torch
 
-    from cvu.backbones.kinds.pruned import PrunedEncoder
+    from cvu.photos.pruned_encoder import PrunedEncoder
 
     def threads(number):
         torch.set_num_threads(number)
@@ -209,9 +209,9 @@ def test_times_are_stored_by_the_number_of_threads_and_old_ones_serve_for_any(ph
     try:
         assert [threads(1), threads(2)] == [1, 2]
         with monkeypatch.context() as patch:
-            patch.delattr("cvu.backbones.adapters.load")
+            patch.delattr("cvu.models.adapters.load")
             assert threads(1) == 1
-            patch.setattr("cvu.backbones.kinds.pruned.find_spec", lambda name: None)
+            patch.setattr("cvu.photos.pruned_encoder.find_spec", lambda name: None)
             assert threads(3) == 1
         shutil.rmtree("store")
         with monkeypatch.context() as patch:

@@ -13,10 +13,10 @@ import pytest
 from papermill.translators import PythonTranslator
 
 from cvu._io.files import NOTEBOOKS
-from cvu.cli import kernel
-from cvu.cli.jobs import Turn
-from cvu.cli.notebooks import select, shipped
 from cvu.parameters import Parameters
+from cvu.runner.cli import kernel
+from cvu.runner.cli.jobs import JobControl
+from cvu.runner.cli.notebooks import select, shipped
 
 ROOT = Path(__file__).parents[2]
 ALL = [notebook.path.with_suffix(".ipynb") for notebook in shipped()]
@@ -145,7 +145,9 @@ def test_a_kernel_uses_socket_files_where_their_path_fits(folder, transport, mon
         monkeypatch.setattr(tempfile, "tempdir", str(Path(root, folder)))
         cell = nbformat.v4.new_code_cell("import ipykernel; ipykernel.get_connection_info(unpack=True)['transport']")
         nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "probe.ipynb")
-        executed = kernel.execute(*select(["probe.ipynb"]), {}, {}, Path.cwd(), Turn(lambda: None, threading.Event()))
+        executed = kernel.execute(
+            *select(["probe.ipynb"]), {}, {}, Path.cwd(), JobControl(lambda: None, threading.Event())
+        )
         assert executed.cells[-1].outputs[0].data["text/plain"] == repr(transport)
         assert not list(Path(root, folder).glob("cvu-*"))
 

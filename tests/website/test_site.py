@@ -11,7 +11,7 @@ import pytest
 from book.origin import Origin
 from bs4 import BeautifulSoup
 
-from cvu.cli.notebooks import select
+from cvu.runner.cli.notebooks import select
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cvu.results import report
+from cvu.runner.results import report
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from cvu.display._maths import to_mathml
-from cvu.results import narrow
+from cvu.runner.results import narrow
 
 CROWDED = 9  # from this many columns on, a table also takes the margin, and has smaller type
 

@@ -1,5 +1,0 @@
-"""The `cvu` command: `commands` reads the command line, and `running` runs the notebooks through `kernel`."""
-
-from cvu.cli.commands import main
-
-__all__ = ["main"]
