@@ -29,7 +29,7 @@ dependencies:
   - pyyaml
   - scikit-learn
   - scipy>=1.15
-  - seaborn-base
+  - seaborn-base>=0.13.2
   - tqdm
   # models
   - num2words

@@ -166,7 +166,7 @@ def curves(
         draw_lines(ax, part, x, y, hue, looks)
         if ends:
             for name, series in groups(part, hue).items():
-                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=looks[name]["color"], lw=1)
+                ax.vlines(series[x], series[ends[0]], series[ends[1]], color=looks[name]["color"], lw=1, zorder=1)
         if levels is not None and len(levels):
             of_backbone = groups(groups(levels, panel)[title], "backbone")
             for k, (name, row) in enumerate(of_backbone.items(), start=len(hues)):

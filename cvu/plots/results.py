@@ -60,7 +60,7 @@ def resamples(draws: np.ndarray, low: float, high: float, name: str) -> Figure:
     draws = draws.round(9)
     is_inside = (draws >= round(low, 9)) & (draws <= round(high, 9))
     colors = {True: BLUE, False: "#bbbbbb"}
-    options = {"multiple": "stack", "alpha": 1, "legend": False}
+    options = {"multiple": "stack", "alpha": 1, "shrink": 0.85, "linewidth": 0, "legend": False}
     sns.histplot(x=draws, hue=is_inside, palette=colors, bins=_whole_steps(draws), ax=ax, **options)
     ax.set(xlabel=heading(name), ylabel="resamples", ylim=(0, None))
     return figure
