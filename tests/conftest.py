@@ -1,17 +1,20 @@
+import gc
 import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 
+import nbformat
+import psutil
 import pytest
 from hypothesis import settings
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
-from nbformat.v4 import new_output
+from nbformat.v4 import new_code_cell, new_notebook, new_output
 from papermill.parameterize import parameterize_notebook
 from traitlets.config import Config
 
@@ -39,6 +42,17 @@ templates: ["the {color} {texture} {shape}", "a {texture} {shape} in {color}"]
 """
 
 
+# Two workers take a file each. These go first, so that neither is left with a long one at the end.
+LONGEST = [
+    "test_site", "test_docs", "test_command", "test_generative", "test_reruns", "test_papermill", "test_wheel",
+    "test_encoders", "test_site_in_a_browser", "test_pruning", "test_store", "test_site_game", "test_site_search",
+]  # fmt: skip
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: LONGEST.index(item.path.stem) if item.path.stem in LONGEST else len(LONGEST))
+
+
 def pytest_itemcollected(item):
     if any(name.startswith("tiny_") for name in getattr(item, "fixturenames", ())):
         item.add_marker("models")
@@ -50,6 +64,13 @@ def empty_store_and_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recorder._recorder_for.cache_clear()
     marks.HISTORY.clear()
+
+
+@pytest.fixture(autouse=True)
+def quick_garbage_collection():
+    """With PyTorch imported, each full collection takes half a second. Frozen objects are not looked at again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -121,6 +142,36 @@ def no_kernel(monkeypatch):
         return kernel.tidy(notebook, cwd)
 
     monkeypatch.setattr(kernel, "execute", execute)
+
+
+@pytest.fixture
+def as_a_kernel(monkeypatch):
+    """Gives a function that runs cells here. With a `source`, that is on the command line of the kernel's parent."""
+
+    @contextmanager
+    def start(source=None, *, out="saved", is_typed=False):
+        if source:
+            cells = [new_code_cell(cell) if isinstance(cell, str) else cell for cell in source]
+            nbformat.write(new_notebook(cells=cells), "a.ipynb")
+        with monkeypatch.context() as patch:
+            patch.setenv("CVU_OUTPUT", out)
+            patch.setattr(psutil.Process, "cmdline", lambda _: ["papermill", "a.ipynb"] if source else [])
+            patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell takes its place
+            shell = InteractiveShell.instance(config=Config(HistoryManager={"hist_file": ":memory:"}))
+            shell.parent_header = {"content": {"allow_stdin": is_typed}}
+            try:
+                yield lambda *cells: [shell.run_cell(cell, store_history=True).error_in_exec for cell in cells]
+            finally:
+                InteractiveShell.clear_instance()
+                recorder._recorder_for.cache_clear()
+
+    return start
+
+
+@pytest.fixture
+def no_drawing(monkeypatch):
+    """For a test that runs a notebook many times for its tables. Figures are built, but not rendered."""
+    monkeypatch.setattr("cvu.notebook._render", lambda *_: b"")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvu.runner.results.folder import listing
 
-IMPORTS = "import pandas as pd\nfrom cvu import *\n"
+IMPORTS = "import pandas as pd\nfrom cvu import parameters_in, show, start\n"
 START = "run = start(**parameters_in(globals()))\n"
 SETTINGS = "backbones = None\nepsilon = 0.05\nn_boot = 10_000\n"
 

@@ -118,7 +118,7 @@ def test_the_shipped_scores_are_of_the_frozen_sample():
 @pytest.mark.slow
 @pytest.mark.models
 @pytest.mark.parametrize("preset", ["siglip", "siglip2"])
-def test_the_shipped_photograph_scores_as_it_was_shipped(preset):
+def test_the_shipped_photograph_scores_as_it_was_shipped(preset, monkeypatch):
     from scipy.special import log_softmax
 
     from cvu.backbones.opening import parse
@@ -128,6 +128,8 @@ def test_the_shipped_photograph_scores_as_it_was_shipped(preset):
     (file,) = DATA.glob("groceries/*.jpg")
     scores, encoder = prune_photos(backbones=preset, n_boot=10), PrunedEncoder(parse(preset), Parameters(device="cpu"))
     rows, captions = scores.scores[scores.scores.photo.str.endswith(file.name)], list(scores.scores.caption.unique())
+    passes = encoder.tower.passes([Image.open(file)], [0])
+    monkeypatch.setattr(encoder.tower, "passes", lambda *_: passes)  # it would run them twice, to time them when warm
     _, logit, example = encoder.prune(["key"], [0], lambda _: Image.open(file), captions, 0)
     gaps = np.abs(log_softmax(logit[0], -1)[:, captions.index(rows.caption.iloc[0])] - rows.utility)
     assert (gaps[rows.rule.isin(["all", "grid", "resolution"])] < 1e-3).all()

@@ -1,8 +1,10 @@
 """Run the how-to pages as a reader would."""
 
+import importlib
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,21 +21,54 @@ from sklearn.datasets import load_digits
 from cvu import load_planner, start
 from cvu._io.files import DATA
 from cvu.analysis.replanning import opportunity
+from cvu.display import marks
 
 ROOT = Path(__file__).parents[2]
 
 
-def follow(page):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    blocks = re.findall(r"(?ms)^```(bash|python)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"))
-    assert blocks
-    printed = ""
-    for language, code in blocks:
-        command = ["bash", "-euo", "pipefail", "-c"] if language == "bash" else [sys.executable, "-c"]
-        done = subprocess.run([*command, code], env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, f"{code}\n{done.stderr}"
-        printed += done.stdout
-    return printed
+# In place of the command: tell the test its arguments, and wait for its exit status.
+ASK_THE_TEST = 'cvu() { printf "cvu:"; printf " %q" "$@"; echo; read -r status; return "$status"; }\n'
+
+
+@pytest.fixture
+def follow(cvu, no_kernel, monkeypatch, capsys):
+    """Run a page's blocks in order, and return what its Python printed.
+
+    A new process needs seconds to import, and with PyTorch over ten. So Python runs in this one, and so does `cvu`
+    after the first `n_apart` blocks. Any other program, such as papermill, runs as it is.
+    """
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(Path.cwd())
+
+    def run_bash(code):
+        command = ["bash", "-euo", "pipefail", "-c", code]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
+            for line in shell.stdout:
+                if line.startswith("cvu:"):
+                    status, printed = cvu(*shlex.split(line)[1:])
+                    assert status == 0, f"{line}{printed}"
+                    print(status, file=shell.stdin, flush=True)
+        assert shell.returncode == 0, code
+
+    def run_python(code):
+        marks.HISTORY.clear()
+        importlib.invalidate_caches()  # an earlier block may have written a module
+        exec(code, {"__name__": "__main__"})
+        return capsys.readouterr().out
+
+    def follow(page, n_apart=0):
+        blocks = re.findall(r"(?ms)^```(bash|python)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"))
+        assert blocks
+        printed = ""
+        for number, (language, code) in enumerate(blocks):
+            if language == "python":
+                printed += run_python(code)
+            else:
+                run_bash(code if number < n_apart else ASK_THE_TEST + code)
+        return printed
+
+    yield follow
+    sys.modules.pop("my_model", None)
 
 
 def shipped_gamma(study, backbones="siglip"):
@@ -46,18 +81,18 @@ def shipped_gamma(study, backbones="siglip"):
 
 @pytest.mark.slow
 @pytest.mark.models
-def test_your_model():
+def test_your_model(follow):
     from literal import folder_of
 
     Path("my-model").symlink_to(folder_of("siglip"))
-    follow("your-model.md")
+    follow("your-model.md", n_apart=1)
     for table in ["results/tables/table1.csv", "results-again/tables/table1.csv", "table1.csv"]:
         assert list(pd.read_csv(table).query("backbone == 'mine'").gamma) == shipped_gamma("trial.yaml")
 
 
 @pytest.mark.slow
 @pytest.mark.models
-def test_your_sweep():
+def test_your_sweep(follow):
     from tiny_models import save_clip
 
     for step in (500, 1000):
@@ -76,7 +111,7 @@ def test_your_sweep():
 
 
 @pytest.mark.slow
-def test_your_notebook(shipped_run):
+def test_your_notebook(follow, shipped_run):
     follow("your-notebook.md")
     (shown,) = re.findall(r"(?ms)^```py\n(.*?)^```", (ROOT / "docs/your-notebook.md").read_text("utf-8"))
     assert set(shown.splitlines()) <= set(Path("mine.py").read_text("utf-8").splitlines())
@@ -89,7 +124,7 @@ def test_your_notebook(shipped_run):
 
 
 @pytest.mark.slow
-def test_your_scores():
+def test_your_scores(follow):
     Path("my_model.py").write_text(
         "import pandas as pd\n"
         f"LOGITS = pd.read_parquet({str(DATA / 'scores/siglip/paper.parquet')!r}).set_index(['crop', 'query']).logit\n"
@@ -102,7 +137,7 @@ def test_your_scores():
 
 @pytest.mark.slow
 @pytest.mark.models
-def test_your_generative_model(monkeypatch):
+def test_your_generative_model(follow, monkeypatch):
     """The server is a mock, which answers with SmolVLM's shipped scores."""
     import tiny_vlms
 
@@ -126,7 +161,7 @@ def test_your_generative_model(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.models
-def test_your_design():
+def test_your_design(follow):
     source, folder = DATA / "photographs", Path("my-pictures")
     crops = pd.read_csv(source / "crops.csv", keep_default_na=False).rename(
         columns={"surface": "material", "color": "tint"}
@@ -150,7 +185,7 @@ def test_your_design():
 
 
 @pytest.mark.slow
-def test_your_evidence():
+def test_your_evidence(follow):
     printed = follow("your-evidence.md")
     by_command, from_python = load_planner("results/planner.json"), load_planner("planner.json")
     pd.testing.assert_frame_equal(by_command.report, from_python.report)
@@ -159,7 +194,7 @@ def test_your_evidence():
 
 
 @pytest.mark.slow
-def test_your_photographs(tiny_open_clip):
+def test_your_photographs(follow, tiny_open_clip):
     """These photographs and captions are among the shipped ones, so the SigLIPs are not loaded."""
     listed = pd.read_csv(DATA / "objects/metadata.csv").query("caption.str.fullmatch('A [a-z]+[.]')")[::12]
     Path("masks").mkdir()
@@ -177,7 +212,7 @@ def test_your_photographs(tiny_open_clip):
 
 
 @pytest.mark.slow
-def test_your_paper():
+def test_your_paper(follow):
     follow("your-paper.md")
     for folder in ("for-paper", "saved"):
         page = re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", Path(folder, "figures/figure2.pdf").read_bytes())
@@ -186,14 +221,14 @@ def test_your_paper():
 
 
 @pytest.mark.slow
-def test_the_readmes_papermill_loop():
+def test_the_readmes_papermill_loop(follow):
     Path("notebooks").symlink_to(ROOT / "notebooks")
     follow("../README.md")
     assert pd.read_csv("grid/tables/table1.csv").groupby("seed").gamma.agg(tuple).nunique() == 3
 
 
 @pytest.mark.slow
-def test_the_architectures_way_to_table_1():
+def test_the_architectures_way_to_table_1(follow):
     follow("architecture.md")
     assert list(pd.read_csv("gamma.csv").gamma) == shipped_gamma(None, "siglip,siglip2")
 

@@ -1,11 +1,14 @@
 import subprocess
 import sys
+import sysconfig
 import venv
+from importlib.metadata import distribution, distributions
 from pathlib import Path
 from zipfile import ZipFile
 
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
 
 from cvu import search_photos
 from cvu.analysis.contrast import confirmation
@@ -13,36 +16,35 @@ from cvu.analysis.contrast import confirmation
 ROOT = Path(__file__).parents[2]
 
 
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def link_dependencies(package, packages, extras=(), linked=None):
+    """Give the folder `packages` what the package declares, and nothing else. Links spare a second download of it."""
+    linked = set() if linked is None else linked
+    for needed in map(Requirement, package.requires or []):
+        applies = not needed.marker or any(needed.marker.evaluate({"extra": extra}) for extra in ("", *extras))
+        if applies and str(needed) not in linked:
+            linked.add(str(needed))
+            installed = distribution(needed.name)
+            for name in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+                if not (packages / name).exists():
+                    (packages / name).symlink_to(installed.locate_file(name))
+            link_dependencies(installed, packages, needed.extras, linked)
+
+
 @pytest.mark.slow
 def test_the_wheel_runs_in_a_clean_environment_and_an_empty_folder_without_pytorch(shipped_run):
-    def run(*command, **options):
-        return subprocess.run(command, capture_output=True, text=True, **options)
-
-    run(
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "--target",
-        "wheel",
-        "--directory",
-        Path("dist").resolve(),
-        cwd=ROOT,
-        check=True,
-    )
-    venv.create("env", with_pip=True)
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", Path("dist").resolve()]
+    run(*build, cwd=ROOT, check=True)
+    venv.create("env", symlinks=True)
     python, cvu = Path("env/bin/python").absolute(), Path("env/bin/cvu").absolute()
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "--no-compile",
-        "--constraint",
-        ROOT / "constraints.txt",
-        *Path("dist").glob("*.whl"),
-        check=True,
-    )
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", "--no-deps", *Path("dist").glob("*.whl"), check=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": Path("env").absolute()}))
+    link_dependencies(*distributions(name="cvu", path=[str(packages)]), packages)
+    assert run(*pip, "check").returncode == 0
     assert run(python, "-c", "import torch").returncode != 0
 
     Path("empty").mkdir()

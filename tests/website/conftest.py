@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 ROOT = Path(__file__).parents[2]
 SPHINX_WITH_NO_NETWORK = """
@@ -17,14 +18,24 @@ sys.exit(main(sys.argv[1:]))
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
-    """It has to build with no network, no warning and an empty store."""
+    """It has to build with no network, no warning and an empty store. The first worker builds it for both."""
     pytest.importorskip("myst_nb")
-    folder = tmp_path_factory.mktemp("built").resolve()
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "built"
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "passed").exists():
+            build(folder)
+            (folder / "passed").touch()
+    return folder / "site"
+
+
+def build(folder):
     command = [
         sys.executable,
         "-c",
         SPHINX_WITH_NO_NETWORK,
-        "-qW",
+        "-qWE",
         "-c",
         ROOT / "docs/site",
         "-d",
@@ -35,7 +46,6 @@ def site(tmp_path_factory):
     environment = os.environ | {"CVU_CACHE": str(folder / "store")}
     built = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert (built.returncode, built.stderr) == (0, "")
-    return folder / "site"
 
 
 @pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which nbval's kernels need back

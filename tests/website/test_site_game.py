@@ -42,7 +42,7 @@ def test_the_scenes_are_the_first_three_of_each_regime(visit, shipped_run):
     assert scenes_of(visit("README.html")) == list(regimes.groupby(regimes).head(3).index)
 
 
-def test_every_number_and_every_swap_is_notebook_09s(visit, cvu, no_kernel):
+def test_every_number_and_every_swap_is_notebook_09s(visit, cvu, no_kernel, no_drawing):
     page, verdicts = visit("README.html"), Counter()
     for scene in scenes_of(page):
         assert cvu("run", "09", "-p", "scene", scene, "-p", "backbones", "siglip", "--out", scene)[0] == 0

@@ -38,23 +38,10 @@ def papermill(source, *arguments):
     return done.returncode, done.stderr
 
 
-@pytest.mark.parametrize(
-    ("parameters", "given", "message"),
-    [
-        (SETTINGS, ["backbone", "mine.csv"], "Did you mean 'backbones'"),
-        ("flag = True", ["flag", "false"], "Write False"),
-        (SETTINGS, ["seed", 7], "would ignore seed"),
-        ('j = 1\n# %% tags=["parameters"]\nk = 0.5', ["k", 0.7], "Unknown parameter 'k'"),
-    ],
-)
-def test_a_parameter_that_would_do_nothing_is_refused(parameters, given, message):
-    status, printed = papermill(ipynb("a", TWO_TABLES, parameters), "-p", *given)
-    assert (status, message in printed, Path("saved").exists()) == (1, True, False)
-
-
-def test_a_notebooks_own_cell_may_look_like_papermills():
-    assert papermill(ipynb("a", "# %%\n# Parameters\nk = 3\n# %%\n" + START + table("k")))[0] == 0
-    assert (value("saved/tables/t.csv"), record("saved")["executed"]["a"]["parameters"]) == (3, {})
+def test_a_mistyped_parameter_is_refused_before_anything_is_saved():
+    """tests/_kernel has the other refusals, which need no kernel of their own."""
+    status, printed = papermill(ipynb("a", TWO_TABLES), "-p", "backbone", "mine.csv")
+    assert (status, "Did you mean 'backbones'" in printed, Path("saved").exists()) == (1, True, False)
 
 
 def test_a_grid_into_one_folder_is_never_mixed_and_can_be_collected_and_repeated(cvu, no_kernel):

@@ -17,6 +17,7 @@ from cvu.runner.results.private import is_secret
 
 REPEAT = ("run", "--repeat", "results/provenance.json", "--out", "again")
 GAMMA = "from cvu.analysis import contrast\nshow(contrast.wordings(run), 'wordings', 'Γ.')\n"
+READS = "from cvu import read_utilities\n"
 STUDY = SETTINGS + "study = None\nwordings = None\nseed = None\n"
 SCORER = """\
 import numpy as np
@@ -338,7 +339,7 @@ def write_utilities(path, factor):
 
 
 def reading(*paths):
-    return notebook("a.py", table(f"sum(read_utilities(path).U['a'].max() for path in {paths})"))
+    return notebook("a.py", READS + table(f"sum(read_utilities(path).U['a'].max() for path in {paths})"))
 
 
 @pytest.mark.parametrize("changed", ["a/u.csv", "b/u.csv"])
@@ -359,7 +360,7 @@ def test_a_notebook_that_is_edited_to_read_another_file_moves_its_results_aside(
 
 def test_a_repeat_may_be_given_a_namesake_but_does_not_come_upon_one(cvu, no_kernel):
     write_utilities("a/u.csv", 1), write_utilities("b/u.csv", 2)
-    assert cvu("run", notebook("a.py", table("len(read_utilities(file).U)"), "file = 'a/u.csv'"))[0] == 0
+    assert cvu("run", notebook("a.py", READS + table("len(read_utilities(file).U)"), "file = 'a/u.csv'"))[0] == 0
     assert cvu(*REPEAT, "-p", "file", "b/u.csv")[0] == 0
     Path("a.py").write_text(Path("a.py").read_text().replace("a/u.csv", "b/u.csv"))
     assert "b/u.csv changed since" in cvu(*REPEAT)[1]
