@@ -76,7 +76,7 @@ class Bootstrap:
         sums = self.sums(np.column_stack([numerator, denominator]))
         above, below = sums[:, : numerator.shape[1]], sums[:, numerator.shape[1] :]
         with np.errstate(invalid="ignore", divide="ignore"):
-            above /= below.copy()
+            above /= below.copy()  # in place, to save memory. Both are views of `sums`.
         return pd.DataFrame(above, columns=numerator.columns, copy=False)
 
     def mean(self, values: pd.DataFrame, among: np.ndarray | None = None) -> pd.DataFrame:
@@ -92,6 +92,8 @@ class Bootstrap:
 
     def contrast(self, values: pd.DataFrame, positive: np.ndarray) -> pd.DataFrame:
         """Draws `[1 + n_boot, column]` of the mean where `positive[scene]`, minus the mean over the other scenes.
+
+        The two kinds are resampled apart, in place of any strata from `within`, so that each keeps its size.
 
         >>> reverses = pd.DataFrame({"model": [100, 100, 100, 0]})
         >>> float(Bootstrap(n_boot=100, seed=0).contrast(reverses, np.array([True, True, False, False]))["model"][0])
@@ -118,7 +120,7 @@ def _weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterable[np.ndarra
 def _draw_weights(seed: int, stratum: int, n: int, n_boot: int) -> Iterator[np.ndarray]:
     rng, step = np.random.RandomState([seed % 2**32, stratum]), max(_FEWEST, _CHUNK // n)
     for start in range(0, n_boot, step):
-        weights = np.empty((min(step, n_boot - start), n), np.uint8)
+        weights = np.empty((min(step, n_boot - start), n), np.uint8)  # no scene is ever drawn 256 times
         for part in np.array_split(weights, min(len(weights), math.ceil(weights.size / _CHUNK))):
             drawn = rng.randint(n, size=part.shape)
             drawn += n * np.arange(len(part))[:, None]  # a range for each resample, so one bincount does them all

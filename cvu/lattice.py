@@ -1,8 +1,8 @@
 """The subset lattice of evidence.
 
 A state is a bit mask of the attributes acquired so far: with color, shape and texture, 0b101 is color+texture.
-Every function takes utilities whose last axis is the state, `U[..., state]`, and so serves encoders and the oracle
-alike. The examples use nine objects, of which this many match the target in each state:
+Utilities have the state as their last axis, `U[..., state]`, so the same functions serve encoders and the oracle.
+The examples use nine objects, of which this many match the target in each state:
 
     none  color  shape  color+shape  texture  color+texture  shape+texture  all
     9     2      4      2            5        1              1              1
@@ -50,7 +50,7 @@ def members(state: int) -> list[int]:
 def membership(n: int) -> np.ndarray:
     """`[state, k]`: whether the state has attribute `k`."""
     states, bits = np.arange(1 << n), 1 << np.arange(n)
-    return states[:, None] & bits > 0
+    return (states[:, None] & bits) > 0
 
 
 def states_by_size(n: int) -> list[int]:
@@ -106,7 +106,7 @@ def edge_deltas(U: np.ndarray) -> np.ndarray:
 
 
 def differences(U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`d(∅)` and `d(H)`, each `[..., comparison]`, where `d(S) = Δ_i(S) − Δ_j(S)`."""
+    """`d(∅)` and `d(H)`, each `[..., comparison]`, where `d(S) = Δ_i(S) − Δ_j(S)`. In that, U(S) cancels."""
     i, j, history = np.transpose(comparisons(_n_checked(U)))
     return U[..., 1 << i] - U[..., 1 << j], U[..., history | 1 << i] - U[..., history | 1 << j]
 
@@ -123,9 +123,11 @@ def ties(U: np.ndarray) -> np.ndarray:
 
 
 def margins(U: np.ndarray) -> np.ndarray:
-    """`[..., comparison]`: the smaller of |d(∅)| and |d(H)|. It is positive where their signs differ."""
+    """`[..., comparison]`: the largest ε at which it would count as a reversal. Negative if the lead keeps its sign."""
     before, after = differences(U)
-    return -np.sign(before) * np.sign(after) * np.minimum(np.abs(before), np.abs(after))
+    flips = -np.sign(before) * np.sign(after)  # 1 or −1, and 0 for a tie
+    smaller_lead = np.minimum(np.abs(before), np.abs(after))
+    return flips * smaller_lead
 
 
 def reversals(U: np.ndarray, epsilon: float) -> np.ndarray:

@@ -26,7 +26,7 @@ from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
 from cvu.display.prose import DISTINCT_LABELS, listed
 from cvu.experiment import Experiment
-from cvu.including import is_asked_for, one_backbone, with_only
+from cvu.extra_backbone import is_asked_for, one_backbone, with_only
 from cvu.parameters import Parameters
 from cvu.study import Study
 
@@ -188,7 +188,7 @@ def show(
     policy | gain (nats)
     mine | 0.512 [0.400, 0.600]
     """
-    table = marks.by_label(tables.flat(table))
+    table = marks.marked_from_history(tables.flat(table))
     if table.empty:
         return
     if marks.fails(table).any():

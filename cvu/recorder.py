@@ -23,6 +23,7 @@ class Recorder:
 
     def __init__(self, given: dict[str, Any]) -> None:
         self.given = given  # the parameters that the user has passed to this notebook
+        self.wanted = Parameters.among(given)  # the shared ones, checked even if they never reach `start`
         self.repeated_wordings: dict[str, Wordings] = {}  # of each backbone, in the run that `--repeat` names
 
     def check(self, scorers: Sequence[Scorer]) -> None:

@@ -23,7 +23,10 @@ _CHUNK = 2_000_000  # logits held at once
 
 @dataclass(frozen=True)
 class Scores:
-    """`logit[crop, query]`, with NaN for the pairs that were not scored. Using one of those raises."""
+    """`logit[crop, query]`, with NaN for the pairs that were not scored. Using one of those raises.
+
+    An encoder's logit is its own: the cosine of the two embeddings times its learned scale, plus any bias.
+    """
 
     stimuli: Stimuli
     logit: np.ndarray
@@ -140,14 +143,20 @@ class Scores:
         return replace(self, logit=logit)
 
     def summed_probes(self, template: str) -> "Scores":
-        """The probes and this one wording, whose logit is now the sum of the probes' over what a picture shows."""
+        """The probes and this one wording, whose logit is now the sum of the probes' over what a picture shows.
+
+        The wording stays unscored unless every picture has the probes' scores.
+        """
         stimuli, logit = self.stimuli, np.full_like(self.logit, np.nan)
         probes, queries = stimuli.queries_of([PROBE]), stimuli.queries_of([template])
         logit[:, probes] = self.logit[:, probes]
         if self.covers(EVERY_PROBE):
             logit[:, queries] = 0
-            for k, is_shown in enumerate(stimuli.shown.T >= 0):
-                probe_of_query = stimuli.probe_index(k)[stimuli.asked[queries, k]]
+            for k in range(len(stimuli.study.names)):
+                is_shown = stimuli.shown[:, k] >= 0  # [crop]
+                probe_of_query = stimuli.probe_index(k)[
+                    stimuli.asked[queries, k]
+                ]  # [query]: for the value that it asks
                 logit[:, queries] += is_shown[:, None] * logit[:, probe_of_query]
         return replace(self, logit=logit)
 

@@ -41,7 +41,7 @@ from cvu.analysis import contrast, questions, replanning, semantic, tracking, va
 from cvu.display import marks
 from cvu.display.prose import extent, how_many, listed
 from cvu.experiment import Experiment
-from cvu.including import both_questions
+from cvu.extra_backbone import both_questions
 from cvu.notebook import announce, needs
 
 run = start(**parameters_in(globals()))

@@ -41,7 +41,7 @@ from cvu import conclude, parameters_in, plots, say, search_photos, show_figure,
 from cvu.analysis import contrast, costs, paper, questions, replanning, tracking
 from cvu.backbones import observers
 from cvu.display.prose import extent, how_many, listed, reliable, whether
-from cvu.including import both_questions
+from cvu.extra_backbone import both_questions
 from cvu.notebook import announce, needs
 from cvu.photos import harder
 from cvu.photos.pruning import prune_photos

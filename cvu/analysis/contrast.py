@@ -46,7 +46,8 @@ def gamma_interval(draws: pd.DataFrame, n: int, name: str = "gamma") -> pd.DataF
     """As `interval`, for a difference of two rates, with at least `n` scenes of each kind.
 
     Where both rates are 0 or 100%, no resample differs, and the interval would have no width. It then gets exact
-    binomial bounds. To move Γ from 0 takes exceptions in one kind of scene; from ±100, those of both kinds add up.
+    binomial bounds. At 0, either rate could be off by the reach of `n` trials. At ±100, all 2n scenes went as designed,
+    and a share p of exceptions among them would move each rate by p, and so Γ by 2p.
     """
     table = interval(draws, name)
     has_no_width = table["high"] - table["low"] < lattice.TIE
@@ -57,13 +58,13 @@ def gamma_interval(draws: pd.DataFrame, n: int, name: str = "gamma") -> pd.DataF
     return table
 
 
-def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, level: str, name: str = "rate") -> pd.DataFrame:
-    """The mean within each group of scenes, resampled within the group."""
+def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, column: str) -> pd.DataFrame:
+    """The `rate` in each of `groups[scene]`, from `values[scene, ...]` of 0 and 100. `column` heads the groups."""
     stratified, tables = boot.within(groups), {}
     for group in pd.unique(groups):
         inside = groups == group
-        tables[group] = interval(stratified.mean(values, inside), name, trials=inside.sum() if name == "rate" else None)
-    return stacked(tables, level)
+        tables[group] = interval(stratified.mean(values, inside), "rate", trials=inside.sum())
+    return stacked(tables, column)
 
 
 def signs(scenes: Scenes) -> np.ndarray:

@@ -93,13 +93,16 @@ def until_sure(order: Sequence[int], threshold: float, top_probability: np.ndarr
 
 
 def threshold_trials(U: np.ndarray, top_probability: np.ndarray, costs: np.ndarray) -> pd.DataFrame:
-    """What `until_sure` gets and spends on average, with a row for each order and threshold."""
+    """What `until_sure` gets and spends on average, with a row for each order and threshold.
+
+    All scenes share an order's path, so it is rolled out once, and each threshold only cuts it short.
+    """
     rows, by_state = [], state_costs(costs)
     for order in policies.all_orders(U):
         path = policies.rollout(policies.fixed(order, U[:1]))[0]
         for threshold in THRESHOLDS:
             is_sure = top_probability[:, path[:-1]] >= threshold
-            last_step = np.where(is_sure.any(1), is_sure.argmax(1), -1)
+            last_step = np.where(is_sure.any(1), is_sure.argmax(1), len(path) - 1)
             end = path[last_step]
             rows.append((order, threshold, U[np.arange(len(U)), end].mean(), by_state[end].mean()))
     return pd.DataFrame(rows, columns=["order", "threshold", "utility", "spent"])
@@ -119,13 +122,13 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
     training, hits, by_state = run.vary(designs.for_training), run.hits(), state_costs(costs)
     rows, results = np.arange(len(run.scenes)), {}
     for condition, U in run.utilities().items():
-        known, learned_from = training.utilities()[condition], evidence_of(training, condition)
+        training_U, training_seen = training.utilities()[condition], evidence_of(training, condition)
         seen = evidence_of(run, condition)
-        predicted = Selector("non-linear", learned_from, known).predict(seen)
-        trials = threshold_trials(known, learned_from.top_probability, costs)
+        predicted = Selector("non-linear", training_seen, training_U).predict(seen)
+        trials = threshold_trials(training_U, training_seen.top_probability, costs)
         for price in prices:
             paid = price * costs
-            best_set = int(policies.best(known.mean(0) - price * by_state))
+            best_set = int(policies.best(training_U.mean(0) - price * by_state))
             chosen = [
                 policies.optimal(U, paid),
                 policies.greedy(U, paid),

@@ -28,16 +28,15 @@ def isolated_views(scene: Scenes, names: tuple[str, ...]) -> dict[str, tuple[Sce
 def difference_table(
     utilities: dict[str, np.ndarray], names: tuple[str, ...], epsilon: float, only: lattice.Comparison | None = None
 ) -> pd.DataFrame:
-    """Eq. 2 for each comparison. The oracle has no margin: any flip that is not a tie counts."""
-    rows = [
-        (observer, *label, before, after, reverses)
-        for observer, U in utilities.items()
-        for comparison, label, before, after, reverses in zip(
-            lattice.comparisons(len(names)),
-            comparison_labels(names),
-            *lattice.differences(U),
-            lattice.reversals(U, 0 if observer == "oracle" else epsilon),
-        )
-        if only in (None, comparison)
-    ]
+    """Eq. 2 for each comparison, from one scene's `U[state]` for each observer.
+
+    The oracle has no margin: any flip that is not a tie counts.
+    """
+    rows, labels = [], comparison_labels(names)
+    for observer, U in utilities.items():
+        before, after = lattice.differences(U)
+        reverses = lattice.reversals(U, 0 if observer == "oracle" else epsilon)
+        for k, comparison in enumerate(lattice.comparisons(len(names))):
+            if only in (None, comparison):
+                rows.append((observer, *labels[k], before[k], after[k], reverses[k]))
     return pd.DataFrame(rows, columns=["observer", "pair", "history", "before", "after", "reverses"])

@@ -77,6 +77,7 @@ def _rows(table: pd.DataFrame, where: str | None, backbone: str | None, known: d
 
 
 def _where(table: pd.DataFrame, where: str | None, known: dict[str, str | None]) -> pd.DataFrame:
+    """`where` may say `@siglip` or `@openclip`, for what this run calls that model."""
     return table.query(where, local_dict=known, engine="python") if where and len(table) else table
 
 
@@ -105,12 +106,13 @@ def verdicts(run: Experiment, results: Tables) -> pd.DataFrame:
     absent = [
         preset if preset not in run.scores else f"{preset} (the preset)" for preset, name in known.items() if not name
     ]
+    has_the_papers_cues = set(run.names) == {"color", "shape", "texture"}
     rows, results = [], valid_rows(run, results)
     for claim in claims().itertuples():
         for backbone in [*absent, *run.scores]:
             judged = _rows(results[claim.table], claim.where, backbone, known)
-            # A claim that names the paper's attributes needs them.
-            applies = len(judged) and ("texture" not in claim.rule or set(run.names) == {"color", "shape", "texture"})
+            names_a_cue = "texture" in claim.rule  # each rule about particular cues names this one
+            applies = len(judged) and (has_the_papers_cues or not names_a_cue)
             if claim.table == "wordings" and len(judged):
                 applies = judged["template"].nunique() > 1
             verdict = verdict_on(judged.eval(claim.rule, engine="python")) if applies else NOT_RUN

@@ -14,7 +14,7 @@ from cvu.experiment import Condition, Experiment
 from cvu.scores import Scores, chunks
 from cvu.study.scenes import Scenes
 
-TOP_GAPS = 14
+TOP_GAPS = 14  # how many runners-up get a feature: their gap to the best candidate
 SUMMARIES = ("top probability", "entropy", "effective candidates")  # the features after the gaps
 MIN_TRAINING_SCENES = 50
 
@@ -47,11 +47,15 @@ def evidence_of(run: Experiment, condition: Condition) -> Seen:
 
 def gather(scores: Scores, scenes: Scenes, mode: str, template: str) -> Seen:
     query = np.hstack([np.eye(n)[asked] for n, asked in zip(scores.stimuli.study.n_values, scenes.query.T)])
-    return Seen(query, np.concatenate([describe(scores.logits(part, mode, template)) for part in chunks(scenes)]))
+    features = [ranking_features(scores.logits(part, mode, template)) for part in chunks(scenes)]
+    return Seen(query, np.concatenate(features))
 
 
-def describe(logits: np.ndarray) -> np.ndarray:
-    """How crowded the top of the ranking is. Sorting removes the candidates' positions."""
+def ranking_features(logits: np.ndarray) -> np.ndarray:
+    """`[scene, state, candidate]` → `[scene, state, feature]`: how crowded the top of the ranking is.
+
+    Sorting removes the candidates' positions. A gap is capped, since a candidate that far behind is out either way.
+    """
     ranked = -np.sort(-logits, axis=-1)
     gaps = np.minimum(ranked[..., :1] - ranked[..., 1 : TOP_GAPS + 1], 10)
     p = softmax(ranked, axis=-1)

@@ -39,7 +39,7 @@ def predictions(plain: Experiment, fair: Experiment) -> pd.DataFrame:
     """
     if not (plain and fair and fair.is_replication):
         return pd.DataFrame()
-    (_, plain_name), (_, name) = plain.scores, fair.scores
+    plain_name, name = list(plain.scores)[1], list(fair.scores)[1]  # the centred ones
     table = contrast.derangement(fair.with_scores({name: fair.scores[name]}))
     intact, deranged = table.query("queries == 'intact'"), table.query("queries == 'deranged'")
     both = fair.with_scores({plain_name: plain.scores[plain_name], name: fair.scores[name]})

@@ -1,6 +1,7 @@
 """Hold the scene fixed and change the target: does the preferred evidence change with it?"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,16 +54,23 @@ def observations(scenes: Scenes) -> Observations:
     return Observations(targets, row[varies], states[slot[varies]], action[varies], len(scenes))
 
 
-def pair_counts(tally: np.ndarray) -> np.ndarray:
-    """A `tally` → `[scene, 3]`, over pairs of targets whose oracle actions differ: all, switched, and both right."""
+class PairCounts(NamedTuple):
+    """Each is `[scene]`, and counts pairs of targets in one unit whose oracle actions differ."""
 
-    def mixed_pairs(by_oracle_action: np.ndarray) -> np.ndarray:
-        return (by_oracle_action.sum(2) ** 2 - (by_oracle_action**2).sum(2)) / 2
+    pairs: np.ndarray
+    switched: np.ndarray  # the model's choices differ too
+    both_right: np.ndarray
+
+
+def pair_counts(tally: np.ndarray) -> PairCounts:
+    def mixed_pairs(n: np.ndarray) -> np.ndarray:
+        """From `n[scene, state, oracle's action, ...]` targets. Pairs from different groups number ((Σn)² − Σn²)/2."""
+        return (n.sum(2) ** 2 - (n**2).sum(2)) / 2
 
     pairs = mixed_pairs(tally.sum(3))
     same_choice = mixed_pairs(tally).sum(-1)
     both_right = mixed_pairs(tally.diagonal(axis1=2, axis2=3))
-    return np.stack([pairs, pairs - same_choice, both_right], axis=-1).sum(1)
+    return PairCounts(pairs.sum(1), (pairs - same_choice).sum(1), both_right.sum(1))
 
 
 def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
@@ -71,11 +79,14 @@ def table4(run: Experiment, seen: Observations | None = None) -> pd.DataFrame:
     tallies = {condition: seen.tally(seen.actions(U)) for condition, U in run.utilities(seen.targets).items()}
     by_oracle_action = seen.tally(seen.oracle_action).sum(3)
     total = by_oracle_action.sum((1, 2))
+    # A tally's diagonal counts agreements. A rule that ignores the query does best with each unit's commonest action.
     right = per_scene(tallies, lambda tally: 100 * tally.trace(axis1=2, axis2=3).sum(1))
     modal = per_scene(tallies, lambda _: 100 * by_oracle_action.max(2).sum(1))
     agreement, baseline = run.boot.ratio(right, total), run.boot.ratio(modal, total)
 
-    pairs, switched, directed = (per_scene(tallies, lambda tally, k=k: pair_counts(tally)[:, k]) for k in range(3))
+    pairs = per_scene(tallies, lambda tally: pair_counts(tally).pairs)
+    switched = per_scene(tallies, lambda tally: pair_counts(tally).switched)
+    directed = per_scene(tallies, lambda tally: pair_counts(tally).both_right)
     draws = {"switch": run.boot.ratio(100 * switched, pairs), "direction": run.boot.ratio(100 * directed, pairs)}
     n_scenes_with_pairs = int((pairs.iloc[:, 0] > 0).sum())
     rates = side_by_side(draws, switch=n_scenes_with_pairs, direction=n_scenes_with_pairs)

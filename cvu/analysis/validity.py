@@ -1,4 +1,7 @@
-"""Can each backbone use the evidence at all? Verdicts rest on `check`, and `selectivity` is the paper's own check."""
+"""Can each backbone use the evidence at all?
+
+Verdicts rest on `Scores.is_valid`, whose figures `check` shows. `selectivity` is the paper's own check.
+"""
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ from cvu.display.prose import listed
 from cvu.experiment import Experiment, comparison_labels
 from cvu.scores import PASS_MARK, Scores
 from cvu.study.scenes import Scenes
+from cvu.study.settings import Stream
 
 LEAK_MARGIN = 10  # points above chance
 MOST_MISSES = 20  # percent of scenes, with all the evidence
@@ -145,7 +149,7 @@ def uniform_target(run: Experiment) -> pd.DataFrame:
     """How often a uniformly drawn candidate is the target. It checks the bookkeeping, not a model."""
     scenes, candidates = run.scenes, run.study.candidates
     scene = np.arange(UNIFORM_DRAWS) % len(scenes)
-    drawn = np.random.RandomState([run.study.seed, 3]).randint(candidates, size=UNIFORM_DRAWS)
+    drawn = run.study.rng(Stream.UNIFORM_TARGET).randint(candidates, size=UNIFORM_DRAWS)
     named = (scenes.values == scenes.query[:, None]).all(-1)
     is_target = named[scene, drawn]
     n_hits = np.bincount(scene, is_target, len(scenes))

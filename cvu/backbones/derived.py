@@ -19,7 +19,7 @@ class Observer(Scorer):
     @classmethod
     def parse(cls, kind: str, text: str, label: str) -> Backbone:
         backbone = super().parse(kind, text, label)
-        return replace(backbone, name=observers.marked(backbone.name))
+        return replace(backbone, name=observers.synthetic_name(backbone.name))
 
     def score(self, stimuli: Stimuli, wordings: Wordings = None) -> Scores:
         return observers.observe(self.backbone.source, self.backbone.option, stimuli)

@@ -32,7 +32,9 @@ def ideal(stimuli: Stimuli, beta: float = BETA) -> Scores:
 def blind_to_each(stimuli: Stimuli) -> dict[str, Scores]:
     """The ideal detector, with one attribute taken away in turn."""
     return {
-        marked(f"blind to {name}"): detector(stimuli, [np.eye(n) * (j != k) for j, n in enumerate(stimuli.n_values)])
+        synthetic_name(f"blind to {name}"): detector(
+            stimuli, [np.eye(n) * (j != k) for j, n in enumerate(stimuli.n_values)]
+        )
         for k, name in enumerate(stimuli.study.names)
     }
 
@@ -74,10 +76,10 @@ def blind(stimuli: Stimuli, sd: float = NOISE) -> Scores:
 
 
 def labelled(tables: dict[str, Scores]) -> dict[str, Scores]:
-    return {marked(name): scores for name, scores in tables.items()}
+    return {synthetic_name(name): scores for name, scores in tables.items()}
 
 
-def marked(name: str) -> str:
+def synthetic_name(name: str) -> str:
     return name.removesuffix(SYNTHETIC) + SYNTHETIC
 
 

@@ -83,23 +83,29 @@ def read(path: Path) -> pd.DataFrame:
 def find(preset: str, stimuli: Stimuli, wordings: Wordings = None) -> Scores | None:
     """The scores of these stimuli, if a shipped table has every crop and all of `wordings`."""
     for path, record in records(preset).items():
-        crops = {entry["design"]: crop for crop, entry in record["crops"].items()}
+        id_of_design = {entry["design"]: crop for crop, entry in record["crops"].items()}
         has_other_question = record["model"].get("question") not in (None, stimuli.study.question)
-        if has_other_question or not all(key in crops for key in stimuli.design_keys):
+        if has_other_question or not all(key in id_of_design for key in stimuli.design_keys):
             continue
-        frame = read(path)
-        crop, query = frame["crop"].cat, frame["query"].cat
-        columns = query.categories.get_indexer(stimuli.queries["query"])  # −1 for a query that the table lacks
-        if (columns[stimuli.queries_of(wordings)] < 0).any():
+        table = _as_matrix(read(path))
+        has_query = stimuli.queries["query"].isin(table.columns).to_numpy()
+        if not has_query[stimuli.queries_of(wordings)].all():
             continue
-        logit = np.full((len(crop.categories), len(query.categories)), np.nan)
-        logit[crop.codes, query.codes] = frame["logit"]
-        rows = crop.categories.get_indexer([crops[key] for key in stimuli.design_keys])
         templates = stimuli.queries["template"]
-        whole_wordings = set(templates) - set(templates[columns < 0])
+        whole_wordings = set(templates) - set(templates[~has_query])
         queries = stimuli.queries_of(whole_wordings)
-        return Scores.of_queries(stimuli, queries, logit[np.ix_(rows, columns[queries])])
+        crop_ids = [id_of_design[key] for key in stimuli.design_keys]
+        logit = table.loc[crop_ids, stimuli.queries["query"].iloc[queries]]
+        return Scores.of_queries(stimuli, queries, logit.to_numpy())
     return None
+
+
+def _as_matrix(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `crop, query, logit` as `logit[crop's id, query's text]`."""
+    crop, query = rows["crop"].cat, rows["query"].cat
+    logit = np.full((len(crop.categories), len(query.categories)), np.nan)
+    logit[crop.codes, query.codes] = rows["logit"]
+    return pd.DataFrame(logit, index=crop.categories, columns=query.categories)
 
 
 def write(preset: str, design: str, scores: Scores, about: dict[str, Any]) -> None:

@@ -30,7 +30,7 @@ def marked(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
     return table.assign(valid=reduce(and_, passes))  # a row that names two backbones needs both to pass
 
 
-def by_label(table: pd.DataFrame) -> pd.DataFrame:
+def marked_from_history(table: pd.DataFrame) -> pd.DataFrame:
     """Marked as far as its labels tell, if one of them has ever been checked."""
     if not _columns_naming(table, _labels_with(True) + _labels_with(False)):
         return table
@@ -43,13 +43,13 @@ def has_mark(table: pd.DataFrame) -> bool:
 
 
 def fails(table: pd.DataFrame) -> pd.Series:
-    table = by_label(table)
+    table = marked_from_history(table)
     return ~table["valid"].fillna(True).astype(bool) if has_mark(table) else pd.Series(False, table.index)
 
 
 def is_ambiguous(table: pd.DataFrame) -> pd.Series:
     """The rows that have no mark, though some run has failed under one of their labels."""
-    table = by_label(table)
+    table = marked_from_history(table)
     if not has_mark(table):
         return pd.Series(False, table.index)
     labels = table.loc[:, table.columns.isin(_NAMING)]

@@ -55,7 +55,7 @@ def answer(holds: Iterable[bool], yes: str = "Yes.", partly: str = "In part.", n
 
 def listed(items: Iterable[object]) -> str:
     """`a, b and c`, with each named once."""
-    names = list(dict.fromkeys(map(str, items)))
+    names = [name for name in dict.fromkeys(map(str, items)) if name]
     if len(names) < 2:
         return names[0] if names else "none"
     return f"{', '.join(names[:-1])} and {names[-1]}"

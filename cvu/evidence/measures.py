@@ -8,6 +8,7 @@ import numpy as np
 
 from cvu import lattice, policies
 from cvu.evidence import shapley
+from cvu.study.settings import Stream
 
 POLICIES = ("best fixed order", "Shapley order", "commit-once", "greedy")
 COMMIT_ONCE, GREEDY = 2, 3
@@ -120,5 +121,5 @@ def shuffled(of_pairs: Callable[[np.ndarray], np.ndarray], shuffles: np.ndarray)
 
 def draw_shuffles(n: int, seed: int) -> np.ndarray:
     """`[shuffle, example]`: its partner."""
-    rng = np.random.RandomState([seed, 6])
+    rng = np.random.RandomState([seed, Stream.SHUFFLED_EXAMPLES])
     return np.array([rng.permutation(n) for _ in range(N_SHUFFLES)])

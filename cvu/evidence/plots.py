@@ -55,8 +55,8 @@ def delta_map(tables: Mapping[str, pd.DataFrame], unit: Unit = NATS) -> Figure:
         grid = part.pivot(index="state", columns="cue", values="delta").loc[part["state"].unique(), order]
         grid = grid.rename(columns=lambda cue: wrap(cue, 9 if len(parts) > 1 else 12))
         is_thick = grid.index.isin(wrong.loc[wrong["condition"] == condition, "state"])
-        mesh = draw_grid(ax, grid.rename(index=_known), _COLORS, (-reach, reach), decimals("delta", unit))
-        _mark_known_and_best(ax, grid.to_numpy() / reach, is_thick)
+        mesh = draw_grid(ax, grid.rename(index=_known), _COLORS, (-reach, reach), decimals("delta", unit), missing="·")
+        _box_the_best(ax, grid.to_numpy() / reach, is_thick)
         ax.set_title(wrap(condition, 36))
         ax.tick_params(labeltop=True, labelbottom=False)
     place: dict[str, Any] = (
@@ -72,9 +72,7 @@ def _known(state: str) -> str:
     return wrap(text if len(text) <= 48 else f"{text[:23]}…{text[-24:]}", 48)
 
 
-def _mark_known_and_best(ax: Axes, grid: np.ndarray, is_thick: np.ndarray) -> None:
-    for row, column in np.argwhere(np.isnan(grid)):
-        ax.text(column + 0.5, row + 0.5, "·", ha="center", va="center", size=7.5, color=GREY)
+def _box_the_best(ax: Axes, grid: np.ndarray, is_thick: np.ndarray) -> None:
     for row, values in enumerate(grid):
         if np.isfinite(values).sum() > 1:
             corner = int(np.nanargmax(values.round(9))) + 0.04, row + 0.07

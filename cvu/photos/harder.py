@@ -14,6 +14,7 @@ from cvu.photos.search import Search
 from cvu.photos.views import WORDING, Views
 from cvu.scores import Scores
 from cvu.study.scenes import Scenes
+from cvu.study.settings import Stream
 
 DRAWS = 200  # random scenes for each target, of which one is kept
 # Each baseline's column of gains, and the prefix of the columns that go with it.
@@ -31,7 +32,7 @@ def similar(views: Views, source: Scores) -> Scenes:
 
 def built_to_reverse(views: Views, source: Scores, epsilon: float) -> Scenes:
     """For each photograph, the draw that reverses for the source with the most to gain from replanning."""
-    rng, rows = np.random.RandomState([views.study.seed, 7]), []
+    rng, rows = views.study.rng(Stream.HARDER_PHOTO_SCENES), []
     for photo, caption in enumerate(views.caption):
         others = np.flatnonzero(views.caption != caption)
         drawn = others[rng.rand(DRAWS, len(others)).argsort(1)[:, : views.n_candidates - 1]]

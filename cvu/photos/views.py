@@ -23,7 +23,7 @@ from cvu.photos import hiding
 from cvu.photos.folder import Album, read_album
 from cvu.study.designs import NotApplicable
 from cvu.study.scenes import Scenes
-from cvu.study.settings import Study, paper_study
+from cvu.study.settings import Stream, Study, paper_study
 from cvu.study.stimuli import Stimuli, check_size, pixel_hash
 
 WORDING = "T1"  # the captions are the only one
@@ -118,7 +118,7 @@ class Views(Stimuli):
         """
         n, study = len(self.caption), self.study
         each = min(MOST_SCENES, math.ceil(study.scenes_per_regime * len(study.all_regimes) / n))
-        rng, sought, size = np.random.RandomState([study.seed, 4]), np.arange(n).repeat(each), self.n_candidates
+        rng, sought, size = study.rng(Stream.PHOTO_SCENES), np.arange(n).repeat(each), self.n_candidates
         photos = np.array(
             [
                 rng.permutation([photo, *rng.choice(np.flatnonzero(self.caption != caption), size - 1, replace=False)])
@@ -141,7 +141,7 @@ class Views(Stimuli):
     @cached_property
     def wrongly_asked(self) -> Scenes:
         """The control: each scene is asked for a caption that it lacks or, if it has them all, for a distractor's."""
-        rng, every = np.random.RandomState([self.study.seed, 5]), np.arange(len(self.queries))
+        rng, every = self.study.rng(Stream.WRONG_CAPTIONS), np.arange(len(self.queries))
         wrong = []
         for present, right in zip(self.scenes.values[..., 0], self.scenes.query[:, 0]):
             absent = np.setdiff1d(every, present)

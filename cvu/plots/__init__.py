@@ -1,4 +1,4 @@
-"""Figures. Each function draws what it is given and returns the figure; none computes a statistic."""
+"""Figures. Each function draws the table or the scenes that it is given, and returns the figure."""
 
 from cvu.plots.charts import curves, heatmaps, intervals, measures
 from cvu.plots.layout import style

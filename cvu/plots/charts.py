@@ -7,6 +7,7 @@ bootstrap, so those are drawn here.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -194,7 +195,10 @@ def draw_lines(
     """A line for each `hue`, through its rows in their order. `looks` has the colour and marker of each."""
     table = table.reset_index(drop=True)
     series = " " + label_of(table, hue)  # as `legend` expects
-    stretch = table[y].isna().groupby(series).cumsum()  # seaborn would draw a line across a missing value
+    is_gap = table[x].isna() | ~np.isfinite(table[y].astype(float))
+    stretch = is_gap.groupby(series).cumsum()  # seaborn would draw a line across a missing value
+    if isinstance(table[x].dtype, pd.CategoricalDtype):  # and would put categories in their own order
+        table[x] = table[x].astype(object)
     sns.lineplot(
         x=table[x],
         y=table[y],
@@ -245,7 +249,7 @@ def heatmaps(
     figure, axes = panels(len(parts), height, most=most)
     for ax, (title, part) in zip(axes, parts.items()):
         grid = part.pivot(index="_row", columns="_column", values=value)
-        grid = grid.loc[part["_row"].unique(), part["_column"].unique()]
+        grid = grid.loc[part["_row"].unique(), part["_column"].unique()].astype(float)
         mesh = draw_grid(ax, grid, "Blues", limits, digits=0 if grid.shape[1] <= 10 else None)
         letters_in_a_row = (max(map(len, grid)) + 1) * grid.shape[1] * min(len(parts), fit(most))
         if letters_in_a_row > fit(100):
@@ -256,7 +260,9 @@ def heatmaps(
     return figure
 
 
-def draw_grid(ax: Axes, grid: pd.DataFrame, colors: Any, limits: Sequence[float], digits: int | None) -> Any:
+def draw_grid(
+    ax: Axes, grid: pd.DataFrame, colors: Any, limits: Sequence[float], digits: int | None, missing: str = "n/a"
+) -> Any:
     """A heat map, with its values written in unless `digits` is None. It returns what a colour bar takes."""
     numbers = False if digits is None else grid.map(number, digits=digits)
     sns.heatmap(
@@ -273,6 +279,9 @@ def draw_grid(ax: Axes, grid: pd.DataFrame, colors: Any, limits: Sequence[float]
         cbar=False,
         ax=ax,
     )
+    if digits is not None:
+        for row, column in np.argwhere(~np.isfinite(grid.to_numpy())):  # left blank, it would look like zero
+            ax.text(column + 0.5, row + 0.5, missing, ha="center", va="center", size=7.5, color=GREY)
     ax.set(xlabel="", ylabel="")
     ax.tick_params(length=0, labelsize=7.5, labelrotation=0)
     return ax.collections[0]

@@ -37,6 +37,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 9,
     "figure.labelsize": "medium",
     "font.family": ["DejaVu Sans", *(font for font in _OTHER_SCRIPTS if font in font_manager.get_font_names())],
+    "image.cmap": "viridis",  # matplotlib's own, for a user's pictures of data
     "legend.frameon": False,
     "pdf.fonttype": 42,
     "text.parse_math": False,  # a user's dollar signs are text

@@ -57,7 +57,7 @@ def reversal_plane(points: pd.DataFrame, epsilon: float, panel: Columns = ("back
 def resamples(draws: np.ndarray, low: float, high: float, name: str) -> Figure:
     """A histogram of a statistic's draws. Those inside the interval are blue."""
     figure, (ax,) = panels(1, 1.5)
-    draws = draws.round(9)
+    draws = draws[np.isfinite(draws)].round(9)
     is_inside = (draws >= round(low, 9)) & (draws <= round(high, 9))
     colors = {True: BLUE, False: "#bbbbbb"}
     options = {"multiple": "stack", "alpha": 1, "shrink": 0.85, "linewidth": 0, "legend": False}
@@ -68,6 +68,8 @@ def resamples(draws: np.ndarray, low: float, high: float, name: str) -> Figure:
 
 def _whole_steps(draws: np.ndarray, most: int = 80) -> list[float]:
     """The edges of bins. A rate moves in steps, and bins that held unequal numbers of steps would look ragged."""
+    if not len(draws):
+        return [0, 1]
     step = min(np.diff(np.unique(draws)), default=1)
     width = step * max(1, math.ceil(np.ptp(draws) / step / most))
     return np.arange(draws.min() - step / 2, draws.max() + width, width).tolist()

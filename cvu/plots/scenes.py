@@ -134,7 +134,7 @@ def _draw_lattices(
 
 @style()
 def lattices(utilities: Mapping[str, np.ndarray], names: Sequence[str], marked: lattice.Comparison | None) -> Figure:
-    """U on the nodes and Δ on the edges, in nats, with the four edges of one comparison in colour."""
+    """For each `U[state]` of one scene: U on the nodes and Δ on the edges, with the `marked` comparison in colour."""
     figure = Figure((WIDTH, _lattice_grid(len(utilities), len(names))[2] + 0.3), layout="constrained")
     _draw_lattices(figure, utilities, names, marked)
     return figure
@@ -144,7 +144,7 @@ def lattices(utilities: Mapping[str, np.ndarray], names: Sequence[str], marked: 
 def overview(
     stimuli: Stimuli, shown: Mapping[str, View], utilities: Mapping[str, np.ndarray], marked: lattice.Comparison | None
 ) -> Figure:
-    """Views above, lattices below."""
+    """`views` above, and `lattices` below."""
     heights = [shrink() * WIDTH / len(shown) + 0.4, _lattice_grid(len(utilities), len(stimuli.study.names))[2] + 0.3]
     figure = Figure((WIDTH, sum(heights)), layout="constrained")
     top, bottom = figure.subfigures(2, height_ratios=heights, squeeze=False).flat

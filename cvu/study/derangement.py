@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
 from cvu.study.scenes import Scenes
-from cvu.study.settings import Study
+from cvu.study.settings import Stream, Study
 
 
 def donors(study: Study, scenes: Scenes) -> np.ndarray | None:
@@ -14,11 +14,13 @@ def donors(study: Study, scenes: Scenes) -> np.ndarray | None:
     Reshuffling would almost never find one. So each scene is assigned a conjunction that it lacks, where each
     conjunction takes as many scenes as ask for it.
     """
-    rng, n = np.random.RandomState([study.seed, 1]), len(scenes)
-    conjunctions, asked = np.unique(_conjunctions(study, scenes.query), return_inverse=True)
-    # The solver prefers low node numbers, so both sides are shuffled.
-    order, label = rng.permutation(n), rng.permutation(len(conjunctions))
-    conjunctions, asked = conjunctions[np.argsort(label)], label[asked]
+    rng, n = study.rng(Stream.DERANGEMENT), len(scenes)
+    distinct, asked_among_distinct = np.unique(_conjunctions(study, scenes.query), return_inverse=True)
+    # The solver prefers low node numbers. So the scenes go in a random order, and the conjunctions get random numbers.
+    order = rng.permutation(n)
+    number = rng.permutation(len(distinct))
+    conjunctions = distinct[np.argsort(number)]  # [number]
+    asked = number[asked_among_distinct]  # [scene]
     is_present = np.zeros((n, np.prod(study.n_values)), bool)
     is_present[np.arange(n)[:, None], _conjunctions(study, scenes.values[order])] = True
     received = _assign(~is_present[:, conjunctions], capacity=np.bincount(asked))
@@ -64,5 +66,5 @@ def deranged(study: Study, scenes: Scenes) -> Scenes | None:
 def misdirected(study: Study, scenes: Scenes) -> Scenes:
     """A harder control: the query names another object that *is* in the scene."""
     candidates = study.candidates
-    step = np.random.RandomState([study.seed, 2]).randint(1, candidates, size=len(scenes))
+    step = study.rng(Stream.MISDIRECTION).randint(1, candidates, size=len(scenes))
     return scenes.asking(scenes.aiming_at((scenes.target + step) % candidates).query)

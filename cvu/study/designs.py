@@ -1,4 +1,8 @@
-"""The designs that go beyond the paper. Each is the run's study with something changed."""
+"""The designs that go beyond the paper. Each makes another study from the run's.
+
+Most change one thing. Those that bring attributes of their own start from the paper's study, and keep only the run's
+seeds, sizes and question.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -69,7 +73,7 @@ def role_balanced(study: Study) -> Study:
         positive = book.redundant(*roles[:2])
         regimes[role_name("positive", roles)] = positive
         regimes[role_name("negative", roles)] = Regime(
-            oracle="negative", counts=positive.counts | book.all_of_size(2, 1, 4)
+            oracle="negative", counts=positive.counts | book.all_of_size(2, between=(1, 4))
         )
     return _derive(study, regimes=regimes)
 
@@ -89,11 +93,11 @@ def reading(study: Study, name: str) -> Study:
     free = book.defaults()
     positives = {name: regime for name, regime in free.items() if regime.oracle == "positive"}
     negatives = {name: regime for name, regime in free.items() if regime.oracle == "negative"}
-    first_pair, *other_pairs = book.all_of_size(2, 1, 1)
+    first_pair, *other_pairs = book.all_of_size(2, between=(1, 1))
     tied: dict[str, Range] = dict.fromkeys(other_pairs, (first_pair, first_pair))
     # Equal single counts are ties, so the concordant reading lets them differ within their range.
-    untied = {"matched singleton": book.all_of_size(1, 6, 9), "weak complementary": {}}
-    weaker = book.all_of_size(2, 1, 3)
+    untied = {"matched singleton": book.all_of_size(1, between=(6, 9)), "weak complementary": {}}
+    weaker = book.all_of_size(2, between=(1, 3))
     changes: dict[str, dict[str, Regime]] = {
         "pairs free": {},
         "pairs tied": {name: Regime(oracle="negative", counts=r.counts | tied) for name, r in negatives.items()},
@@ -139,7 +143,8 @@ def tell_tale(study: Study, right: int) -> Study:
     if few[0] in (1, many[0]):
         raise NotApplicable(_TOO_FEW_CANDIDATES)
     regimes = {}
-    for (redundant, decisive), (telling, misleading) in zip(permutations(others), permutations([few, many])):
+    a, b = others
+    for redundant, decisive, telling, misleading in [(a, b, few, many), (b, a, many, few)]:
         for slot in range(TELL_TALE_OUT_OF):
             counts: dict[str, Range] = {
                 strongest: telling if slot < right else misleading,

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import field_validator
@@ -63,10 +63,10 @@ class RegimeBook:
         """The name of the count that matches on all of these, as in `color & shape`."""
         return " & ".join(sorted(names, key=self.names.index))
 
-    def all_of_size(self, size: int, low: int, high: int) -> dict[str, Range]:
+    def all_of_size(self, size: int, *, between: tuple[int, int]) -> dict[str, Range]:
         """One range for every count of `size` attributes. The count of all attributes takes none: it is 1."""
         subsets = combinations(self.names, size) if size < len(self.names) else []
-        return {self.joint(*subset): self.between(low, high) for subset in subsets}
+        return {self.joint(*subset): self.between(*between) for subset in subsets}
 
     def redundant(self, strongest: str, second: str) -> Regime:
         """`second` contains `strongest`; the other attributes are weak alone but decisive after either."""
@@ -82,11 +82,24 @@ class RegimeBook:
         return Regime(oracle="positive", counts=counts)
 
     def defaults(self) -> dict[str, Regime]:
+        """Two regimes that reverse, and two that do not. docs/method.md has their counts as a table.
+
+        In a positive one, the second-best cue becomes redundant once the strongest is known, and the weakest overtakes
+        it. In a negative one, no cue stands out. With over three attributes, a fifth regime reverses only late.
+        """
         first, second = self.names[:2]
         singles: dict[str, Range] = {first: self.between(6, 9)} | dict.fromkeys(self.names[1:], (first, first))
-        matched = singles | self.all_of_size(2, 1, 4) | self.all_of_size(3, 1, 2)
-        weak = self.all_of_size(1, 9, 13) | self.all_of_size(2, 2, 4) | self.all_of_size(3, 1, 2)
-        late = self.all_of_size(1, 9, 13) | self.all_of_size(2, 3, 7) | self.all_of_size(3, 1, 4)
+        matched = singles | self.all_of_size(2, between=(1, 4)) | self.all_of_size(3, between=(1, 2))
+        weak = (
+            self.all_of_size(1, between=(9, 13))
+            | self.all_of_size(2, between=(2, 4))
+            | self.all_of_size(3, between=(1, 2))
+        )
+        late = (
+            self.all_of_size(1, between=(9, 13))
+            | self.all_of_size(2, between=(3, 7))
+            | self.all_of_size(3, between=(1, 4))
+        )
         regimes = {
             f"{first} strongest": self.redundant(first, second),
             f"{second} strongest": self.redundant(second, first),
@@ -139,11 +152,12 @@ def feasible_counts(regime: Regime, names: tuple[str, ...], candidates: int) -> 
         implied = sizes[:, larger_states].sum(1)
         least, most = np.maximum(implied, low), np.full(len(counts), high)
         require(least <= most, f"'{name}', at most {high}, covers all the candidates of its joint counts")
-        for smaller, larger, gap, wording in limits:
-            if larger == state and smaller and counts[0, smaller]:
-                least = np.maximum(least, counts[:, smaller].astype(int) + gap)
-            if smaller == state and larger and counts[0, larger]:
-                most = np.minimum(most, counts[:, larger].astype(int) - gap)
+        chosen = {other for other in range(1, full + 1) if counts[0, other]}
+        for lower, upper, gap, wording in limits:
+            if upper == state and lower in chosen:
+                least = np.maximum(least, counts[:, lower].astype(int) + gap)
+            if lower == state and upper in chosen:
+                most = np.minimum(most, counts[:, upper].astype(int) - gap)
             require(least <= most, wording)
         n_unplaced = candidates - sizes.sum(1)
         most = np.minimum(most, implied + n_unplaced)
@@ -180,7 +194,14 @@ _MEANING = {
     "any": "no condition",
 }
 
-_Limit = tuple[int, int, int, str]  # count[a] + gap ≤ count[b], and its wording. State 0 stands for zero.
+
+class _Limit(NamedTuple):
+    """`count[lower] + gap ≤ count[upper]`. State 0 stands for the number zero, so that a bound can be a constant."""
+
+    lower: int
+    upper: int
+    gap: int
+    wording: str = ""
 
 
 def _limits(regime: Regime, names: tuple[str, ...]) -> list[_Limit]:
@@ -200,23 +221,25 @@ def _limits(regime: Regime, names: tuple[str, ...]) -> list[_Limit]:
 
     limits = []
     for name, (low, high) in regime.counts.items():
-        state, (below, added_below), (above, added_above) = state_of(name), parse(low), parse(high)
-        limits.append((below, state, added_below, f"'{name}' is at least {low}"))
-        limits.append((state, above, -added_above, f"'{name}' is at most {high}"))
+        state = state_of(name)
+        below, added_below = parse(low)
+        above, added_above = parse(high)
+        limits.append(_Limit(below, state, added_below, f"'{name}' is at least {low}"))
+        limits.append(_Limit(state, above, -added_above, f"'{name}' is at most {high}"))
     return limits
 
 
 def _outer_ranges(n: int, limits: list[_Limit], candidates: int) -> list[tuple[int, int]]:
     """Each count's numeric range, once references between counts are followed."""
-    nested = [(state | 1 << k, state, 0, "") for state, k in lattice.edges(n) if state]
+    nested = [_Limit(state | 1 << k, state, gap=0) for state, k in lattice.edges(n) if state]
     low, high = [0] + [1] * ((1 << n) - 1), [0] + [candidates] * ((1 << n) - 1)
     for _ in range(1 << n):  # a chain of references is no longer than that
-        for smaller, larger, gap, _wording in limits:
-            if larger:
-                low[larger] = max(low[larger], low[smaller] + gap)
-        for smaller, larger, gap, _wording in limits + nested:
-            if smaller:
-                high[smaller] = min(high[smaller], high[larger] - gap)
+        for lower, upper, gap, _wording in limits:
+            if upper:
+                low[upper] = max(low[upper], low[lower] + gap)
+        for lower, upper, gap, _wording in limits + nested:
+            if lower:
+                high[lower] = min(high[lower], high[upper] - gap)
     return list(zip(low, high))
 
 

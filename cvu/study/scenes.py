@@ -63,7 +63,7 @@ class Scenes:
         n = self.values.shape[-1]
         is_as_target = self.values == self.target_values[:, None]  # [row, candidate, attribute]
         shared = is_as_target @ (1 << np.arange(n, dtype=np.int8))  # [row, candidate]: those attributes, as a bit mask
-        counts = [((shared & state) == state).sum(1) for state in range(1 << n)]
+        counts = [((shared & state) == state).sum(1) for state in range(1 << n)]  # those whose mask includes the state
         return np.stack(counts, axis=1)
 
     @property
@@ -141,7 +141,7 @@ def _build(rng: np.random.RandomState, sizes: np.ndarray, n_values: np.ndarray) 
     other_values = (target_values + shift) % n_values
     values = np.where(is_as_target, target_values, other_values)
     variant = rng.randint(VARIANT_RANGE, size=len(shared))
-    target = int(shared.argmax())  # the one that matches on the full state
+    target = int(shared.argmax())  # only the target has the full state, which is the largest number
     return values.astype(np.int8), variant, target
 
 

@@ -5,10 +5,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from enum import IntEnum
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from cvu._io.cells import normalise
@@ -31,6 +33,18 @@ RESERVED |= {"split", "scene", "regime", "candidate", "is_target", "oracle_posit
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+
+
+class Stream(IntEnum):
+    """Each use of chance draws from its own stream of the study's seed, so that adding one changes no other."""
+
+    DERANGEMENT = 1
+    MISDIRECTION = 2
+    UNIFORM_TARGET = 3
+    PHOTO_SCENES = 4
+    WRONG_CAPTIONS = 5
+    SHUFFLED_EXAMPLES = 6
+    HARDER_PHOTO_SCENES = 7
 
 
 class Study(Settings):
@@ -75,6 +89,9 @@ class Study(Settings):
         36
         """
         return Study.model_validate(self.model_dump() | changes)
+
+    def rng(self, stream: Stream) -> np.random.RandomState:
+        return np.random.RandomState([self.seed, stream])
 
     def describe(self, values: Iterable[int]) -> dict[str, str]:
         """Positions in the vocabulary as each attribute's value. −1, hidden, is left out."""

@@ -1,7 +1,7 @@
 """The distinct crops and queries of a study.
 
-A crop shows one object, so its pixels depend only on the values that are visible. Every view of every scene
-is therefore a look-up into this short list, and so is every score.
+A crop shows one object, so its pixels depend only on the values that are visible, and on which of a few poses it has.
+Every view of every scene is therefore a look-up into this short list, and so is every score.
 
 A *conjunction* is one value for each attribute, such as the red striped triangle. A *wording*, or template, such as T1,
 makes a query of each conjunction. A *probe* is a query that asks for one value alone.
@@ -29,7 +29,10 @@ EVERY_PROBE = "every probe"  # the same, on every crop
 
 
 class Stimuli:
-    """`shown[crop, attribute]` and `asked[query, attribute]` are positions in the vocabulary, or −1."""
+    """`shown[crop, attribute]` and `asked[query, attribute]` are positions in the vocabulary, or −1.
+
+    `cvu.photos.views` has a subclass, for which `shipped_with_notebook`, `is_of` and `first_alike` say something else.
+    """
 
     shipped_with_notebook = ""  # its number, for pictures of ours that are no design of the study
 
@@ -56,7 +59,8 @@ class Stimuli:
             # An attribute that is hidden, and not known, could have any value.
             possible_values = [range(n) if value < 0 else [value] for value, n in zip(values, self.n_values)]
             objects = np.ix_([state], *possible_values)
-            choices[(*objects, n_choices[objects])] = crop
+            next_free = n_choices[objects]
+            choices[(*objects, next_free)] = crop
             n_choices[objects] += 1
         self._refuse_gaps(n_choices)
         return choices.reshape(n_states, self.n_conjunctions, -1), n_choices.reshape(n_states, -1)

@@ -58,3 +58,8 @@ def test_without_a_source_a_mistyped_parameter_of_the_notebooks_own_is_refused(a
 def test_without_a_source_a_cell_that_follows_no_parameters_is_the_notebooks_own(as_a_kernel, before):
     with as_a_kernel() as run:
         assert not any(run(*before, "# Parameters\nk = 3", FIRST))
+
+
+def test_a_wrong_value_is_refused_even_if_it_reaches_no_run_and_nothing_is_saved(as_a_kernel):
+    with as_a_kernel(out="") as run:
+        assert "epsilon" in str(run("epsilon = 0.05", "# Parameters\nepsilon = -1\n", FIRST)[-1])

@@ -15,7 +15,7 @@ from cvu.analysis import contrast, costs, paper, questions, replanning, semantic
 from cvu.backbones import observers
 from cvu.display import marks
 from cvu.display.prose import NO_VERDICT, reliable, whether
-from cvu.including import both_questions
+from cvu.extra_backbone import both_questions
 from cvu.scores import Scores
 from cvu.study import designs
 from cvu.study.stimuli import PROBE
@@ -186,4 +186,4 @@ def test_a_table_of_further_pictures_does_not_get_the_studys_mark(saved):
 
 
 def test_photographs_alone_add_no_column():
-    assert "valid" not in marks.by_label(search_photos(backbones="siglip", n_boot=20).accuracy())
+    assert "valid" not in marks.marked_from_history(search_photos(backbones="siglip", n_boot=20).accuracy())

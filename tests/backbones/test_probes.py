@@ -13,7 +13,7 @@ from cvu import InputError, search_photos, start
 from cvu.analysis import contrast, paper, questions
 from cvu.backbones import observers
 from cvu.backbones.opening import parse, parse_all
-from cvu.including import both_questions
+from cvu.extra_backbone import both_questions
 from cvu.scores import Scores
 from cvu.study import designs
 from cvu.study.stimuli import EVERY_PROBE, PROBE

@@ -10,7 +10,7 @@ from cvu.backbones import shipped
 from cvu.backbones.opening import open_all, parse_all
 from cvu.backbones.scorer import score_all
 from cvu.experiment import Experiment, checked_stimuli, primary_template
-from cvu.including import one_backbone, with_only
+from cvu.extra_backbone import one_backbone, with_only
 from cvu.models.kinds.pairwise import Pairwise
 from cvu.parameters import Parameters
 from cvu.photos import pruning

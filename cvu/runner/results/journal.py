@@ -74,7 +74,6 @@ class Journal(Recorder):
             super().__init__(injected.parameters())
 
         # Read now: a pattern's matches and a study file may change, and the record is to outlive them.
-        self.wanted = Parameters.among(self.given)
         backbones = self.wanted.backbones if "backbones" in self.wanted.model_fields_set else ()
         self.given_backbones = [each.name for each in parse_all(backbones)]
         self.given_study = {"study": read_settings(self.wanted.study)} if isinstance(self.wanted.study, Path) else {}

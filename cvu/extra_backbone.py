@@ -54,7 +54,7 @@ def with_only(run: Experiment, backbone: Backbone, *, may_score: bool) -> Experi
 
 
 def both_questions(run: Experiment, given: Any) -> tuple[Experiment, Experiment]:
-    """A backbone asked about whole queries, and about each attribute apart. Each has raw and centred scores.
+    """Two runs: a backbone asked about whole queries, and then about each attribute apart, each raw and centred.
 
     Only the question that is `given` is paid for. The other is false unless its scores are at hand.
     """
@@ -70,6 +70,7 @@ def both_questions(run: Experiment, given: Any) -> tuple[Experiment, Experiment]
     as_named = raw_and_centred(named)
     if not named.inner:
         return as_named, raw_and_centred(named.inside("probes"))
+    # It was given as `probes:X`, and X is the plain form. If the user gave it a label, that form's name follows it.
     has_label = named != named.inner.inside("probes")
     plain = replace(named.inner, name=f"plain {named.name}") if has_label else named.inner
     return raw_and_centred(plain), as_named
