@@ -26,6 +26,7 @@ def with_parameters(source, given):
         (SETTINGS, {"backbone": "mine.csv"}, "Did you mean 'backbones'"),
         ("flag = True", {"flag": "false"}, "Write False"),
         (SETTINGS, {"seed": 7}, "would ignore seed"),
+        (SETTINGS, {"epsilon": -1}, "epsilon: "),
         ('j = 1\n# %% tags=["parameters"]\nk = 0.5', {"k": 0.7}, "Unknown parameter 'k'"),
     ],
 )

@@ -72,6 +72,7 @@ def test_a_missing_cell_of_a_heat_map_does_not_pass_for_zero(kind):
     assert cells == {(0.5, 0.5): "90", (1.5, 0.5): "n/a", (0.5, 1.5): "0", (1.5, 1.5): "100"}
 
 
+@pytest.mark.filterwarnings("ignore:Ignoring `palette`")  # with no draws
 @pytest.mark.parametrize("n_values", [0, 1, 30, 1000])
 def test_a_histogram_of_even_steps_is_even_and_has_every_draw(n_values):
     draws = np.append(np.arange(n_values) / 4, np.nan)

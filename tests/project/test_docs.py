@@ -185,6 +185,7 @@ def test_your_design(follow):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:There is one condition")
 def test_your_evidence(follow):
     printed = follow("your-evidence.md")
     by_command, from_python = load_planner("results/planner.json"), load_planner("planner.json")

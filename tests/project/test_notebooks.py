@@ -134,7 +134,6 @@ def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
     inline = papermill("-p", "seed", "7", "-y", "study: {scenes_per_regime: 5}", "-p", "n_boot", "50")
     assert (inline.returncode, "unknown parameter" in inline.stderr) == (0, False)
     assert "has 20 scenes of 25 objects, from seed 7." in Path("out.ipynb").read_text("utf-8")
-    assert "InputError: epsilon" in papermill("-p", "epsilon", "-1").stderr
 
 
 @pytest.mark.slow
