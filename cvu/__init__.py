@@ -1,7 +1,7 @@
 """Conditional visual evidence utility: a small core, and four optional tools.
 
-The core is the paper: scenes (`study`), their scores (`backbones`, `scores`), the arithmetic of utilities (`lattice`,
-`policies`, `bootstrap`), the tables (`analysis`), and how a `notebook` shows them (`display`, `plots`).
+The core has all that the paper needs: scenes (`study`), their scores (`backbones`, `scores`), the arithmetic of
+utilities (`lattice`, `policies`, `bootstrap`), tables (`analysis`), and what a `notebook` shows (`display`, `plots`).
 
 The tools are `models`, `evidence`, `photos` and `runner`. None is loaded until it is asked for.
 

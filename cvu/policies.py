@@ -79,6 +79,7 @@ def fixed(order: Sequence[int], U: np.ndarray) -> np.ndarray:
 
 
 def all_orders(U: np.ndarray) -> list[tuple[int, ...]]:
+    """Every order of the cues of `U[..., state]`, as `fixed` takes them."""
     return list(permutations(range(lattice.n_attributes(U))))
 
 

@@ -71,11 +71,11 @@ class Scores:
         n_scenes, n_candidates, n_attributes = scenes.values.shape
         logits = np.zeros((n_scenes, 1 << n_attributes, n_candidates))
         for state in range(1, 1 << n_attributes):
-            first_cue = 1 << lattice.members(state)[0]
-            if mode == "direct" or state == first_cue:
+            if mode == "direct" or state.bit_count() == 1:
                 logits[:, state] = self.at(self.stimuli.crop_index(scenes, state), query)
-            else:  # the sum over the other cues is a smaller state, and so is already there
-                logits[:, state] = logits[:, state - first_cue] + logits[:, first_cue]
+            else:  # additive: one of its cues, plus the others. Both are smaller states, and so are already there.
+                one_cue = 1 << lattice.members(state)[0]
+                logits[:, state] = logits[:, state - one_cue] + logits[:, one_cue]
         return logits
 
     def utilities(self, scenes: Scenes, mode: str, template: str) -> np.ndarray:

@@ -68,6 +68,7 @@ def by_group(values: pd.DataFrame, groups: np.ndarray, boot: Bootstrap, column: 
 
 
 def signs(scenes: Scenes) -> np.ndarray:
+    """`[scene]`: whether it is positive, in words."""
     return np.where(scenes.positive, "positive scenes", "negative scenes")
 
 

@@ -26,6 +26,7 @@ class Seen(NamedTuple):
     scores: np.ndarray  # [scene, state, feature]: each state's row describes that state's logits alone
 
     def seen_in(self, state: int) -> np.ndarray:
+        """`[scene, feature]`. With no cue, there is only the query."""
         return np.hstack([self.query, self.scores[:, state]]) if state else self.query
 
     @property

@@ -63,6 +63,8 @@ class PairCounts(NamedTuple):
 
 
 def pair_counts(tally: np.ndarray) -> PairCounts:
+    """From a tally `[scene, state, oracle's action, chosen action]`."""
+
     def mixed_pairs(n: np.ndarray) -> np.ndarray:
         """From `n[scene, state, oracle's action, ...]` targets. Pairs from different groups number ((Σn)² − Σn²)/2."""
         return (n.sum(2) ** 2 - (n**2).sum(2)) / 2

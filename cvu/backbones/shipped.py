@@ -74,6 +74,7 @@ def records(preset: str = "*") -> dict[Path, dict[str, Any]]:
 
 
 def read(path: Path) -> pd.DataFrame:
+    """A shipped table, as rows of `crop, query, logit`."""
     content = read_bytes(path)
     if sha256(content) != json.loads(path.with_suffix(".json").read_bytes())["sha256"]:
         raise InputError(f"{path} does not match its recorded hash. Restore it from the repository.")
@@ -83,9 +84,9 @@ def read(path: Path) -> pd.DataFrame:
 def find(preset: str, stimuli: Stimuli, wordings: Wordings = None) -> Scores | None:
     """The scores of these stimuli, if a shipped table has every crop and all of `wordings`."""
     for path, record in records(preset).items():
-        id_of_design = {entry["design"]: crop for crop, entry in record["crops"].items()}
+        id_by_key = {entry["design"]: crop for crop, entry in record["crops"].items()}  # as in `Stimuli.design_keys`
         has_other_question = record["model"].get("question") not in (None, stimuli.study.question)
-        if has_other_question or not all(key in id_of_design for key in stimuli.design_keys):
+        if has_other_question or not all(key in id_by_key for key in stimuli.design_keys):
             continue
         table = _as_matrix(read(path))
         has_query = stimuli.queries["query"].isin(table.columns).to_numpy()
@@ -94,7 +95,7 @@ def find(preset: str, stimuli: Stimuli, wordings: Wordings = None) -> Scores | N
         templates = stimuli.queries["template"]
         whole_wordings = set(templates) - set(templates[~has_query])
         queries = stimuli.queries_of(whole_wordings)
-        crop_ids = [id_of_design[key] for key in stimuli.design_keys]
+        crop_ids = [id_by_key[key] for key in stimuli.design_keys]
         logit = table.loc[crop_ids, stimuli.queries["query"].iloc[queries]]
         return Scores.of_queries(stimuli, queries, logit.to_numpy())
     return None

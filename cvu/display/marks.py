@@ -43,6 +43,7 @@ def has_mark(table: pd.DataFrame) -> bool:
 
 
 def fails(table: pd.DataFrame) -> pd.Series:
+    """`[row]`: whether it names a backbone that is known to fail."""
     table = marked_from_history(table)
     return ~table["valid"].fillna(True).astype(bool) if has_mark(table) else pd.Series(False, table.index)
 

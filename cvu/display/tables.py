@@ -140,6 +140,7 @@ def to_text(text: pd.DataFrame, caption: str) -> str:
 
 
 def all_rows(text: pd.DataFrame) -> list[list[str]]:
+    """The headings, and then each row."""
     return [[str(cell) for cell in row] for row in [list(text), *text.to_numpy()]]
 
 

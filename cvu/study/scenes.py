@@ -62,7 +62,8 @@ class Scenes:
         """`n[row, state]`: the candidates that match the target on every attribute of the state."""
         n = self.values.shape[-1]
         is_as_target = self.values == self.target_values[:, None]  # [row, candidate, attribute]
-        shared = is_as_target @ (1 << np.arange(n, dtype=np.int8))  # [row, candidate]: those attributes, as a bit mask
+        bits = 1 << np.arange(n, dtype=np.int8)
+        shared = is_as_target @ bits  # [row, candidate]: a bit mask of the attributes that it shares with the target
         counts = [((shared & state) == state).sum(1) for state in range(1 << n)]  # those whose mask includes the state
         return np.stack(counts, axis=1)
 

@@ -197,12 +197,14 @@ class Stimuli:
         return self.pictures.design_keys()
 
     def crop_table(self) -> pd.DataFrame:
+        """A row for each crop: its id, and the values that it shows."""
         table = self.crops[["crop"]].assign(**value_names(self.study, self.shown))
         if (self.made_from == self.shown).all():
             return table
         return table.join(pd.DataFrame(value_names(self.study, self.made_from)).add_prefix("actual_"))
 
     def query_table(self) -> pd.DataFrame:
+        """A row for each query: its text, its wording, and the values that it asks for."""
         return self.queries.assign(**value_names(self.study, self.asked))
 
 

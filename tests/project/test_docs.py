@@ -231,7 +231,8 @@ def test_the_readmes_papermill_loop(follow):
 @pytest.mark.slow
 def test_the_architectures_way_to_table_1(follow):
     follow("architecture.md")
-    assert list(pd.read_csv("gamma.csv").gamma) == shipped_gamma(None, "siglip,siglip2")
+    by_steps, table1 = (pd.read_csv(name)[["gamma", "low", "high"]] for name in ("gamma.csv", "table1.csv"))
+    assert by_steps.equals(table1) and list(table1.gamma) == shipped_gamma(None, "siglip,siglip2")
 
 
 def test_links_between_files_lead_somewhere():
