@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from cvu._io.files import sha256, to_json
-from cvu.backbones.kinds.pruned import PrunedEncoder
-from cvu.backbones.kinds.shipped import FORMAT, SCORES
 from cvu.backbones.opening import open_all
+from cvu.backbones.shipped import FORMAT, SCORES
 from cvu.parameters import Parameters
 from cvu.photos.folder import read_album
+from cvu.photos.pruned_encoder import PrunedEncoder
 from cvu.photos.pruning import SIDE, prune_all
 
 

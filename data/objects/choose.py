@@ -50,8 +50,8 @@ def main(unpacked: Path) -> None:
             caption = file.with_suffix(".txt").read_text("utf-8").splitlines()[0]  # the other lines translate it
             rows.append((f"pictures/{saved.name}", caption))
     (SHIPPED / "metadata.csv").write_bytes(to_csv(pd.DataFrame(rows, columns=["file_name", "caption"])))
-    for name in ("copyright", "changelog.gz"):
-        shutil.copyfile(unpacked / "usr/share/doc/tuxpaint-stamps-default" / name, SHIPPED / name)
+    for notice in ("copyright", "changelog.gz"):
+        shutil.copyfile(unpacked / "usr/share/doc/tuxpaint-stamps-default" / notice, SHIPPED / notice)
     frozen = [(photo.name, photo.caption, photo.pixels) for photo in read_album(None, SIDE).photos]
     SHIPPED_LIST.write_bytes(to_csv(pd.DataFrame(frozen, columns=["file_name", "caption", "pixels"])))
 

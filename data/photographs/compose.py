@@ -21,7 +21,8 @@ GLYPHS = {"car": 0xF5E4, "house": 0xF015, "shirt": 0xF553, "bell": 0xF0F3, "airp
 def silhouette(name: str | None) -> Image.Image:
     if name is None:
         return draw(Style(background="black", neutral_color="white", object_size=0.9), {}).convert("L")
-    font = next(file for file in distribution("qtawesome").files if file.match("fontawesome6-solid*.ttf"))
+    files = distribution("qtawesome").files or []
+    font = next(file for file in files if file.match("fontawesome6-solid*.ttf"))
     canvas = Image.new("L", (1200, 1200))
     pen = ImageDraw.Draw(canvas)
     pen.text((600, 600), chr(GLYPHS[name]), 255, ImageFont.truetype(font.locate(), 800), anchor="mm")
