@@ -20,7 +20,7 @@ from cvu.study.stimuli import Stimuli
 MANIFEST = "protocol/manifest.json"
 _PLANS = (
     "claims.yaml", "extensions.md", "generative.md", "evidence.md", "counting.md", "later.yaml", "objects.csv",
-    "fair_tests.md", "planner.md", "pruning.md", "groceries.csv",
+    "fair_tests.md", "planner.md", "pruning.md", "groceries.csv", "chains.md",
 )  # fmt: skip
 NOT_GENERATED = ("study.yaml", *(f"protocol/{name}" for name in _PLANS), "photographs/crops.csv")
 
