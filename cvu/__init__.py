@@ -14,7 +14,8 @@ The steps of an analysis::
     show(table, …), show_figure(plots.intervals(table, …), …), conclude(…)
 
 `analyse` gives all of the paper's tables in one call. `analyse_utilities` takes utilities from anywhere, and
-`search_photos` makes them from a folder of photographs. `fit_planner` turns them into a policy that saves cost.
+`search_photos` makes them from a folder of photographs. `measure_utilities` gets them from any function, for few
+calls, and `fit_planner` turns them into a policy that saves cost.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
     from cvu import lattice, photos, plots, policies
     from cvu.bootstrap import Bootstrap, interval
+    from cvu.evidence.measuring import measure_utilities
     from cvu.evidence.planning.judging import fit_planner
     from cvu.evidence.planning.planner import load_planner
     from cvu.evidence.reading import read_utilities
@@ -41,8 +43,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bootstrap", "Experiment", "InputError", "analyse", "analyse_utilities", "conclude", "fit_planner", "interval",
-    "lattice", "load_planner", "parameters_in", "per_scene", "photos", "plots", "policies", "read_utilities", "say",
-    "search_photos", "show", "show_figure", "start",
+    "lattice", "load_planner", "measure_utilities", "parameters_in", "per_scene", "photos", "plots", "policies",
+    "read_utilities", "say", "search_photos", "show", "show_figure", "start",
 ]  # fmt: skip
 
 # Each is imported on first use. So the command starts quickly, and the core runs without the tools.
@@ -64,6 +66,7 @@ _LAZY = {
     "analyse_utilities": "cvu.evidence.summary:analyse_utilities",
     "fit_planner": "cvu.evidence.planning.judging:fit_planner",
     "load_planner": "cvu.evidence.planning.planner:load_planner",
+    "measure_utilities": "cvu.evidence.measuring:measure_utilities",
     "photos": "cvu.photos",
     "read_utilities": "cvu.evidence.reading:read_utilities",
     "search_photos": "cvu.photos.search:search_photos",

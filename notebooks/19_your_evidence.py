@@ -12,9 +12,12 @@
 # Nothing in this book needs cues to be colours or shapes. They could be modalities, regions of an image, retrieved
 # passages or sensors, each with a cost. For a new example, which should you get next, and when should you stop?
 #
-# All it takes is a table: how well each example went, its **utility** U, under every subset of three to eight
-# cues. Such a subset is a **state**. U can be in any unit, so the tables just say *units*.
-# `cvu run 19 -p utilities FILE -p costs 0.1` runs this on [a table of yours](../docs/your-evidence.md).
+# All it takes is a table: how well each example went, its **utility** U, when only some of the cues were known. Such a
+# subset of the cues is a **state**. U can be in any unit, so the tables just say *units*.
+#
+# A policy needs only a few states, which `cvu.measure_utilities` can choose for you. The diagnosis in the second half
+# needs every subset of three to eight cues. `cvu run 19 -p utilities FILE -p costs 0.1` runs this on
+# [a table of yours](../docs/your-evidence.md).
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. Only epsilon, n_boot and the seeds matter here: no backbone is run.
@@ -30,8 +33,11 @@ device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
 precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
 utilities: str = None  # a file; by default, the handwritten digits below
-costs: float = None  # in the utility's unit: one number for all cues, or pairs of name and number. The digits have 0.1.
+costs: float = None  # one number for all cues, or pairs of name and number. The digits have 0.1 of utility.
+budget: float = None  # the most that any example may spend. The costs are then in its unit, and are not subtracted.
+mean_budget: float = None  # the same, for the mean over the examples
 cues_can_harm: bool = False  # true if your cues really lower the utility, so that the table is not taken for losses
+trust_signals: bool = False  # true if a signal that follows the utility exactly can really be seen without the answer
 
 # %%
 from functools import partial
@@ -46,15 +52,17 @@ from sklearn.model_selection import StratifiedKFold
 
 import cvu
 from cvu import Experiment, conclude, lattice, parameters_in, plots, recorder, say, show_figure
-from cvu.analysis.costs import costs_of, is_by_attribute, state_costs
+from cvu.analysis.costs import is_by_attribute
+from cvu.display.columns import heading
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.evidence.planning import advice
-from cvu.evidence.planning.judging import EVERY_CUE, Trial
+from cvu.evidence.planning.judging import Trial
+from cvu.evidence.planning.terms import Terms
 from cvu.evidence.plots import delta_map, path_boxes, trade_off
 from cvu.evidence.reading import read_evidence
 from cvu.evidence.summary import require_margin, summarise
-from cvu.notebook import caution, save_table
+from cvu.notebook import caution, needs, save_table
 from cvu.parameters import Parameters
 
 settings = Experiment.unscored(Parameters.of(**parameters_in(globals()))).parameters
@@ -106,27 +114,27 @@ def digit_utilities(models: dict) -> pd.DataFrame:
                 p = model.fit(seen[fitted], y[fitted]).predict_proba(seen[held_out])
             utility = np.log(0.99 * p[np.arange(len(p)), y[held_out]] + 0.001)  # trees can give exactly 0
             part = pd.DataFrame(p).add_prefix("signal_").assign(confidence=p.max(1), utility=utility)
+            part["correct"] = p.argmax(1) == y[held_out]
             name = lattice.state_name(state, QUADRANTS)
             parts.append(part.assign(condition=condition, example=held_out, group=y[held_out], state=name))
     return pd.concat(parts)
 
 
 # %%
-table = utilities
+table, has_budget = utilities, (budget, mean_budget) != (None, None)
 if utilities is None:
     table = digit_utilities({"model A": LogisticRegression(), "model B": LogisticRegression()})
     if costs is None or is_by_attribute(costs, settings.load_study().names):  # those are for notebook 14
-        costs = 0.1
+        costs = 1 if has_budget else 0.1
 
-evidence = read_evidence(table, cues_can_harm=cues_can_harm, with_signals=True)
-require_margin(evidence, settings)
-cost = None if costs is None else costs_of(costs, evidence.cues)
+evidence = read_evidence(table, cues_can_harm=cues_can_harm, with_signals=True, any_states=True)
+terms = Terms.for_table(evidence, costs, budget, mean_budget) if costs is not None or has_budget else None
+if evidence.can_be_diagnosed:
+    require_margin(evidence, settings)
 
 # %% tags=["hide-input"]
-say(
-    f"{findings.size_of(evidence)} {advice.on_costs(evidence.cues, cost)} The margin is ε = {settings.epsilon:g}.",
-    lead="This run:",
-)
+margin = f" The margin is ε = {settings.epsilon:g}." if evidence.can_be_diagnosed else ""
+say(f"{findings.size_of(evidence)} {advice.on_terms(evidence.cues, terms)}{margin}", lead="This run:")
 
 unit = findings.unit_of(evidence)  # whatever the utility is measured in
 show = partial(cvu.show, unit=unit)
@@ -134,68 +142,74 @@ show = partial(cvu.show, unit=unit)
 # %% [markdown]
 # ## What to do
 #
-# A policy **nets** the utility at which it stops, minus the cost of the cues that it took. We try four, from the
-# simplest. None of them peeks: it has to pay for a cue before it learns anything from it.
+# A policy **nets** the utility at which it stops, minus the cost of the cues that it took. Under a budget, it keeps to
+# that instead, and nothing is subtracted. We try four policies, from the simplest. None of them peeks: it has to pay
+# for a cue before it learns anything from it.
 #
 # - **A fixed set** takes the same cues every time.
 # - **A threshold** takes them in one order, and stops once the confidence is high enough.
 # - **One step** predicts from the signals what each cue would add, and takes the best while it is worth its cost.
 # - **The planner** also predicts what a cue leads to, and so can take one that only tells which to take next.
 #
-# Each is fitted on four fifths of the examples and judged on the rest, in turn. We recommend the simplest that no other
-# clearly beats, as `cvu.fit_planner(table, costs)` does. Brackets are 95% intervals; with under ten examples there are
-# none.
+# Each is fitted on four fifths of the examples and judged on the rest, in turn. We recommend the one that nets the most,
+# or a simpler one that is within a quarter of a standard error of it, as `cvu.fit_planner(table, costs)` does.
+#
+# That is a decision, and it needs only the best estimate. To claim that a lead is *clear* takes more: its interval has
+# to lie above zero. Brackets are 95% intervals; with under ten examples there are none.
 
 # %%
-trials = [Trial(evidence, condition) for condition in evidence.U]
-planners = [] if cost is None else [trial.planner(cost, settings) for trial in trials]
+counting = Terms(np.ones(len(evidence.cues)))
+trials = [Trial(evidence, condition, terms or counting, trust_signals) for condition in evidence.U]
+planners = [trial.planner(settings) for trial in trials] if terms else []
 recommended = [planner for planner in planners if planner.report.recommended.any()]
 paths = [trial.paths(planner.rule) for trial, planner in zip(trials, recommended)]
 
-for finding in advice.findings(trials, cost, recommended, paths):
+for finding in advice.findings(trials, terms, recommended, paths):
     conclude(*finding)
 for planner in recommended:
     recorder.current().save("", "planner", {".json": planner.to_json()})
 
 # %% [markdown]
-# The yardsticks are taking *every cue*, and the *optimal* policy, which peeks and so profits even from noise.
+# The yardsticks are taking *every cue*, if the table has that state, and the *optimal* policy. That one peeks, and so
+# profits even from noise.
 
 # %%
-report = pd.concat([planner.report for planner in planners]) if planners else pd.DataFrame()
-measures = ["cues", "net", "over_fixed", "over_threshold", "recommended"]
-show(
-    report,
-    "utility_policies",
-    "Each policy on held-out examples.",
-    values=measures,
-    unit=findings.unit_of(evidence, cost),
-)
+if planners:
+    report = pd.concat([planner.report for planner in planners])
+    spent, accuracy = ["cost"] if has_budget else [], ["top1"] if "accuracy" in report else []
+    measures = ["cues", *spent, *accuracy, "net", "over_fixed", "over_threshold", "recommended"]
+    fine_unit = findings.unit_of(evidence, terms.costs)
+    text = readable(report.rename(columns={"accuracy": "top1"}), values=measures, unit=fine_unit)
+    text = text.rename(columns={heading("cost", unit): "spent"})
+    show(report, "utility_policies", "Each policy on held-out examples.", text=text)
 
 # %% [markdown]
-# What if cues were cheaper, or dearer? We scale the costs, and fit every policy again. Without costs, each counts as 1.
+# What if cues were cheaper, or dearer? We multiply the costs by a *price*, subtract them, and fit every policy again.
+# Without costs, each cue counts as 1.
 
 # %%
-has_costs = cost is not None and cost.any()
-tariff = cost if has_costs else np.ones(len(evidence.cues))
-prices = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1.1]) * evidence.most_added / tariff.mean()
-prices = np.union1d(prices, [1] if has_costs else [])
+has_costs = terms is not None and terms.costs.any()
+tariff = Terms(terms.costs, terms.budget) if has_costs else counting  # the curve shows every mean budget at once
+prices = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1.1]) * evidence.most_added / tariff.costs.mean()
+prices = np.union1d(prices, [terms.price] if has_costs else [])
 
-points = [
-    (trial.condition, policy, price, state_costs(tariff)[end].mean(), trial.utility(end).mean())
-    for trial in trials
-    for policy, ends in trial.ends(np.outer(prices, tariff)).items()  # the state in which each example stops
-    for price, end in zip(prices, ends)
-    if policy != EVERY_CUE
-]
+points = []
+for condition in evidence.U:
+    trial = Trial(evidence, condition, tariff, trust_signals)
+    for policy, ends in trial.ends(prices).items():  # the state in which each example stops
+        for price, end in zip(prices, ends):
+            points.append((condition, policy, price, *trial.outcomes(end)[["cost", "utility"]].mean()))
 curve = pd.DataFrame(points, columns=["condition", "policy", "price", "cost", "utility"])
-figure = trade_off(curve, report.query("recommended") if has_costs else None, unit)
+
+# %% tags=["hide-input"]
+spending = "cost" if has_costs else "cues"
+label = "spent, in the budget's unit" if has_costs and has_budget else heading(spending, unit)
 show_figure(
-    figure,
+    trade_off(curve, report.query("recommended") if has_costs else None, label, unit),
     "utility_curve",
     "What each policy gets for what it spends, on held-out examples. Higher and further left is better.",
 )
-curve = curve if has_costs else curve.rename(columns={"cost": "cues"})
-show(curve, "utility_curve", "The points of that figure.", fold=True)
+show(curve.rename(columns={"cost": spending}), "utility_curve", "The points of that figure.", fold=True)
 
 # %% tags=["hide-input"]
 if paths:
@@ -209,6 +223,13 @@ if paths:
     show(taken, "utility_paths", "The commonest paths.", fold=True, text=readable(taken.groupby("condition").head(6)))
 
 # %% [markdown]
+# The policy is done. The rest of this chapter is a diagnosis, which asks why it works.
+
+# %% tags=["hide-input"]
+reason = "The diagnosis of pairs, Shapley values and reversals needs every subset of 3 to 8 cues. The policy does not."
+whole = needs(evidence.can_be_diagnosed and evidence, reason)
+
+# %% [markdown]
 # ## Which cues say the same?
 #
 # What a cue adds is Δ = U(known + cue) − U(known). If another cue makes that smaller on average, the two repeat each
@@ -216,7 +237,7 @@ if paths:
 # tables are those of `cvu.analyse_utilities(table)`.
 
 # %%
-tables = summarise(evidence, settings)
+tables = summarise(whole, settings)
 for finding in findings.on_pairs(tables, unit):
     conclude(*finding)
 interactions = tables["utility_interactions"]
@@ -262,7 +283,7 @@ if utilities is None:
         show(rows, f"trees_{name}", f"That pair's {caption}.", text=findings.in_words(rows, unit=unit), fold=True)
 
 # %%
-for text in findings.cautions(evidence, settings.epsilon):
+for text in findings.cautions(whole, settings.epsilon):
     caution(text)
 replication = tables["utility_replication"]  # empty if there is one condition
 shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
@@ -286,8 +307,9 @@ for finding in [*findings.what_replicates(tables, unit), *findings.on_groups(tab
 # 20](20_real_objects.ipynb), two SigLIPs can agree even on a wrong query.
 
 # %% [markdown]
-# `cvu run` also saves [the other tables](../docs/reference.md#python). The [policies](../data/protocol/planner.md) and the
-# [diagnosis](../data/protocol/evidence.md) were planned, and [some stricter checks](../docs/method.md#the-freeze) came later.
+# `cvu run` also saves [the other tables](../docs/reference.md#python). The [policies](../data/protocol/planner.md), the
+# [rule that recommends one](../data/protocol/chains.md) and the [diagnosis](../data/protocol/evidence.md) were planned,
+# and [some stricter checks](../docs/method.md#the-freeze) came later.
 
 # %% tags=["hide-input"]
 shown_above = {f"utility_{name}" for name in ["interactions", "deltas", "shapley", "replication", "replanning"]}

@@ -14,7 +14,7 @@ from cvu.display.prose import answer, extent, how_many, listed
 from cvu.display.tables import readable
 from cvu.evidence.table import NOTHING, Evidence, Tables
 
-MOST_PAIRS = 6  # that a sentence names
+MOST_PAIRS = 3  # that a sentence names
 Finding = tuple[str, str]  # a lead and a text, for `conclude`
 
 
@@ -37,8 +37,6 @@ def size_of(evidence: Evidence) -> str:
 def cautions(evidence: Evidence, epsilon: float) -> list[str]:
     """What a reader has to know before any result."""
     notes = on_independence(evidence)
-    if len(evidence.U) == 1:
-        notes.append("There is one condition, so nothing can be replicated. Add a second model, prompt or seed.")
     if evidence.scale < epsilon:
         notes.append(f"The margin ε = {epsilon:g} is more than a cue typically changes, which is {evidence.scale:.2g}.")
     return notes
@@ -109,8 +107,8 @@ def _without_verdict(tables: Tables, what: str) -> Finding | None:
     table = across(tables["utility_replanning"])
     if table.empty:
         return "Nothing was replicated.", (
-            "Replication takes two conditions that are not twins. Without them, it cannot be concluded that the best "
-            f"cue changes for any {what}, or that replanning would pay: reversals and a gain may be noise."
+            "That takes two conditions that are not twins, such as two models or prompts. Without them, it cannot be "
+            f"concluded that the best cue changes for any {what}, or that replanning would pay: both may be noise."
         )
     if table["low"].isna().all():
         return "Too few to tell.", f"The sample gives means alone. {too_few(table['clusters'])}"
@@ -192,24 +190,37 @@ def on_pairs(tables: Tables, unit: Unit) -> list[Finding]:
     if table["low"].isna().all():
         return [("Pairs of cues were not tested.", "The sample is too small to tell which say the same.")]
     clear = table[table["clear"]].sort_values("shapley_interaction", key=lambda x: -x.abs(), kind="stable")
+    said = []
+    overlapping, n_pairs = clear.query("together < apart"), table["pair"].nunique()
+    if (n := overlapping["pair"].nunique()) > max(MOST_PAIRS, n_pairs / 2):
+        # Cues that bear on one answer all overlap. To call each pair redundant would advise dropping them all.
+        strongest = overlapping[overlapping["pair"] == overlapping["pair"].iat[0]]
+        pairs = f"all {n} pairs" if n == n_pairs else f"{n} of the {n_pairs} pairs"
+        text = f"In {pairs}, a cue adds less once the other is known. The overlap is largest for "
+        text += f"{strongest['cue'].iat[0]} and {strongest['other'].iat[0]}. {_what_it_adds(strongest, unit)}"
+        said.append(("The cues have diminishing returns.", text))
+        clear = clear.drop(overlapping.index)
     kinds = {
         "{cue} is redundant with {other}": "together < apart and together <= apart / 10",
         "{cue} is partly redundant with {other}": "together < apart and together > apart / 10",
         "{cue} helps only together with {other}": "together > apart and together > 0 and apart <= together / 10",
         "{cue} adds more together with {other}": "together > apart and (together <= 0 or apart > together / 10)",
     }
-    said = []
     for claim, rule in kinds.items():
-        if pairs := [rows for _, rows in clear.query(rule).groupby("pair", sort=False)]:
-            claims = [claim.format(**rows.iloc[0]) + _only_in(rows, table) for rows in pairs]
-            if sum(map(len, pairs)) == len(table):
+        if of_kind := [rows for _, rows in clear.query(rule).groupby("pair", sort=False)]:
+            claims = [claim.format(**rows.iloc[0]) + _only_in(rows, table) for rows in of_kind]
+            if sum(map(len, of_kind)) == len(table):
                 claims = [claim.format(cue="the weaker of every pair", other="the stronger")]
             more = f"; and so for {len(claims) - MOST_PAIRS} more of the pairs" if claims[MOST_PAIRS:] else ""
-            apart, together = (extent(pairs[0][name], decimals(name, unit)) for name in ("apart", "together"))
-            cue, other = pairs[0].iloc[0][["cue", "other"]]
-            text = f"On average, {cue} adds {apart} {unit.name} without {other}, and {together} with it."
-            said.append((f"Of the cues, {'; '.join(claims[:MOST_PAIRS])}{more}.", text))
+            said.append((f"Of the cues, {'; '.join(claims[:MOST_PAIRS])}{more}.", _what_it_adds(of_kind[0], unit)))
     return said or [("No cue is shown to repeat another, or to need one.", "No interaction over ε is established.")]
+
+
+def _what_it_adds(rows: pd.DataFrame, unit: Unit) -> str:
+    """The weaker cue of one pair."""
+    apart, together = (extent(rows[name], decimals(name, unit)) for name in ("apart", "together"))
+    cue, other = rows.iloc[0][["cue", "other"]]
+    return f"On average, {cue} adds {apart} {unit.name} without {other}, and {together} with it."
 
 
 def _only_in(rows: pd.DataFrame, table: pd.DataFrame) -> str:

@@ -29,7 +29,7 @@ from cvu.plots.layout import (
     wrap,
 )
 
-MOST_STATES, MOST_CONDITIONS, MOST_PATHS = 40, 4, 6  # that are drawn; the tables have them all
+MOST_STATES, MOST_CONDITIONS, MOST_PATHS, MOST_STEPS = 40, 4, 6, 8  # that are drawn; the tables have them all
 _COLORS = sns.blend_palette([ORANGE, "white", BLUE], as_cmap=True)
 
 
@@ -80,11 +80,8 @@ def _box_the_best(ax: Axes, grid: np.ndarray, is_thick: np.ndarray) -> None:
 
 
 @style()
-def trade_off(curve: pd.DataFrame, chosen: pd.DataFrame | None, unit: Unit = NATS) -> Figure:
-    """A panel of `utility` against `cost` for each condition, with a star on each `chosen` row.
-
-    That is None without costs, where the curve counts cues.
-    """
+def trade_off(curve: pd.DataFrame, chosen: pd.DataFrame | None, cost_label: str, unit: Unit = NATS) -> Figure:
+    """A panel of `utility` against `cost` for each condition, with a star on each `chosen` row."""
     parts, names = list(groups(curve, "condition").items())[:MOST_CONDITIONS], list(curve["policy"].unique())
     figure, axes = panels(len(parts), 3 * type_scale(), most=2, sharex=True)
     for ax, (condition, part) in zip(axes, parts):
@@ -96,7 +93,7 @@ def trade_off(curve: pd.DataFrame, chosen: pd.DataFrame | None, unit: Unit = NAT
             ax.plot(star["cost"], star["utility"], "*", color="black", mfc="none", ms=16, label=" recommended")
         ax.set_title(wrap(condition, 36))
         ax.grid(color="#ececec", lw=0.6)
-    label_axes(figure, heading("cues" if chosen is None else "cost", unit), heading("utility", unit))
+    label_axes(figure, cost_label, heading("utility", unit))
     legend(figure)
     return figure
 
@@ -106,6 +103,8 @@ def path_boxes(table: pd.DataFrame, cues: Sequence[str]) -> Figure:
     """A row of boxes for each of a condition's commonest paths, whose `steps` are cues, and a bar for its `share`."""
     parts = [part[:MOST_PATHS] for part in groups(table, "condition").values()][:MOST_CONDITIONS]
     longest, heights = max(3, *(len(steps) for part in parts for steps in part["steps"])), [*map(len, parts)]
+    room = 1.07 if longest <= MOST_STEPS else 1.2  # for the words after the last box
+    longest = min(longest, MOST_STEPS)
     figure = Figure((WIDTH, 0.36 * sum(heights) + 0.3 * len(parts) + 0.5), layout="constrained")
     rows = figure.subplots(
         len(parts), 2, sharex="col", sharey="row", squeeze=False, width_ratios=[3, 1], height_ratios=heights
@@ -113,12 +112,13 @@ def path_boxes(table: pd.DataFrame, cues: Sequence[str]) -> Figure:
     letters = max(3, fit(76) // longest)
     for (boxes, bars), part in zip(rows, parts):
         for row, steps in enumerate(part["steps"]):
-            for step, cue in enumerate(steps):
+            for step, cue in enumerate(steps[:longest]):
                 boxes.barh(row, 0.94, 0.84, step, color=look(cues.index(cue))["color"], alpha=0.3)
                 label = cue if len(cue) <= 2 * letters else f"{cue[: letters - 1]}…{cue[-letters:]}"
                 boxes.text(step + 0.47, row, textwrap.fill(label, letters), ha="center", va="center", size=7.5)
-            boxes.text(len(steps) + 0.02, row, "stop", va="center", size=7.5, color=GREY)
-        boxes.set(xlim=(0, longest * 1.07), ylim=(len(part) - 0.5, -0.5))
+            ending = f"{len(steps) - longest} more" if steps[longest:] else "stop"
+            boxes.text(len(steps[:longest]) + 0.02, row, ending, va="center", size=7.5, color=GREY)
+        boxes.set(xlim=(0, longest * room), ylim=(len(part) - 0.5, -0.5))
         boxes.set_title(wrap(part["condition"].iat[0], 60), loc="left")
         boxes.axis("off")
         bars.bar_label(bars.barh(range(len(part)), part["share"], 0.6, color=GREY), fmt="%.0f", padding=2, size=7.5)

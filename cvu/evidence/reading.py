@@ -1,30 +1,45 @@
 """Read a table of utilities, long or wide. A state is known by its name, and never by its position."""
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow
-from scipy.special import stdtrit
 
 from cvu import lattice, recorder
 from cvu._io import tables
 from cvu._io.cells import MISSING, normalise, numbers_or_truths, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
-from cvu.evidence.signals import by_state, is_signal, read_signal
-from cvu.evidence.states import cue_columns, from_flags, from_lists
-from cvu.evidence.table import CONFIDENCE, MAX_UTILITY, NOTHING, Evidence, check_cues
+from cvu.evidence.calls import refuse_calls
+from cvu.evidence.graph import StateGraph
+from cvu.evidence.mistakes import refuse_losses, refuse_near_misses
+from cvu.evidence.signals import by_state, is_signal, read_signal, read_truths
+from cvu.evidence.states import cue_columns, cue_keys, cues_in, from_flags, from_lists, masks_of, require_reachable
+from cvu.evidence.table import (
+    CORRECT,
+    FOR_POLICIES,
+    FOR_REVERSALS,
+    LABELS,
+    MAX_UTILITY,
+    NOTHING,
+    PILOT,
+    CueLimit,
+    Evidence,
+    check_cues,
+)
 
 MAX_UTILITIES = 20_000_000
 MAX_SIGNALS, MAX_SEEN = 128, 100_000_000  # columns, and values in them all
 MOST = {"condition": 32, "group": 20}
 ONLY_CONDITION = "all"
-_LONG, _OPTIONAL = ["example", "state", "utility"], ["condition", "group", "cluster"]
+_LONG = ["example", "state", "utility"]
+_FEWER_WILL_DO = (
+    f"fit_planner does not need that: it takes any states of {FOR_POLICIES.fewest} to {FOR_POLICIES.most} cues."
+)
 
 
 class Column(NamedTuple):
@@ -49,7 +64,8 @@ def read_utilities(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fa
     """The cues, and `U[example, state]` for each condition, as `lattice` and `policies` take it.
 
     Bit k of a state says whether cue k is known. The cues are sorted by name, and so are the examples, with 2 before
-    10; the result's `examples` has their ids. A table without conditions has one, called `all`.
+    10; the result's `examples` has their ids. A table without conditions has one, called `all`. It needs every subset
+    of 3 to 8 cues.
 
     >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}
     >>> cues, U = read_utilities(pd.DataFrame({"example": range(30), **U}))
@@ -67,22 +83,27 @@ def read_utilities(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fa
 
 
 def read_evidence(
-    table: pd.DataFrame | str | Path, *, cues_can_harm: bool = False, with_signals: bool = False
+    table: pd.DataFrame | str | Path,
+    *,
+    cues_can_harm: bool = False,
+    with_signals: bool = False,
+    any_states: bool = False,
+    known_cues: Sequence[str] = (),
 ) -> Evidence:
-    """From a DataFrame or a file. It raises unless every example has one number for each condition and state."""
-    if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
-        raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
-    if isinstance(table, pd.DataFrame):
-        where, source = "The table", tables.of_frame(table)
-    else:
-        where = str(user_path(table))
-        source = tables.load(user_path(table), [_LONG, ["example", "utility"], ["example", NOTHING]])
+    """From a DataFrame or a file. It raises unless every example has one number for each condition and state.
+
+    `with_signals` reads all that a policy needs, which is also `pilot` and `correct`. Without `any_states`, the states
+    have to be every subset. `known_cues` are a planner's: they keep their bits, whether or not the table has them.
+    """
+    where, source = _opened(table)
     header, decimal = source.header, source.decimal
     signals = sorted(filter(is_signal, map(tidy, header)), key=normalise) if with_signals else []
-    rows = _long(where, source, signals)
+    limit = _cue_limit(header, any_states, known_cues)
+    rows = _long(where, source, signals, [PILOT, CORRECT] if with_signals else [], limit, known_cues)
     del source  # it holds the whole file
     utility, lines = _utilities(where, rows, decimal), rows.index.to_numpy()
     readings = {name: read_signal(where, rows.pop(name), decimal) for name in signals if name in rows}
+    truths = {name: read_truths(where, rows.pop(name)) for name in (PILOT, CORRECT) if name in rows}
     signals, columns = list(readings), _labels(where, rows.drop(columns="utility"))
     del rows  # as text, a large table takes most of the memory
     pyarrow.default_memory_pool().release_unused()
@@ -91,91 +112,115 @@ def read_evidence(
     for name, most in MOST.items():
         if name in columns and len(names := columns[name].names) > most:
             raise InputError(f"{where} has {len(names):,} {name}s ({first_few(names)}), and the limit is {most}.")
-    cues, state = _states(where, columns["state"], columns["condition"])
-    _refuse_near_misses(where, header, [*labels, *cues, *signals], with_signals)
-    examples = _examples(where, columns)
-    row, copy_of = _placed(where, columns, cues, state, utility, lines)
+
+    cues = _cues(where, columns, limit, known_cues)
+    refuse_near_misses(where, header, [*labels, *cues, *signals], with_signals)
+    masks = masks_of(columns["state"].names, cues)
+    graph = StateGraph.of(np.unique(masks) if any_states else range(1 << len(cues)), len(cues))
+    examples = _examples(where, columns, truths.get(PILOT))
+    remedy = "Every example needs the same states, in every condition."
+    if not any_states:
+        remedy = f"Each example needs every subset of {', '.join(cues)}, and none, in every condition. {_FEWER_WILL_DO}"
+    row, copy_of = _placed(where, columns, cues, graph, graph.find(masks), utility, lines, remedy)
+    require_reachable(where, graph, cues)
+
     U, seen = utility[row], np.empty((*row.shape, len(signals)))
     for k, name in enumerate(signals):
         seen[..., k] = by_state(where, readings.pop(name), row, copy_of)
+    correct = by_state(where, truths[CORRECT], row, copy_of) if CORRECT in truths else np.empty(0)
     names = columns["condition"].names
-    evidence = Evidence(cues, dict(zip(names, U)), examples, signals=tuple(signals), seen=dict(zip(names, seen)))
-    if evidence.clusters.max() < 1:
-        raise InputError(f"{where} has only one {'cluster' if 'cluster' in examples else 'example'}. Bring more.")
+    evidence = Evidence(
+        cues,
+        dict(zip(names, U)),
+        examples,
+        signals=tuple(signals),
+        seen=dict(zip(names, seen)),
+        correct=dict(zip(names, correct)) if np.isfinite(correct).any() else {},
+        masks=graph.masks,
+    )
+    _require_several(where, evidence)
     if not cues_can_harm:
-        _refuse_losses(where, evidence)
+        refuse_losses(where, evidence)
     if not isinstance(table, pd.DataFrame):
-        identity = fingerprint(cues, names, examples.to_csv(), sha256(U.tobytes()))
-        of_signals = fingerprint(signals, [sha256(each.tobytes()) for part in seen for each in part.T])
-        recorder.current().read(table, identity + (of_signals if with_signals else ""))
+        # A record of an earlier release has only the first of these hashes, and is compared with those alone.
+        hashes = [fingerprint(cues, names, examples.to_csv(), sha256(U.tobytes()))]
+        if with_signals:
+            hashes.append(fingerprint(signals, [sha256(each.tobytes()) for part in seen for each in part.T]))
+            hashes.append(fingerprint(graph.masks.tolist(), sha256(correct.tobytes())))
+        recorder.current().read(table, "".join(hashes))
     return evidence
 
 
-def _refuse_near_misses(where: str, header: list[str], used: list[str], with_signals: bool) -> None:
-    """A column that was meant to be read, and is not, would change the result in silence."""
-    used = [*map(normalise, used)]
-    meant = {label: rf"(?i){label}(s|.?(ids?|name|label|index|idx|number|no))" for label in _OPTIONAL}
-    if with_signals:
-        meant[CONFIDENCE] = "(?i)conf(idence)?(s|.?(score|level))?"
-        meant["signal_NAME"] = "(?i:signals?)(?![a-z]{2}|[A-Z]{2})[^+]*"  # but no other word, such as signalling
-    for name in (name for name in header if normalise(name) not in used):
-        for label, pattern in meant.items():
-            if label not in used and re.fullmatch(pattern, tidy(name)):
-                advice = f"Rename it to {label}" if label in _OPTIONAL else f"Call it {label}"
-                raise InputError(f"{where} has a column {name}, which would not be read. {advice}, or drop it.")
+def _opened(table: pd.DataFrame | str | Path) -> tuple[str, tables.Table]:
+    """What to call it in a message, and its columns."""
+    if not isinstance(table, pd.DataFrame | str | Path) or (isinstance(table, str) and not table):
+        raise InputError(f"utilities: give a DataFrame or the path of a file (got {table!r:.60}).")
+    refuse_calls(table)
+    if isinstance(table, pd.DataFrame):
+        return "The table", tables.of_frame(table)
+    path = user_path(table)
+    return str(path), tables.load(path, [_LONG, ["example", "utility"], ["example", NOTHING]])
 
 
-def _refuse_losses(where: str, evidence: Evidence) -> None:
-    """Log-probabilities may fall, as under a wrong query, and noise may by chance."""
-    for condition, U in evidence.U.items():
-        lost = U[:, 0] - U[:, -1]
-        means = pd.Series(lost).groupby(evidence.clusters).mean()
-        clearly_falls = means.mean() > stdtrit(len(means) - 1, 0.999) * means.sem()
-        if U.max() > 1e-6 * evidence.scale and (clearly_falls or (U.min() >= 0 and np.mean(lost > 0) > 0.9)):
-            raise InputError(
-                f"{where} looks like losses: in the condition '{condition}', all the cues together are worth "
-                f"{lost.mean():.3g} less than none. Higher has to be better, so change the sign. If the cues really "
-                "do harm, say so with -p cues_can_harm true, or cues_can_harm=True from Python."
-            )
+def _cue_limit(header: list[str], any_states: bool, known_cues: Sequence[str]) -> CueLimit:
+    if not any_states:
+        return FOR_REVERSALS._replace(note=f"{FOR_REVERSALS.note} {_FEWER_WILL_DO}")
+    if known_cues:  # a policy may take none of them
+        return FOR_POLICIES._replace(fewest=0)
+    if PILOT in map(normalise, header):  # a budget may have ended the chain at its first cue
+        return FOR_POLICIES._replace(fewest=1)
+    return FOR_POLICIES
 
 
-def _long(where: str, source: tables.Table, signals: list[str]) -> pd.DataFrame:
+def _long(
+    where: str, source: tables.Table, signals: list[str], truths: list[str], limit: CueLimit, known_cues: Sequence[str]
+) -> pd.DataFrame:
     """A row for each utility."""
+    keys, optional = {*map(normalise, source.header)}, [*LABELS, *truths, *signals]
+    if "utility" not in keys or ("state" not in keys and NOTHING in keys):
+        return _from_wide(where, source, signals, [*LABELS, PILOT] if truths else [*LABELS], known_cues)
+    _check_size(where, 0, len(signals))
+    if "state" in keys:
+        rows = tables.select(source, where, _LONG, optional)
+    else:
+        flags = cue_columns(source, [*_LONG, *LABELS, PILOT, CORRECT])
+        flags = flags or [cue for cue in known_cues if normalise(cue) in keys]  # in a table of one state, none varies
+        rows = tables.select(source, where, ["example", "utility"], [*optional, *flags])
+        rows = rows.drop(columns=flags).assign(state=from_flags(where, rows, flags, limit))
+    _check_size(where, len(rows), len(signals))
+    return rows
+
+
+def _from_wide(
+    where: str, source: tables.Table, signals: list[str], labels: list[str], known_cues: Sequence[str]
+) -> pd.DataFrame:
     header, keys = source.header, {*map(normalise, source.header)}
-    if "utility" in keys and ("state" in keys or NOTHING not in keys):
-        _check_size(where, 0, len(signals))
-        if "state" in keys:
-            rows = tables.select(source, where, _LONG, [*_OPTIONAL, *signals])
-        else:
-            flags = cue_columns(source, [*_LONG, *_OPTIONAL])
-            rows = tables.select(source, where, ["example", "utility"], [*_OPTIONAL, *signals, *flags])
-            rows = rows.drop(columns=flags).assign(state=from_flags(where, rows, flags))
-        _check_size(where, len(rows), len(signals))
-        return rows
     # A heading with a + is a state only if one of its parts has a column too.
-    joined = [_cue_keys(name) for name in header if "+" in normalise(name)]
+    joined = [cue_keys(name) for name in header if "+" in normalise(name)]
     cues = {cue for parts in joined if parts & keys and "" not in parts for cue in parts}
+    if NOTHING in keys:
+        cues |= {*map(normalise, known_cues)}
     if not cues:
         raise InputError(
             f"{where} needs the columns example, state and utility; or example and a column for each state, "
             "such as none, audio and audio+text. Columns of 0 and 1 can take the place of state. "
             f"The closest header has: {first_few(header, 8) or 'nothing'}."
         )
-    if taken := sorted(cues & {*_LONG, *_OPTIONAL}):
+    if taken := sorted(cues & {*_LONG, *labels}):
         raise InputError(f"{where}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")
     if unplaced := [name for name in signals if normalise(name) not in cues]:
         raise InputError(
             f"{where} is wide, so its column {unplaced[0]} belongs to no state. Drop it, or give a row for each "
             f"example and state, with the columns example, state, utility and {unplaced[0]}."
         )
-    states = [name for name in header if _cue_keys(name) <= cues]
-    wide = tables.select(source, where, ["example", *states], _OPTIONAL)
+    states = [name for name in header if cue_keys(name) <= cues]
+    wide = tables.select(source, where, ["example", *states], labels)
     _check_size(where, len(wide) * len(states))
     values = wide[states] if (wide[states].dtypes == "float64").all() else wide[states].astype(str).fillna("")
     row, state = np.divmod(np.arange(values.size), len(states))
     utility = pd.concat([values[name] for name in states]).array[state * len(wide) + row]
-    labels = wide.drop(columns=states).apply(_as_text).astype("category")
-    return labels.iloc[row].assign(state=pd.Categorical(states)[state], utility=utility)
+    of_examples = wide.drop(columns=states).apply(_as_text).astype("category")
+    return of_examples.iloc[row].assign(state=pd.Categorical(states)[state], utility=utility)
 
 
 def _check_size(where: str, n_utilities: int, n_signals: int = 0) -> None:
@@ -183,10 +228,6 @@ def _check_size(where: str, n_utilities: int, n_signals: int = 0) -> None:
         raise InputError(f"{where} is over the limit of {MAX_UTILITIES:,} utilities.")
     if n_signals > MAX_SIGNALS or n_signals * n_utilities > MAX_SEEN:
         raise InputError(f"{where} is over the limit of {MAX_SIGNALS} signals, with {MAX_SEEN:,} values in all.")
-
-
-def _cue_keys(state: str) -> frozenset[str]:
-    return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, normalise(state).split("+")))
 
 
 def _utilities(where: str, rows: pd.DataFrame, decimal: str) -> np.ndarray:
@@ -213,7 +254,7 @@ def _labels(where: str, rows: pd.DataFrame) -> dict[str, Column]:
             spellings = from_lists(where, spellings)
         # An id may differ from another only in its case, as those in base 64 do.
         column = _column(codes, spellings, tidy if name in ("example", "cluster") else normalise)
-        if column.names == [""] and name in _OPTIONAL:
+        if column.names == [""] and name in LABELS:
             continue
         if column.names[0] == "":
             empty = [f"line {number}" for number in rows.index[column.codes == 0].unique()]
@@ -236,22 +277,13 @@ def _column(codes: np.ndarray, spellings: list[str], key: Callable[[str], str]) 
     return Column(pd.Index(order).get_indexer(keys).astype(np.int32)[codes], [names[same] for same in order])
 
 
-def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ...], np.ndarray]:
-    """The cues, and each row's state as a bit mask."""
-    members = [*map(_cue_keys, state.names)]
-    if malformed := [name for name, cues in zip(state.names, members) if cues & {"", NOTHING}]:
-        raise InputError(
-            f"{where} has {len(malformed):,} states that are not none, or cues joined by + ({first_few(malformed)})."
-        )
-    joined = {cue for cues in members if len(cues) > 1 for cue in cues}
-    if lonely := [name for name, cues in zip(state.names, members) if cues - joined]:
-        raise InputError(
-            f"{where} has {len(lonely):,} states that are never joined to another by + ({first_few(lonely, 5)}). "
-            "Every subset of the cues is needed, written as none, audio and audio+text, or else all as lists, or as a "
-            "column of 0 and 1 for each cue. A cue's name cannot hold a +."
-        )
+def _cues(where: str, columns: dict[str, Column], limit: CueLimit, known_cues: Sequence[str]) -> tuple[str, ...]:
+    """In the order of their bits."""
+    state, condition = columns["state"], columns["condition"]
+    known_keys = {*map(normalise, known_cues)}
+    found = cues_in(where, state.names, known_keys)
     used = [
-        frozenset[str]().union(*(members[code] for code in np.unique(state.codes[condition.codes == k])))
+        frozenset[str]().union(*(cue_keys(state.names[code]) for code in np.unique(state.codes[condition.codes == k])))
         for k in range(len(condition.names))
     ]
     if differing := sorted(frozenset.union(*used) - frozenset.intersection(*used)):
@@ -259,13 +291,12 @@ def _states(where: str, state: Column, condition: Column) -> tuple[tuple[str, ..
             f"{name} lacks {cue}" for cue in differing for name, own in zip(condition.names, used) if cue not in own
         ]
         raise InputError(f"{where} has {len(differing):,} cues that differ between conditions ({first_few(lacking)}).")
-    spelled = {normalise(cue): tidy(cue) for name in reversed(state.names) for cue in name.split("+")}
-    cues = check_cues([spelled.get(key, key) for key in sorted(used[0])], f"{where}:")
-    bit = {normalise(cue): 1 << k for k, cue in enumerate(cues)}
-    return cues, np.array([sum(bit[cue] for cue in each) for each in members])[state.codes]
+    further = [cue for cue in found if normalise(cue) not in known_keys]
+    in_order = check_cues([*known_cues, *further], f"{where}:", limit)
+    return (*known_cues, *further) if known_cues else in_order
 
 
-def _examples(where: str, columns: dict[str, Column]) -> pd.DataFrame:
+def _examples(where: str, columns: dict[str, Column], pilot: pd.Series | None) -> pd.DataFrame:
     example = columns["example"]
     table = pd.DataFrame({"example": example.names})
     for name in ("group", "cluster"):
@@ -279,27 +310,45 @@ def _examples(where: str, columns: dict[str, Column]) -> pd.DataFrame:
                     "If those are different examples, give each a name of its own."
                 )
             table[name] = np.array(names, object)[own]
+    if pilot is not None and pilot.notna().any():
+        unit, is_pilot = "cluster" if "cluster" in columns else "example", pilot.to_numpy() == 1
+        codes, names = columns[unit]
+        if torn := [names[k] for k in np.intersect1d(codes[is_pilot], codes[~is_pilot])]:
+            raise InputError(
+                f"{where} has {len(torn):,} {unit}s in which pilot is true in only some rows ({first_few(torn)}). "
+                f"Mark whole {unit}s, since what chose the states would flatter a policy."
+            )
+        table[PILOT] = table.index.isin(example.codes[is_pilot])
     return table
+
+
+def _require_several(where: str, evidence: Evidence) -> None:
+    if (n := len(np.unique(evidence.clusters[evidence.judged]))) < 2:
+        unit = "cluster" if "cluster" in evidence.examples else "example"
+        outside = " outside the pilot" if PILOT in evidence.examples else ""
+        raise InputError(f"{where} has {'only one' if n else 'no'} {unit}{outside}. Bring more.")
 
 
 def _placed(
     where: str,
     columns: dict[str, Column],
     cues: tuple[str, ...],
-    state: np.ndarray,
+    graph: StateGraph,
+    position: np.ndarray,  # of each of the states' names
     utility: np.ndarray,
     lines: np.ndarray,
+    remedy: str,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The row that has each `[condition, example, state]`, and for each row the first that has the same."""
     condition, example = columns["condition"], columns["example"]
-    shape = len(condition.names), len(example.names), 1 << len(cues)
+    shape = len(condition.names), len(example.names), len(graph)
 
     def describe(cell: int) -> str:
         c, e, s = map(int, np.unravel_index(cell, shape))
         under = f" under {condition.names[c]}" if shape[0] > 1 else ""
-        return f"example {example.names[e]}{under}, {lattice.state_name(s, cues)}"
+        return f"example {example.names[e]}{under}, {lattice.state_name(int(graph.masks[s]), cues)}"
 
-    cell = np.ravel_multi_index((condition.codes, example.codes, state), shape)
+    cell = np.ravel_multi_index((condition.codes, example.codes, position[columns["state"].codes]), shape)
     present, first, place = np.unique(cell, return_index=True, return_inverse=True)
     if len(wrong := np.flatnonzero(utility != utility[first][place])):
         raise InputError(
@@ -310,7 +359,6 @@ def _placed(
     if n_missing := math.prod(shape) - len(present):
         missing = np.setdiff1d(np.arange(len(present) + min(n_missing, 4)), present)
         raise InputError(
-            f"{where} is missing {n_missing:,} utilities ({first_few([*map(describe, missing[:4])])}). "
-            f"Each example needs one for every subset of {', '.join(cues)}, and for none, in every condition."
+            f"{where} is missing {n_missing:,} utilities ({first_few([*map(describe, missing[:4])])}). {remedy}"
         )
     return first.reshape(shape), first[place]

@@ -1,9 +1,12 @@
-"""The columns that hold what can be seen in a state without the answer: a confidence, and any signals."""
+"""The columns that hold what can be seen in a state without the answer: a confidence, and any signals.
+
+The column `correct` is laid out as they are, though no policy sees it.
+"""
 
 import numpy as np
 import pandas as pd
 
-from cvu._io.cells import MISSING, normalise, numbers_or_truths
+from cvu._io.cells import FLAGS, MISSING, normalise, normalised, numbers_or_truths
 from cvu._io.errors import InputError
 from cvu.evidence.table import CONFIDENCE, MAX_UTILITY
 
@@ -20,6 +23,14 @@ def read_signal(where: str, given: pd.Series, decimal: str) -> pd.Series:
     if not pd.api.types.is_float_dtype(given):
         is_empty |= given.isin(["", *MISSING])
     _refuse_lines(where, values, ~is_empty & ~(values.abs() < MAX_UTILITY), "is not a finite number")
+    return values
+
+
+def read_truths(where: str, given: pd.Series) -> pd.Series:
+    """As 1 and 0, with NaN for an empty cell."""
+    text = given.astype(str).fillna("")
+    values = normalised(text).map(FLAGS).astype(float).rename(given.name)
+    _refuse_lines(where, values, values.isna() & ~text.isin(["", *MISSING]), "should be true or false")
     return values
 
 

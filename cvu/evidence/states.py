@@ -1,4 +1,4 @@
-"""The other ways to write a state: as a list of cues, or as a 0/1 column for each. Both become cues joined by +."""
+"""From a state as it is written to its mask. A list of cues, or a 0/1 column for each, first becomes names with +."""
 
 import json
 import re
@@ -10,15 +10,62 @@ import pandas as pd
 
 from cvu import lattice
 from cvu._io.cells import FLAGS, UNCOMPUTED, normalise, tidy
-from cvu._io.errors import InputError
+from cvu._io.errors import InputError, first_few
 from cvu._io.tables import Table
+from cvu.evidence.graph import StateGraph
 from cvu.evidence.signals import is_signal
-from cvu.evidence.table import MIN_CUES, NOTHING, check_cues
+from cvu.evidence.table import FOR_REVERSALS, NOTHING, CueLimit, check_cues
 
 _NO_CUES = {"seed", "model", "run", "fold", "split", "repeat", "replicate", "trial"}  # which may be 0 and 1 too
 _MASK = re.compile(r"(?i)(\W*(np\.\w*\(|np\.)?(0|1|true|false)_?){2,}\W*")  # as any library prints one
 _SAMPLE = 20  # rows
 _CELLS = 500_000  # that are held as Python objects at once
+
+
+def cue_keys(state: str) -> frozenset[str]:
+    return frozenset() if normalise(state) == NOTHING else frozenset(map(normalise, normalise(state).split("+")))
+
+
+def cues_in(where: str, states: Sequence[str], known_keys: set[str]) -> list[str]:
+    """As the states spell them. `known_keys` are cues for certain."""
+    members = [*map(cue_keys, states)]
+    if malformed := [name for name, cues in zip(states, members) if cues & {"", NOTHING}]:
+        raise InputError(
+            f"{where} has {len(malformed):,} states that are not none, or cues joined by + ({first_few(malformed)})."
+        )
+    keys = frozenset[str]().union(*members)
+    certain = known_keys | {cue for cues in members if len(cues) > 1 for cue in cues}
+    lonely = [name for name, cues in zip(states, members) if cues - certain]
+    lacks_none = frozenset() not in members  # then it may go by another name
+    if misspelt := [name for name in lonely if lacks_none or _means_several(name, keys)]:
+        raise InputError(
+            f"{where} has {len(misspelt):,} states that are never joined to another by + ({first_few(misspelt, 5)}), "
+            "and each would be taken for a cue. The state with no cue is needed, as none. Write others as audio and "
+            "audio+text, or else all as lists, or as a column of 0 and 1 for each cue. If it is a cue, rename it."
+        )
+    spelled = {normalise(cue): tidy(cue) for name in reversed(states) for cue in name.split("+")}
+    return [spelled.get(key, key) for key in sorted(keys)]
+
+
+def _means_several(state: str, cues: frozenset[str]) -> bool:
+    """As `audio_text` or `all` do."""
+    words = set(re.split(r"[\W_]+", normalise(state)))
+    return (len(words) > 1 and words <= cues) or normalise(state) in ("all", "full")
+
+
+def masks_of(states: Sequence[str], cues: Sequence[str]) -> np.ndarray:
+    bit = {normalise(cue): 1 << k for k, cue in enumerate(cues)}
+    return np.array([sum(bit[cue] for cue in cue_keys(state)) for state in states], np.int64)
+
+
+def require_reachable(where: str, graph: StateGraph, cues: Sequence[str]) -> None:
+    if graph.masks[0]:
+        raise InputError(f"{where} has no state none, with no cue known. Every policy starts there.")
+    if cut_off := [lattice.state_name(mask, cues) for mask in graph.masks[~graph.is_reachable].tolist()]:
+        raise InputError(
+            f"{where} has {len(cut_off):,} states that cannot be reached ({first_few(cut_off)}). A policy takes one "
+            "cue at a time, so each state needs another in the table that has one cue less."
+        )
 
 
 def from_lists(where: str, states: list[str]) -> list[str]:
@@ -48,7 +95,7 @@ def _members(state: str) -> list[str]:
 
 
 def cue_columns(table: Table, taken: Sequence[str]) -> list[str]:
-    """Among those that are not `taken`. A cue is known in half of an example's rows, and `correct` is not."""
+    """Among those that are not `taken`. A cue is known in the same share of each example's rows, unlike a result."""
     keys = [*map(normalise, table.header)]
     further = [k for k, key in enumerate(keys) if key not in ("", *taken) and not is_signal(key)]
     if "example" not in keys or not further:
@@ -65,10 +112,16 @@ def cue_columns(table: Table, taken: Sequence[str]) -> list[str]:
         parts.append(pd.DataFrame(_as_flags(rows.iloc[:, 1:]), rows.index, candidates))
     flags = pd.concat(parts)
     flags = flags[flags.notna().any(axis=1)]
-    shares = flags.loc[:, flags.notna().mean() > 0.5].groupby(pd.concat(examples)).mean()
-    found = list(shares.columns[(shares == 0.5).mean() > 0.5])
-    if len(found) < MIN_CUES:  # then a message has to say what is wrong with the likeliest
+    by_example = flags.loc[:, flags.notna().mean() > 0.5].groupby(pd.concat(examples))
+    shares, n_rows = by_example.mean(), by_example.size()
+    found = list(shares.columns[(shares == 0.5).mean() > 0.5])  # as every cue is, in a whole lattice
+    if len(found) < FOR_REVERSALS.fewest:  # then a message has to say what is wrong with the likeliest
         found = [*shares.columns[((shares > 0) & (shares < 1)).any()], *formulas]
+    else:  # the cues of a partial one have other shares too, and tell further states apart
+        whole = shares[n_rows == n_rows.mode()[0]]
+        states = by_example.get_group(whole.index[0])
+        steady = whole.columns[whole.nunique() == 1].difference(found)
+        found += [k for k in steady if states.duplicated([*found, k]).sum() < states.duplicated(found).sum()]
     return [tidy(table.header[k]) for k in found]
 
 
@@ -78,18 +131,19 @@ def _as_flags(rows: pd.DataFrame) -> np.ndarray:
     return np.array([FLAGS.get(normalise(str(text)), np.nan) for text in texts], np.float32)[codes].reshape(rows.shape)
 
 
-def from_flags(where: str, rows: pd.DataFrame, names: Sequence[str]) -> pd.Categorical:
+def from_flags(where: str, rows: pd.DataFrame, names: Sequence[str], limit: CueLimit) -> pd.Categorical:
     """Each row's state, from the columns of the cues."""
     if not names:
         raise InputError(f"{where} needs a column called state, or a column of 0 and 1 for each cue.")
-    cues = check_cues(names, f"{where}, in its columns of 0 and 1:")
+    cues = check_cues(names, f"{where}, in its columns of 0 and 1:", limit)
     if runs := [cue for cue in cues if normalise(cue) in _NO_CUES]:
         raise InputError(f"{where}: its column {runs[0]} would be taken for a cue. Call it condition, or another name.")
-    state = np.zeros(len(rows), np.int16)
+    state = np.zeros(len(rows), np.int64)
     for k, cue in enumerate(cues):
         codes, found = pd.factorize(rows[cue], use_na_sentinel=False)
         flag = _as_flags(pd.DataFrame(found))[codes, 0]
         if len(wrong := rows.index[np.isnan(flag)]):
             raise InputError(f"{where}, line {wrong[0]}: {cue} should be 0 or 1 (got '{rows[cue][wrong[0]]}').")
-        state += flag.astype(np.int16) << k
-    return pd.Categorical.from_codes(state, [lattice.state_name(each, cues) for each in range(1 << len(cues))])
+        state += flag.astype(np.int64) << k
+    codes, masks = pd.factorize(state)
+    return pd.Categorical.from_codes(codes, [lattice.state_name(mask, cues) for mask in masks.tolist()])

@@ -29,8 +29,8 @@ def analyse_utilities(
     """Notebook 19's tables, by the names that `cvu run` saves them under. Its cautions are raised as warnings.
 
     The table has `example, state, utility`, or `example` and a column for each state, and optionally `condition`,
-    `group` and `cluster`. A state is `none`, or cues joined by `+`. Higher is better, and `epsilon` is in its unit:
-    by default 0.05. A table that looks like losses is refused, unless `cues_can_harm`.
+    `group` and `cluster`. A state is `none`, or cues joined by `+`, and every subset of 3 to 8 cues is needed. Higher
+    is better, and `epsilon` is in its unit: by default 0.05. What looks like losses is refused, unless `cues_can_harm`.
 
     >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}  # a makes b redundant
     >>> table = pd.DataFrame({"example": range(30), **U})
@@ -45,6 +45,8 @@ def analyse_utilities(
     require_margin(evidence, parameters)
     for caution in findings.cautions(evidence, parameters.epsilon):
         warn(caution, stacklevel=2)
+    if len(evidence.U) == 1:
+        warn("There is one condition, so nothing can be replicated. Add a second model, prompt or seed.", stacklevel=2)
     return summarise(evidence, parameters)
 
 

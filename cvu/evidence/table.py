@@ -1,9 +1,10 @@
-"""A table of utilities: examples that were scored under every subset of some cues."""
+"""A table of utilities: examples that were scored in the same states, such as every subset of some cues."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,20 +15,35 @@ from cvu._io.cells import normalise
 from cvu._io.errors import InputError, first_few
 from cvu.backbones.names import CENTRED
 from cvu.bootstrap import effective_number
+from cvu.evidence.graph import StateGraph
 from cvu.experiment import stacked
 
-MIN_CUES, MAX_CUES = 3, 8
 MAX_UTILITY = 1e30  # beyond it are the extremes of float32, which serve as masks
 NOTHING = "none"  # the empty state
 CONFIDENCE = "confidence"  # the one signal whose meaning is known
+LABELS = ("condition", "group", "cluster")  # optional columns of names
+PILOT, CORRECT = "pilot", "correct"  # optional columns of true and false
 TWIN = 0.999  # a correlation that only rounding keeps from 1
 
 Tables = dict[str, pd.DataFrame]  # by the names that they are saved under
 
 
+class CueLimit(NamedTuple):
+    fewest: int
+    most: int
+    note: str = ""
+
+
+FOR_REVERSALS = CueLimit(3, 8, "A reversal takes two to compare and a third to be known.")
+FOR_POLICIES = CueLimit(2, 32)
+
+
 @dataclass(frozen=True)
 class Evidence:
-    """`U[condition][example, state]`. `examples` has a row for each: `example`, and perhaps `group` and `cluster`."""
+    """`U[condition][example, state]`, with the states of the `graph`.
+
+    `examples` has a row for each: `example`, and perhaps `group`, `cluster` and `pilot`.
+    """
 
     cues: tuple[str, ...]
     U: dict[str, np.ndarray]
@@ -35,10 +51,30 @@ class Evidence:
     origins: Mapping[str, str] = field(default_factory=dict)  # the model behind each condition, where that is known
     signals: tuple[str, ...] = ()  # what can be seen without the answer. A confidence comes first.
     seen: Mapping[str, np.ndarray] = field(default_factory=dict)  # `[example, state, signal]`, or NaN if not shown
+    correct: Mapping[str, np.ndarray] = field(default_factory=dict)  # `[example, state]`: 0, 1, or NaN if not known
+    masks: np.ndarray | None = None  # of the states. None is every subset.
+
+    @cached_property
+    def graph(self) -> StateGraph:
+        return StateGraph.of(range(1 << len(self.cues)) if self.masks is None else self.masks, len(self.cues))
 
     @property
     def states(self) -> list[str]:
-        return [lattice.state_name(state, self.cues) for state in range(1 << len(self.cues))]
+        return [lattice.state_name(mask, self.cues) for mask in self.graph.masks.tolist()]
+
+    @property
+    def has_every_subset(self) -> bool:
+        return len(self.graph) == 1 << len(self.cues)
+
+    @property
+    def can_be_diagnosed(self) -> bool:
+        """Whether `summary` can take it."""
+        return self.has_every_subset and FOR_REVERSALS.fewest <= len(self.cues) <= FOR_REVERSALS.most
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """The examples that a policy may be judged on. Those of the pilot chose the states, and would flatter it."""
+        return np.flatnonzero(~self.examples[PILOT]) if PILOT in self.examples else np.arange(len(self.examples))
 
     @cached_property
     def clusters(self) -> np.ndarray:
@@ -47,35 +83,36 @@ class Evidence:
 
     @property
     def n_clusters(self) -> float:
-        return effective_number(self.clusters)
+        """Of the judged examples."""
+        return effective_number(self.clusters[self.judged])
 
     @cached_property
     def scale(self) -> float:
         """What a cue typically changes, where it changes anything: at the start, or in any state if that is more."""
         sample = np.concatenate([U[:: len(U) // 1000 + 1] for U in self.U.values()])
-        sizes = np.abs(lattice.edge_deltas(sample))
-        changed = sizes > 1e-12 * np.abs(sample).max()
-        first = np.arange(sizes.shape[1]) < len(self.cues)
-        return max(float(sizes[among].mean()) if among.any() else 0 for among in (changed, changed & first)) or 1
+        every, first = np.abs(self.graph.deltas(sample)), np.abs(self.graph.deltas(sample, first_only=True))
+        changes = [sizes[sizes > 1e-12 * np.abs(sample).max()] for sizes in (every, first)]
+        return max((float(sizes.mean()) for sizes in changes if sizes.size), default=1)
 
     @cached_property
     def median_step(self) -> float:
         """The mean |Δ| of the median step. Ties are judged in this unit, which one extreme state cannot inflate."""
-        sizes = np.concatenate([np.abs(lattice.edge_deltas(U[:: len(U) // 1000 + 1])).mean(0) for U in self.U.values()])
+        sizes = np.concatenate([np.abs(self.graph.deltas(U[:: len(U) // 1000 + 1])).mean(0) for U in self.U.values()])
         changed = sizes > 1e-12 * np.median([np.abs(U[:1000]).mean(0) for U in self.U.values()])
         return float(np.median(sizes[changed])) if changed.any() else 1
 
     @property
     def most_added(self) -> float:
         """The largest mean Δ of any cue in any state. No fixed set is worth a higher price."""
-        return max(float(np.abs(lattice.edge_deltas(U.mean(0))).max()) for U in self.U.values()) or self.scale
+        return max(float(np.abs(self.graph.deltas(U.mean(0))).max()) for U in self.U.values()) or self.scale
 
     @cached_property
     def twins(self) -> list[tuple[str, str]]:
         """The pairs of conditions that share their noise: one model's, or one set of scores read in two ways."""
         origin = {name: self.origins.get(name, name.removeprefix(CENTRED)) for name in self.U}
         unit = self.median_step
-        alone = {name: pd.DataFrame(lattice.deltas(U[:1000])[:, 0] / unit).round(9) for name, U in self.U.items()}
+        first_steps = {name: self.graph.deltas(U[:1000], first_only=True) for name, U in self.U.items()}
+        alone = {name: pd.DataFrame(deltas / unit).round(9) for name, deltas in first_steps.items()}
 
         def move_together(a: pd.DataFrame, b: pd.DataFrame) -> bool:
             cues = (a.nunique() > 1) & (b.nunique() > 1)
@@ -105,12 +142,12 @@ class Evidence:
         return stacked(parts, "condition")
 
 
-def check_cues(names: Sequence[str], where: str) -> tuple[str, ...]:
+def check_cues(names: Sequence[str], where: str, limit: CueLimit = FOR_REVERSALS) -> tuple[str, ...]:
     """In alphabetical order, which is that of their bits. So the order in which they came decides no tie."""
-    if not MIN_CUES <= len(names) <= MAX_CUES:
+    if not limit.fewest <= len(names) <= limit.most:
         raise InputError(
             f"{where} {len(names)} cues were found ({first_few(names, 12) or 'none'}), and there should be "
-            f"{MIN_CUES} to {MAX_CUES}. A reversal takes two to compare and a third to be known."
+            f"{limit.fewest} to {limit.most}. {limit.note}".strip()
         )
     keys = [normalise(str(name)) for name in names]
     for name, key in zip(names, keys):

@@ -1,1 +1,4 @@
-"""What to take next, without peeking: `fitting` makes `rules`, `judging` compares them, and a `planner` runs one."""
+"""What to take next, without peeking.
+
+On the `terms` that a user sets, `fitting` makes `rules`, `judging` compares their `outcomes`, and a `planner` runs one.
+"""

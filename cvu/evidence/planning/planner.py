@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,19 @@ import numpy as np
 import pandas as pd
 
 from cvu._io.cells import FLAGS, normalise
-from cvu._io.errors import InputError, unknown
+from cvu._io.errors import InputError, first_few, unknown
 from cvu._io.files import fingerprint, read_text, user_path, write_atomically
-from cvu.evidence.planning.rules import InOrder, Learned, Rule
+from cvu.bootstrap import interval
+from cvu.evidence.graph import ABSENT, StateGraph
+from cvu.evidence.planning.outcomes import outcomes, resampling
+from cvu.evidence.planning.rules import InOrder, Learned, Rule, walk
+from cvu.evidence.reading import read_evidence
+from cvu.evidence.table import NOTHING, Evidence
+from cvu.lattice import state_name
+from cvu.parameters import Parameters
 from cvu.policies import STOP
 
-FORMAT = 1
+FORMAT = 2
 _key = lru_cache(4096)(normalise)
 
 
@@ -29,10 +36,35 @@ class Planner:
     condition: str
     cues: list[str]
     costs: dict[str, float]
+    budget: float | None
+    mean_budget: float | None
     signals: list[str]
     report: pd.DataFrame = field(repr=False)
-    reads: list[list[int]] = field(repr=False)  # the signals that each state needs
+    scored: list[int] = field(repr=False)  # the masks of the states that it was fitted on
+    reads: list[list[int]] = field(repr=False)  # the signals that each of those needs
     rule: Rule = field(repr=False)
+
+    def _costs_of(self, cues: Iterable[str]) -> np.ndarray:
+        """A table may have further cues, which it never takes."""
+        return np.array([self.costs.get(cue, 0) for cue in cues])
+
+    @cached_property
+    def _graph(self) -> StateGraph:
+        return StateGraph.of(self.scored, len(self.cues)).within(self.budget, self._costs_of(self.cues))
+
+    @cached_property
+    def _routes(self) -> dict[int, tuple[str, ...]]:
+        routes: dict[int, tuple[str, ...]] = {0: ()}
+        for state in range(len(self._graph)):
+            if state in routes:
+                for cue in self.rule.may_take(self._graph, state):
+                    routes.setdefault(int(self._graph.after[state, cue]), (*routes[state], self.cues[cue]))
+        return routes
+
+    @property
+    def states(self) -> list[tuple[str, ...]]:
+        """The states that its policy can reach, each with its cues in an order in which the policy takes them."""
+        return sorted(self._routes.values(), key=len)
 
     def next(self, known: Collection[str], seen: Mapping[str, Any]) -> str | None:
         """The cue to take next, or None to stop.
@@ -47,11 +79,16 @@ class Planner:
         names = [str(cue) for cue in known]
         if len(set(names)) < len(names) and all(_key(name) in FLAGS for name in names):
             raise InputError(f"known is a mask of 0 and 1. Give the names of the known cues, from {self.cues}.")
-        positions, state = {_key(cue): k for k, cue in enumerate(self.cues)}, 0
+        positions, mask = {_key(cue): k for k, cue in enumerate(self.cues)}, 0
         for name in names:
             if _key(name) not in positions:
                 raise unknown("cue", name, self.cues)
-            state |= 1 << positions[_key(name)]
+            mask |= 1 << positions[_key(name)]
+        if (state := int(self._graph.find(mask))) == ABSENT:
+            raise InputError(
+                f"The state {state_name(mask, self.cues)} was not scored, so the policy knows nothing of it. "
+                "Start with no cue, and add only those that next gives."
+            )
         given = {_key(str(name)): value for name, value in seen.items()}
         values = np.full((1, len(self.signals)), np.nan)
         for k in self.reads[state]:
@@ -59,8 +96,50 @@ class Planner:
             if _key(name) not in given:
                 raise InputError(f"In this state the policy reads {name}, which is absent from seen: {list(given)}.")
             values[0, k] = _finite(name, given[_key(name)])
-        action = self.rule.act(state, values)[0]
+        action = self.rule.act(self._graph, state, values)[0]
         return None if action == STOP else self.cues[action]
+
+    def evaluate(self, table: pd.DataFrame | str | Path) -> pd.DataFrame:
+        """The policy on new examples, with no fitting. The table needs only `states`, and any pilot is left out.
+
+        The one row has `net` with its interval `low, high`, and `cues, cost, utility`. If the table has `correct`, it
+        also has `accuracy`, in percent.
+        """
+        evidence = read_evidence(table, cues_can_harm=True, with_signals=True, any_states=True, known_cues=self.cues)
+        condition, column = self._condition_in(evidence), evidence.graph.find(self.scored)
+        if lacking := ["+".join(cues) or NOTHING for state, cues in self._routes.items() if column[state] == ABSENT]:
+            raise InputError(
+                f"The table lacks {len(lacking):,} states that the policy can reach ({first_few(lacking)}). "
+                "Score every example in each of planner.states."
+            )
+        signals = {_key(name): evidence.seen[condition][..., k] for k, name in enumerate(evidence.signals)}
+
+        def look(rows: np.ndarray, state: int) -> np.ndarray:
+            values = np.full((len(rows), len(self.signals)), np.nan)
+            for k in self.reads[state]:
+                signal = signals.get(_key(self.signals[k]))
+                if signal is None or np.isnan(signal[0, column[state]]):
+                    name = state_name(self.scored[state], self.cues)
+                    raise InputError(f"In the state {name} the policy reads {self.signals[k]}, which the table lacks.")
+                values[:, k] = signal[rows, column[state]]
+            return values
+
+        end = column[walk(self.rule, self._graph, evidence.judged, look)[0]]
+        price = 1 if self.budget is None and self.mean_budget is None else 0
+        by_example = outcomes(evidence, condition, end, self._costs_of(evidence.cues), price)
+        draws = resampling(evidence, Parameters()).mean(by_example[["net"]])
+        means = by_example.drop(columns="net").mean(skipna=False)
+        return interval(draws["net"], "net", clusters=evidence.n_clusters).assign(**means)
+
+    def _condition_in(self, evidence: Evidence) -> str:
+        """The table's only one, whatever it is called, or else the planner's own."""
+        names = [name for name in evidence.U if len(evidence.U) == 1 or _key(name) == _key(self.condition)]
+        if not names:
+            raise InputError(
+                f"The table has several conditions ({first_few(list(evidence.U))}), and none is the planner's, "
+                f"'{self.condition}'. Keep the rows of one."
+            )
+        return names[0]
 
     def to_json(self) -> bytes:
         record = {"format": FORMAT} | {each.name: getattr(self, each.name) for each in fields(self)}
@@ -101,7 +180,8 @@ def load_planner(path: str | Path) -> Planner:
             raise InputError(f"{path} has format {record['format']}, from a newer cvu. Upgrade cvu to load it.")
         if record.pop("checksum") != _checksum(record):
             raise ValueError("its checksum does not match")
-        del record["format"]
+        if record.pop("format") == 1:  # which had every subset, and no budgets
+            record |= {"scored": list(range(len(record["reads"]))), "budget": None, "mean_budget": None}
         rule, report = record.pop("rule"), pd.DataFrame(**record.pop("report"))
         rule = InOrder(**rule) if "order" in rule else Learned(**{name: np.array(each) for name, each in rule.items()})
         numeric = report.columns.drop(["condition", "policy", "recommended"])

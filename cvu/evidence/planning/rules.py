@@ -1,9 +1,12 @@
 """The two forms of a policy that does not peek. Each turns one state's `seen[example, signal]` into a cue or STOP."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from cvu.evidence.graph import ABSENT, StateGraph
+from cvu.lattice import TIE
 from cvu.policies import STOP, best
 
 
@@ -13,9 +16,12 @@ class InOrder(NamedTuple):
     order: list[int]
     threshold: float | None = None
 
-    def act(self, state: int, seen: np.ndarray) -> np.ndarray:
-        action = np.full(len(seen), next((cue for cue in self.order if not state >> cue & 1), STOP))
+    def act(self, graph: StateGraph, state: int, seen: np.ndarray) -> np.ndarray:
+        action = np.full(len(seen), next(iter(self.may_take(graph, state)), STOP))
         return action if self.threshold is None else np.where(seen[:, 0] >= self.threshold, STOP, action)
+
+    def may_take(self, graph: StateGraph, state: int) -> list[int]:
+        return [cue for cue in self.order if graph.after[state, cue] != ABSENT][:1]
 
 
 class Learned(NamedTuple):
@@ -23,10 +29,26 @@ class Learned(NamedTuple):
 
     knots: np.ndarray  # [state, signal, knot]
     weights: np.ndarray  # [state, ramp, cue]
-    offsets: np.ndarray  # [state, cue]. A known cue's is below zero, and it has no weights.
+    offsets: np.ndarray  # [state, cue]. That of a cue which cannot be taken is below zero, and it has no weights.
 
-    def act(self, state: int, seen: np.ndarray) -> np.ndarray:
+    def act(self, graph: StateGraph, state: int, seen: np.ndarray) -> np.ndarray:
         return choose(ramps(seen, self.knots[state]) @ self.weights[state] + self.offsets[state])
+
+    def may_take(self, graph: StateGraph, state: int) -> list[int]:
+        """Every cue but those that net nothing, or less than some one other cue, whatever the signals are."""
+        n_signals, n_knots = self.knots[state].shape
+
+        def most(weights: np.ndarray, offset: float) -> float:
+            """A signal's curve is highest at one of its knots, and starts from 0."""
+            return weights.reshape(n_signals, n_knots - 1).cumsum(1).max(1, initial=0).sum() + offset
+
+        weights, offsets = self.weights[state].T, self.offsets[state]
+        paying = [cue for cue in graph.steps(state) if most(weights[cue], offsets[cue]) > TIE]
+        return [
+            cue
+            for cue in paying
+            if all(most(weights[cue] - weights[other], offsets[cue] - offsets[other]) >= -TIE for other in paying)
+        ]
 
 
 def choose(gains: np.ndarray) -> np.ndarray:
@@ -49,3 +71,17 @@ def ramps(seen: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 
 Rule = InOrder | Learned
+Look = Callable[[np.ndarray, int], np.ndarray]  # some examples and a state → `seen[example, signal]`
+
+
+def walk(rule: Rule, graph: StateGraph, examples: np.ndarray, look: Look) -> tuple[np.ndarray, np.ndarray]:
+    """Where each example stops, and the cues that it takes on the way: `[example, step]`, filled up with STOP."""
+    end, taken = np.zeros(len(examples), int), np.full((len(examples), graph.sizes.max()), STOP, np.int8)
+    moving = np.arange(len(examples))
+    for step in range(taken.shape[1]):
+        for state in np.unique(end[moving]):
+            here = moving[end[moving] == state]
+            taken[here, step] = rule.act(graph, state, look(examples[here], state))
+        moving = moving[taken[moving, step] != STOP]
+        end[moving] = graph.after[end[moving], taken[moving, step]]
+    return end, taken

@@ -1,0 +1,107 @@
+"""The file in which `measure_utilities` keeps what each call of a user's model gave.
+
+It is CSV, with a row for each example and state. Rows are only ever added, so a killed process leaves at most half a
+line. The first column says which cues and examples they belong to.
+"""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from cvu._io.cells import guarded, normalise, tidy
+from cvu._io.errors import InputError
+from cvu._io.files import fingerprint, read_bytes, reading, user_path, write_atomically
+
+MARK = "calls_for"  # the first heading. Another format would get another.
+TEXT = [MARK, "example", "state", "cluster"]
+
+
+class CallFile:
+    def __init__(self, path: Path, cues: Sequence[str], examples: Sequence[str]) -> None:
+        self.path = path
+        self.marks = {
+            "cues": fingerprint(sorted(map(normalise, cues)))[:8],
+            "examples": fingerprint(sorted(examples))[:8],
+        }
+        self.columns: list[str] = []
+        self.by_state: dict[str, pd.DataFrame] = {}  # what earlier runs have saved
+        self._append(b"")  # so that a path which cannot be written is found before any call is paid for
+        if content := read_bytes(path):
+            self._resume(content)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.columns
+
+    def _resume(self, content: bytes) -> None:
+        if not _has_mark(content):
+            raise InputError(f"{self.path} is there already, and is no file of calls. Give save_to another name.")
+        whole_lines = content[: content.rfind(b"\n") + 1]
+        rows = self._parsed(whole_lines)
+        for mark in rows[MARK].unique():
+            if other := [name for name, own in self.marks.items() if own not in str(mark).split("/")]:
+                raise InputError(
+                    f"{self.path} has the calls for other {' and '.join(other)}. Give the same as then, to go on from "
+                    "it, or give save_to another name."
+                )
+        if whole_lines != content:
+            write_atomically(self.path, whole_lines)
+        self.columns = list(rows)
+        rows = rows.drop(columns=MARK).drop_duplicates(["example", "state"]).set_index("example")
+        self.by_state = {state: part.drop(columns="state") for state, part in rows.groupby("state")}
+
+    def _parsed(self, content: bytes) -> pd.DataFrame:
+        try:
+            # tidy also removes the apostrophe that keeps a spreadsheet from running a name as a formula.
+            rows = pd.read_csv(io.BytesIO(content), converters=dict.fromkeys(TEXT, tidy), float_precision="round_trip")
+            return rows.astype(
+                dict.fromkeys(["example", "state"], str) | dict.fromkeys(rows.columns.difference(TEXT), float)
+            )
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{self.path} is damaged: {error}. Mend it, or give save_to another name.") from None
+
+    def add(self, state: str, rows: pd.DataFrame) -> None:
+        """`rows` are indexed by example."""
+        rows = pd.DataFrame({MARK: "/".join(self.marks.values()), "example": rows.index, "state": state, **rows})
+        if set(rows) <= set(self.columns):
+            self._append(_as_csv(rows.reindex(columns=self.columns), header=False))
+            return
+        if not self.is_empty:  # a signal that no earlier state showed
+            rows = pd.concat([self._parsed(read_bytes(self.path)), rows])
+        write_atomically(self.path, _as_csv(rows, header=True))
+        self.columns = list(rows)
+
+    def _append(self, content: bytes) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f"save_to: cannot write {self.path}: {error.strerror}.") from None
+
+
+def _as_csv(rows: pd.DataFrame, header: bool) -> bytes:
+    return guarded(rows).to_csv(index=False, header=header, lineterminator="\n").encode()
+
+
+def _has_mark(content: bytes) -> bool:
+    return content.startswith(f"{MARK},".encode())
+
+
+def refuse_calls(table: pd.DataFrame | str | Path) -> None:
+    """Where a table of utilities is wanted. The file is known by its content, since it may have any name."""
+    if isinstance(table, pd.DataFrame):
+        where, is_calls = "The table", MARK in table
+    elif (path := user_path(table)).is_file():
+        with reading(path), path.open("rb") as file:
+            where, is_calls = str(path), _has_mark(file.read(100))
+    else:
+        return
+    if is_calls:
+        raise InputError(
+            f"{where} is what measure_utilities keeps in save_to. It has the trials of states that were not chosen, so "
+            "it is no table of utilities. Use the table that measure_utilities returns: with the same save_to, it "
+            "gives that again without a new call."
+        )
