@@ -449,17 +449,27 @@ def utilities():
 def planner():
     from planted_worlds import noise
 
-    from cvu import load_planner
-
     def table_of(rng, n):
         return noise(rng, [1] * n, worth=np.linspace(0.1, 1, 6)).round(6)
 
+    fitting_and_deciding("6 cues, with 3 signals", table_of)
+
+
+def chain():
+    from chain_worlds import long_chain
+
+    fitting_and_deciding("one chain of 32 cues, with 3 signals", long_chain)
+
+
+def fitting_and_deciding(work, table_of):
+    from cvu import load_planner
+
     call = "('u.csv', 0.3, policy='planner').save('planner.json')"
-    scaling("6 cues, with 3 signals", "fit_planner", call, table_of, (10_000, 100_000), most=12)
+    scaling(work, "fit_planner", call, table_of, (10_000, 100_000), most=12)
     loaded, seen = load_planner("planner.json"), {"confidence": 0.5, "signal_1": 0.1, "signal_2": -1}
     with clock() as deciding:
         for call in range(10_000):
-            loaded.next(loaded.cues[: call % 6], seen)
+            loaded.next(loaded.cues[: call % len(loaded.cues)], seen)
     each = deciding.seconds / 10
     report("One decision of that planner", "", f"{each:.2f} ms", "1 ms", each < 1)
 
@@ -468,10 +478,31 @@ def planner_verdicts():
     """The table in docs/method.md."""
     import planted_worlds
 
-    print("\n| Table | Threshold | One step | Planner | Any |\n| --- | ---: | ---: | ---: | ---: |")
+    print("\n| Table | Recommended | Clear |\n| --- | ---: | ---: |")
     for name, world in (planted_worlds.NULLS | planted_worlds.CONTROLS).items():
-        found = planted_worlds.claims(world, runs=400)
-        print(f"| {name} |", " | ".join(f"{share:.1f}" for share in [*found, found.sum()]), "|", flush=True)
+        recommended, clear = planted_worlds.claims(world, runs=400)
+        print(f"| {name} | {recommended:.1f} | {clear:.1f} |", flush=True)
+
+
+def chain_of_digits():
+    """The table in docs/method.md."""
+    import chain_worlds
+
+    print("\n| Seed | Calls for each digit | Recommended | Lead |\n| ---: | ---: | --- | --- |")
+    for seed in range(5):
+        calls, policy, leads = chain_worlds.digits_trial(seed)
+        lead, reach = leads.mean(), 1.96 * leads.std(ddof=1) / np.sqrt(len(leads))
+        print(f"| {seed} | {calls:.0f} | {policy} | {lead:.3f} [{lead - reach:.3f}, {lead + reach:.3f}] |", flush=True)
+
+
+def chain_of_noise():
+    """The table in docs/method.md."""
+    import chain_worlds
+
+    print("\n| Table | As it is | If the pilot judged too |\n| --- | ---: | ---: |")
+    for name, utility in chain_worlds.NOISES.items():
+        honest, flattered = 100 * np.mean([chain_worlds.noise_trial(utility, seed) for seed in range(200)], axis=0)
+        print(f"| {name} | {honest:.1f} | {flattered:.1f} |", flush=True)
 
 
 def verdicts():
@@ -487,8 +518,8 @@ def verdicts():
 
 
 PARTS = [
-    intervals, notebooks, jobs, scenes, score_file, unused_columns, utilities, planner, scoring, precision, pruning,
-    generative, generative_memory, verdicts, planner_verdicts,
+    intervals, notebooks, jobs, scenes, score_file, unused_columns, utilities, planner, chain, scoring, precision,
+    pruning, generative, generative_memory, verdicts, planner_verdicts, chain_of_digits, chain_of_noise,
 ]  # fmt: skip
 
 if __name__ == "__main__":

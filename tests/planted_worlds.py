@@ -77,11 +77,12 @@ CONTROLS = {f"A planted threshold, in {n} examples": partial(easy_or_hard, n=n) 
 
 
 def claims(world, runs):
-    """The percentage of tables in which each policy is recommended."""
+    """The percentages of tables in which a policy that adapts is recommended, and in which its lead is also clear."""
     with warnings.catch_warnings(action="ignore"):
         tables = (world(np.random.RandomState(seed)) for seed in range(runs))
-        chosen = [cvu.fit_planner(table, NOISE_COST, n_boot=1000).policy for table in tables]
-    return 100 * pd.Series(chosen).value_counts().reindex(["threshold", "one step", "planner"], fill_value=0) / runs
+        reports = pd.concat(cvu.fit_planner(table, NOISE_COST, n_boot=1000).report for table in tables)
+    adapting = reports.query("recommended and policy != 'fixed set'")
+    return 100 * len(adapting) / runs, 100 * (adapting.over_fixed_low > 0).sum() / runs
 
 
 def follow(planner, table):
