@@ -15,9 +15,8 @@
 # All it takes is a table: how well each example went, its **utility** U, when only some of the cues were known. Such a
 # subset of the cues is a **state**. U can be in any unit, so the tables just say *units*.
 #
-# A policy needs only a few states, which `cvu.measure_utilities` can choose for you. The diagnosis in the second half
-# needs every subset of three to eight cues. `cvu run 19 -p utilities FILE -p costs 0.1` runs this on
-# [a table of yours](../docs/your-evidence.md).
+# A policy needs only a few states, which `cvu.measure_utilities` can choose for you.
+# `cvu run 19 -p utilities FILE -p costs 0.1` runs this on [a table of yours](../docs/your-evidence.md).
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. Only epsilon, n_boot and the seeds matter here: no backbone is run.
@@ -176,11 +175,11 @@ for planner in recommended:
 # %%
 if planners:
     report = pd.concat([planner.report for planner in planners])
-    spent, accuracy = ["cost"] if has_budget else [], ["top1"] if "accuracy" in report else []
-    measures = ["cues", *spent, *accuracy, "net", "over_fixed", "over_threshold", "recommended"]
-    fine_unit = findings.unit_of(evidence, terms.costs)
-    text = readable(report.rename(columns={"accuracy": "top1"}), values=measures, unit=fine_unit)
-    text = text.rename(columns={heading("cost", unit): "spent"})
+    rows = report.rename(columns={"accuracy": "top1"})
+    if has_budget:  # whose unit may be of any size
+        rows["spends"] = rows["cost"].map("{:.3g}".format)
+    measures = [name for name in ["cues", "spends", "top1", "net", "over_fixed", "over_threshold"] if name in rows]
+    text = readable(rows, values=[*measures, "recommended"], unit=findings.unit_of(evidence, terms.price * terms.costs))
     show(report, "utility_policies", "Each policy on held-out examples.", text=text)
 
 # %% [markdown]
@@ -223,11 +222,11 @@ if paths:
     show(taken, "utility_paths", "The commonest paths.", fold=True, text=readable(taken.groupby("condition").head(6)))
 
 # %% [markdown]
-# The policy is done. The rest of this chapter is a diagnosis, which asks why it works.
+# That is all that it takes to use a policy. The rest of this chapter is a diagnosis of the cues themselves.
 
 # %% tags=["hide-input"]
 reason = "The diagnosis of pairs, Shapley values and reversals needs every subset of 3 to 8 cues. The policy does not."
-whole = needs(evidence.can_be_diagnosed and evidence, reason)
+every_subset = needs(evidence.can_be_diagnosed and evidence, reason)
 
 # %% [markdown]
 # ## Which cues say the same?
@@ -237,7 +236,7 @@ whole = needs(evidence.can_be_diagnosed and evidence, reason)
 # tables are those of `cvu.analyse_utilities(table)`.
 
 # %%
-tables = summarise(whole, settings)
+tables = summarise(every_subset, settings)
 for finding in findings.on_pairs(tables, unit):
     conclude(*finding)
 interactions = tables["utility_interactions"]
@@ -283,7 +282,7 @@ if utilities is None:
         show(rows, f"trees_{name}", f"That pair's {caption}.", text=findings.in_words(rows, unit=unit), fold=True)
 
 # %%
-for text in findings.cautions(whole, settings.epsilon):
+for text in findings.cautions(every_subset, settings.epsilon):
     caution(text)
 replication = tables["utility_replication"]  # empty if there is one condition
 shares = ["recurring", "recurring_shuffled", "opposite", "steady"]

@@ -1,4 +1,4 @@
-"""Functions for `measure_utilities`, and tables of some states: for tests, and for the trials of data/protocol/chains.md."""
+"""Functions for `measure_utilities`, and tables of some states, for tests and for the benchmark."""
 
 import contextlib
 import io

@@ -83,7 +83,7 @@ def _values(where: str, rows: pd.DataFrame) -> pd.DataFrame:
     """The columns that a table has a use for. A signal may be empty, in a state that does not show it."""
     if "utility" not in rows:
         raise InputError(f"{where} returned no column utility. It has: {first_few(list(rows), 8)}.")
-    numeric = [name for name in rows if name in ("utility", CORRECT) or is_signal(name)]
+    numeric = ["utility", *(name for name in rows if name == CORRECT or is_signal(name))]
     refuse_near_misses(f"{where}'s result", list(rows), [*numeric, *{"cluster"} & set(rows)], with_signals=True)
     columns = {}
     for name in numeric:

@@ -54,11 +54,11 @@ class CallFile:
 
     def _parsed(self, content: bytes) -> pd.DataFrame:
         try:
-            # tidy also removes the apostrophe that keeps a spreadsheet from running a name as a formula.
-            rows = pd.read_csv(io.BytesIO(content), converters=dict.fromkeys(TEXT, tidy), float_precision="round_trip")
-            return rows.astype(
-                dict.fromkeys(["example", "state"], str) | dict.fromkeys(rows.columns.difference(TEXT), float)
-            )
+            rows = pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)
+            names, numbers = rows.columns.intersection(TEXT), rows.columns.difference(TEXT)
+            rows[names] = rows[names].map(tidy)  # without the apostrophe that keeps a name from running as a formula
+            rows[numbers] = rows[numbers].replace("", None).astype(float)
+            return rows
         except (ValueError, KeyError) as error:
             raise InputError(f"{self.path} is damaged: {error}. Mend it, or give save_to another name.") from None
 
@@ -87,7 +87,7 @@ def _as_csv(rows: pd.DataFrame, header: bool) -> bytes:
 
 
 def _has_mark(content: bytes) -> bool:
-    return content.startswith(f"{MARK},".encode())
+    return content.startswith(f"{MARK},example,state,utility".encode())
 
 
 def refuse_calls(table: pd.DataFrame | str | Path) -> None:

@@ -190,8 +190,13 @@ def test_your_evidence(follow):
     printed = follow("your-evidence.md")
     by_command, from_python = load_planner("results/planner.json"), load_planner("planner.json")
     pd.testing.assert_frame_equal(by_command.report, from_python.report)
-    assert from_python.policy != "fixed set"
-    assert re.search(rf"After \['\w+'.*\], the answer is {load_digits().target[1750]}\.", printed)
+    assert from_python.policy != "fixed set" and len(from_python.cues) == 16
+    assert len(pd.read_csv("calls.csv")) <= 70 * 599
+    assert re.search(rf"After \('\w+'.*\), the answer is {load_digits().target[1751]}\.", printed)
+    net, _, _, n_cues, *_ = map(float, re.search(r"utility +accuracy\n0 (.*)", printed)[1].split())
+    (row,) = from_python.report.query("recommended").itertuples()
+    assert (net, n_cues) == (pytest.approx(row.net, abs=0.15), pytest.approx(6, abs=0.5))
+    assert Path("results-ablation/tables/utility_shapley.csv").exists()
 
 
 @pytest.mark.slow

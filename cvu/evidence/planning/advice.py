@@ -72,10 +72,10 @@ def findings(
 ) -> list[Finding]:
     """What to do in each condition, or why nothing is recommended. Then what would allow more, and the states."""
     evidence, said = trials[0].evidence, []
+    unit = unit_of(evidence, terms.price * terms.costs if terms else None)
     for k, (planner, taken) in enumerate(zip(recommended, paths), 1):
         lead = f"For {planner.condition}, " if len(trials) > 1 else "For a new example, "
         file = "planner.json" if k == 1 else f"planner-{k}.json"
-        unit = unit_of(evidence, trials[0].terms.costs)
         parts = [on_terms(evidence.cues, terms), *_outcome(planner, unit), *_reasons(planner, unit)]
         said.append((lead + _instruction(planner, taken), f"{' '.join(parts)} The policy is saved as {file}."))
     if terms is None:
@@ -107,7 +107,7 @@ def _outcome(planner: Planner, unit: Unit) -> list[str]:
     is_right = "accuracy" in own and pd.notna(own["accuracy"])
     said = [
         f"On held-out examples it takes {number(own['cues'], 1)} of the table's {n_cues} cues"
-        + (f" and is right in {number(own['accuracy'], 1)}%" if is_right else "")
+        + (f" and is right {number(own['accuracy'], 1)}% of the time" if is_right else "")
         + f", for a cost of {own['cost']:.3g} and a utility of {number(own['utility'], digits)}."
     ]
     if EVERY_CUE in rows.index and own["cues"] < n_cues:
@@ -116,7 +116,7 @@ def _outcome(planner: Planner, unit: Unit) -> list[str]:
         loss = f"loses {_amount(own, 'loss', unit)}"
         if own["loss"] < 0:
             loss = f"even gains {_amount(own, 'loss', unit, -1)}"
-        said.append(f"That saves {saving}% of the cost and {loss} in utility, against taking all {n_cues}.")
+        said.append(f"That saves {saving}% of the cost and {loss} in utility, against taking them all.")
     if isinstance(rule := planner.rule, InOrder) and rule.threshold is None:
         cost = sum(planner.costs[planner.cues[k]] for k in rule.order)
         if not np.allclose([cost, len(rule.order)], [own["cost"], own["cues"]], atol=0):
@@ -131,8 +131,8 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
     if len(nets) > 1:
         reason = f"it nets the most of the {len(nets)} policies"
         if not np.isclose(nets.max(), own["net"], rtol=lattice.TIE, atol=0):
-            reason = f"“{nets.idxmax()}” nets only {number(nets.max() - own['net'], digits)} more, which is within"
-            reason += " a quarter of a standard error, and is less simple"
+            reason = f"it is simpler than “{nets.idxmax()}”, and nets only {number(nets.max() - own['net'], digits)}"
+            reason += " less, which is within a quarter of a standard error"
         said.append(f"This is “{policy}” in the table, and is recommended because {reason}.")
     if policy != FIXED:
         verdict = "clear" if own["over_fixed_low"] > 0 else "not clear"

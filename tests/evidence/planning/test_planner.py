@@ -10,7 +10,9 @@ from planted_worlds import with_signals as table_of
 
 from cvu import InputError, fit_planner, lattice
 from cvu.analysis.costs import costs_of
+from cvu.evidence.graph import StateGraph
 from cvu.evidence.planning import fitting, judging
+from cvu.evidence.planning.terms import Terms
 from cvu.evidence.reading import read_evidence
 
 
@@ -80,16 +82,17 @@ def test_the_threshold_is_the_best_of_every_order_length_and_level():
             total += u[state] - costs[lattice.members(state)].sum()
         return total
 
-    (rule,) = fitting.threshold(fitting.Training(U, confidence[..., None], np.arange(60)), costs[None])
+    data = fitting.Training(U, confidence[..., None], np.arange(60), StateGraph.of(range(16), 4), costs)
+    (rule,) = fitting.threshold(data, np.ones(1))
     orders = [order for size in range(5) for order in permutations(range(4), size)]
     best = max(net(order, level) for order in orders for level in (0, 0.25, 0.5, 0.75, 1))
     assert net(rule.order, rule.threshold or 1) == pytest.approx(best)
 
 
 def test_a_price_is_fitted_alike_alone_and_among_others():
-    trial = judging.Trial(read_evidence(treasure(rng(), 100), with_signals=True), "all")
-    costs = np.outer([0.2, 1, 3], [*TREASURE_COSTS.values()])
-    together, alone = trial.ends(costs), trial.ends(costs[1:2])
+    terms = Terms(np.array([*TREASURE_COSTS.values()]))
+    trial = judging.Trial(read_evidence(treasure(rng(), 100), with_signals=True), "all", terms)
+    together, alone = trial.ends(np.array([0.2, 1, 3])), trial.ends(np.ones(1))
     assert all(np.array_equal(together[policy][1], alone[policy][0]) for policy in alone)
 
 
@@ -98,30 +101,39 @@ def test_a_signal_that_only_names_the_cluster_gains_nothing():
     cluster = np.arange(12).repeat(40)
     U = knows(3) @ rng().normal(0.3, 1, (3, 12))[:, cluster] + rng(1).normal(0, 0.1, (8, 480))
     seen = {f"signal_{k}": (cluster == k).repeat(8) * 1.0 for k in range(12)}
-    assert fit_planner(table_of(U.T, **seen), 0.3, n_boot=500).policy != "fixed set"
-    assert fit_planner(table_of(U.T, cluster=cluster, **seen), 0.3, n_boot=500).policy == "fixed set"
+    assert rows_of(fit_planner(table_of(U.T, **seen), 0.3, n_boot=500)).over_fixed_low["planner"] > 0
+    assert rows_of(fit_planner(table_of(U.T, cluster=cluster, **seen), 0.3, n_boot=500)).over_fixed_low["planner"] < 0
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "world", ["300 examples, each cue worth just its cost", "100 examples, right or wrong, with rare losses"]
 )
-def test_noise_seldom_gives_a_policy_that_adapts_even_where_sets_tie(world):
+def test_noise_seldom_gives_a_clear_lead_even_where_sets_tie(world):
     """At a true rate of 5%, 60 tables rarely give over 10%. The benchmark has the rate itself."""
-    assert claims(NULLS[world], runs=60).sum() <= 10
+    _, clear = claims(NULLS[world], runs=60)
+    assert clear <= 10
 
 
 @pytest.mark.parametrize(
-    ("nets", "recommended"),
-    [([0, 1, 1, 1], "fixed set"), ([0, 2, 3, 3], "threshold"), ([0, -1, 2, 0], "one step"), ([0, 0, 0, 9], "planner")],
+    ("behind", "recommended"),
+    [
+        ([0, 0, 0, 0], "fixed set"),
+        ([0.24, 0.1, 0, 5], "fixed set"),
+        ([0.26, 0.24, 0.1, 0], "threshold"),
+        ([1, 0.26, 0, 0], "one step"),
+        ([0.26, 0.26, 0.26, 0], "planner"),
+    ],
 )
-def test_the_simplest_unbeaten_policy_is_recommended_unless_a_simpler_one_nets_more(nets, recommended):
-    net, reach = pd.Series(nets, list(judging.FITS)), {"threshold": 4}
-    leads = {
-        name: pd.DataFrame({"lead": net - own, "lead_low": net - own - reach.get(name, 1.5)})
-        for name, own in net.items()
-    }
-    assert judging.recommend(leads) == recommended
+def test_the_best_policy_is_recommended_or_a_simpler_one_within_a_quarter_of_a_standard_error(behind, recommended):
+    spread = np.outer([0, -1, 0, 1], np.sign(behind))  # the estimate, and three draws with an SD of 1
+    assert judging.recommend(pd.DataFrame(spread - behind, columns=list(judging.FITS))) == recommended
+
+
+def test_a_lead_need_not_be_clear_to_be_recommended():
+    rows = rows_of(fit_planner(easy_or_hard(rng(1), 20), 0.3, n_boot=500))
+    (row,) = rows[rows.recommended].itertuples()
+    assert row.Index != "fixed set" and row.over_fixed_low < 0 < row.over_fixed
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1e6])
@@ -184,6 +196,14 @@ def test_the_right_answers_probability_is_refused_beside_right_or_wrong_too():
     with pytest.raises(InputError, match="confidence is a monotone function"):
         fit_planner(table_of(1.0 * (p > 0.5), confidence=p), 0.1)
     fit_planner(table_of(1.0 * (p > 0.5), confidence=np.maximum(p, 1 - p)), 0.1, n_boot=10)
+
+
+def test_an_honest_signal_that_follows_the_utility_can_be_trusted():
+    n_left = np.maximum(1, 16 // rng().randint(2, 17, (200, 1)) ** knows(3).sum(1))  # diagnoses
+    table = table_of(-np.log(n_left), confidence=1 / n_left)
+    with pytest.raises(InputError, match="trust_signals=True"):
+        fit_planner(table, 0.1)
+    assert rows_of(fit_planner(table, 0.1, trust_signals=True, n_boot=100)).over_fixed_low["threshold"] > 0
 
 
 def test_a_few_wrong_answers_may_be_the_least_confident():
@@ -263,8 +283,8 @@ def test_a_state_in_which_no_policy_stops_changes_nothing(nothing, digits):
     table = easy_or_hard(rng(), 200).round({"utility": digits})
     table.loc[table.state == "none", "confidence"] = 0
     expected, found = (
-        fit_planner(table.assign(utility=table.utility.mask(table.state == "none", value)), 0.3, n_boot=200)
-        for value in (-3, nothing)
+        fit_planner(each, 0.3, policy="threshold", n_boot=200)
+        for each in (table.assign(utility=table.utility.mask(table.state == "none", value)) for value in (-3, nothing))
     )
     pd.testing.assert_frame_equal(found.report, expected.report)
-    assert (found.policy, found.rule) == ("threshold", expected.rule)
+    assert found.rule == expected.rule and found.rule.threshold

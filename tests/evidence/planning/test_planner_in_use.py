@@ -12,15 +12,17 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from planted_worlds import TREASURE_COSTS, follow, knows, treasure
+from chain_worlds import scored, settling
+from planted_worlds import TREASURE_COSTS, easy_or_hard, follow, knows, treasure
 from utility_tables import long_table
 
-from cvu import InputError, analyse_utilities, fit_planner, load_planner
+from cvu import InputError, analyse_utilities, fit_planner, load_planner, measure_utilities
 from cvu.analysis.costs import is_by_attribute
 from cvu.display.columns import NATS
 from cvu.evidence import findings
 from cvu.evidence.planning import advice
 from cvu.evidence.planning.judging import FITS, Trial
+from cvu.evidence.planning.terms import Terms
 from cvu.evidence.reading import read_evidence
 from cvu.parameters import Parameters
 from cvu.runner.cli.arguments import gather
@@ -85,8 +87,8 @@ def test_a_saved_planner_decides_alike_however_its_json_is_laid_out(policy):
         (lambda text: text[:500], "damaged"),
         (lambda text: text.replace("0.5", "0.6", 1), "checksum does not match"),
         (lambda text: text.replace('"rule"', '"rules"'), "checksum does not match"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2, from a newer cvu"),
-        (lambda text: text.replace('"format": 1', '"format": "x"'), "damaged"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "format 3, from a newer cvu"),
+        (lambda text: text.replace('"format": 2', '"format": "x"'), "damaged"),
         (lambda _: "", "damaged"),
         (lambda _: "[]", "no planner"),
         (lambda _: '{"a": 1}', "it has no 'format'"),
@@ -114,18 +116,47 @@ assert "sklearn" not in sys.modules
 @pytest.mark.parametrize(
     ("lucky", "cost", "said"),
     [
-        (0, 0.5, "always take every cue. A cue costs 0.5. To leave one out would lose more"),
-        (0, 1.5, r"always take a and b, and leave out c.* 2.0 of the 3 cues. That saves 33% .* and loses 1.000"),
-        (22, 1.5, r"always take every cue.* saves 0% .* close call: .* saves 7%"),
+        (0, 0.5, "always take every cue. A cue costs 0.5. On held-out examples it takes 3.0 .* cost of 1.5 "),
+        (0, 1.5, r"always take a and b, and leave out c.* 2.0 of the table's 3 cues.* saves 33% .* and loses 1.000"),
+        (22, 1.5, r"always take every cue.* This set costs 4.5.* close call.* saves 7%"),
     ],
 )
 def test_the_advice_gives_the_saving_of_the_set_that_it_names(lucky, cost, said):
     U = np.tile(knows(3) @ [3.0, 2, 1], (40, 1))
     U[0, 4:] += lucky  # c pays for its sake alone, and so in four folds of the five
-    trial = Trial(read_evidence(long_table({"x": U}), with_signals=True), "x")
-    planner = trial.planner(np.full(3, cost), Parameters(n_boot=100))
-    first = advice.findings([trial], np.full(3, cost), [planner], [trial.paths(planner.rule)])[0]
-    assert re.search(said, " ".join(first))
+    assert re.search(said, advice_for(long_table({"x": U}), cost))
+
+
+def advice_for(table, cost):
+    evidence = read_evidence(table, with_signals=True)
+    trial = Trial(evidence, *evidence.U, terms := Terms(np.full(len(evidence.cues), cost)))
+    planner = trial.planner(Parameters(n_boot=500))
+    return " ".join(advice.findings([trial], terms, [planner], [trial.paths(planner.rule)])[0])
+
+
+@pytest.mark.parametrize(
+    ("seed", "n", "said"),
+    [
+        (0, 400, "because it nets the most of the 4 policies. Its lead over the best fixed set is clear"),
+        (1, 20, "“threshold” .* because it is simpler than “.*quarter of a standard error. Its lead .* is not clear"),
+    ],
+)
+def test_the_advice_says_why_and_apart_from_that_whether_the_lead_is_clear(seed, n, said):
+    assert re.search(said, advice_for(easy_or_hard(np.random.RandomState(seed), n), 0.3))
+
+
+@pytest.mark.parametrize(
+    ("states", "said"),
+    [
+        (["", "b", "ba", "bac"], "one chain, which starts from none and adds b, then a, then c."),
+        (["", "a", "b", "c", "ab", "bc"], "1 cue: all 3. With 2 cues: all but 1 (a+c). No state has more."),
+        (["", "a", "b", "ac", "abc"], "all but 1 (c). With 2 cues: 1 of 3 (a+c). With 3 cues: the full state."),
+        (["", "a", "b", "ab"], "The table has all 4 states. They are every subset of a and b."),
+    ],
+)  # fmt: skip
+def test_the_states_are_named_so_that_a_missing_one_is_noticed(states, said):
+    table = scored(settling(dict.fromkeys("abc", 1)), range(20), [*map(tuple, states)])
+    assert " ".join(advice.on_states(read_evidence(table, any_states=True))).endswith(said)
 
 
 def said_of_pairs(worth, n=60):
@@ -148,6 +179,13 @@ def said_of_pairs(worth, n=60):
 )
 def test_pairs_are_named_by_their_kind(worth, said):
     assert said_of_pairs(worth) == said
+
+
+def test_cues_that_all_overlap_are_not_called_redundant_pair_by_pair():
+    U = -8 * 0.1 ** knows(6).sum(1) ** 0.5 + np.random.RandomState(0).normal(0, 0.05, (60, 64))
+    with pytest.warns(UserWarning, match="one condition"):
+        ((lead, text),) = findings.on_pairs(analyse_utilities(long_table({"x": U}), n_boot=200), NATS)
+    assert lead == "The cues have diminishing returns." and text.startswith("In all 15 pairs")
 
 
 @pytest.mark.filterwarnings("ignore:The sample is too small")
@@ -183,10 +221,34 @@ def test_the_notebook_leads_with_the_policy_that_it_saves(cvu, no_kernel):
     saved = pd.read_csv("results/tables/utility_policies.csv").query("condition == 'all'")
     pd.testing.assert_frame_equal(saved, load_planner("results/planner.json").report)
     assert list(saved.net) == pytest.approx(list(fitted("planner").report.net))
-    assert {"utility_curve", "utility_paths"} <= {path.stem for path in Path("results/figures").iterdir()}
+    assert {"utility_curve", "utility_paths", "utility_deltas"} <= {
+        path.stem for path in Path("results/figures").iterdir()
+    }
 
     pd.concat([TABLE.assign(signal_map=-TABLE.signal_map), blind]).to_csv("mine.csv")
     assert "mine.csv changed since" in cvu("run", "--repeat", "results/provenance.json")[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["budget", "mean_budget"])
+def test_on_a_chain_the_notebook_gives_the_policy_and_says_once_that_there_is_no_diagnosis(cvu, no_kernel, limit):
+    worth = {f"<b>{k}": 0.01 for k in range(10)}  # which is less than the margin, and only the diagnosis needs that
+    table = measure_utilities(settling(worth), range(60), worth)
+    policy, states, not_run = summary(cvu, table, "-p", "costs", 2, "-p", limit, 5)
+    assert "saved as planner.json" in policy and "one chain" in states and "20 pilot examples" in states
+    assert not_run.startswith("Not run") and "needs every subset" in not_run
+    assert "<b>3" not in Path("results/report.html").read_text("utf-8")
+    expected = fit_planner(table, 2, n_boot=100, **{limit: 5})
+    pd.testing.assert_frame_equal(load_planner("results/planner.json").report, expected.report)
+    assert {path.stem for path in Path("results/tables").iterdir()} == {
+        f"utility_{name}" for name in ("policies", "curve", "paths")
+    }
+
+
+@pytest.mark.slow
+def test_the_notebook_takes_trust_and_says_once_that_one_condition_replicates_nothing(cvu, no_kernel):
+    said = summary(cvu, TABLE.assign(confidence=TABLE.utility), "-p", "costs", 0.1, "-p", "trust_signals", "true")
+    assert [line for line in said if "eplicat" in line] == [said[-1]] and said[-1].startswith("Nothing was replicated")
 
 
 @pytest.mark.slow
