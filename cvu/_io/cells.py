@@ -31,6 +31,11 @@ def normalise(text: str) -> str:
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
+def by_number(text: str) -> str:
+    """A key that sorts 2 before 10."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(30), text)
+
+
 def normalised(column: pd.Series) -> pd.Series:
     codes, texts = pd.factorize(column)
     return pd.Series(np.array([normalise(text) for text in texts], object)[codes], column.index, str)

@@ -33,8 +33,8 @@ def parse_costs(given: Any, names: tuple[str, ...]) -> np.ndarray:
     return costs
 
 
-def costs_of(given: Any, cues: tuple[str, ...], *, has_all: bool = True) -> np.ndarray:
-    """From one number for all, or from a mapping or `name=number` pairs. Unless `has_all`, there may be other cues.
+def costs_of(given: Any, cues: tuple[str, ...], *, others_too: bool = False) -> np.ndarray:
+    """From one number for all, or from a mapping or `name=number` pairs. With `others_too`, those may name more cues.
 
     >>> costs_of("text=0.5, audio=2", ("audio", "text")).tolist()
     [2.0, 0.5]
@@ -47,7 +47,7 @@ def costs_of(given: Any, cues: tuple[str, ...], *, has_all: bool = True) -> np.n
     by_name = items if hasattr(items, "items") else dict.fromkeys(cues, items)
     for name, cost in by_name.items():
         if (k := positions.get(_key(name))) is None:
-            if not has_all:
+            if others_too:
                 continue
             hint = " In YAML, put quotes around a name such as NO or ON." if _key(name) in ("true", "false") else ""
             raise InputError(f"costs: {unknown('cue', name, cues)}{hint}")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvu._io.cells import MISSING, normalise, tidy
+from cvu._io.cells import MISSING, by_number, normalise, tidy
 from cvu._io.errors import InputError, first_few, without_secrets
 from cvu.evidence.calls import CallFile
 from cvu.evidence.mistakes import refuse_near_misses
@@ -23,25 +23,17 @@ class Asker:
 
     def __init__(self, score: Score, ids: dict[str, Any], file: CallFile, on_progress: Callable[[int], Any]) -> None:
         self.score, self.ids, self.file, self.on_progress = score, ids, file, on_progress
-        self.by_state: dict[str, pd.DataFrame] = {}
 
     def rows(self, examples: list[str], known: tuple[str, ...]) -> pd.DataFrame:
         """Indexed by example."""
-        state = "+".join(map(tidy, known)) or NOTHING
-        if state not in self.by_state and state in self.file.by_state:
-            self.by_state[state] = self.file.by_state[state].dropna(axis=1, how="all")
-            self.on_progress(len(self.by_state[state]))
-        parts = [self.by_state[state]] if state in self.by_state else []
-        wanted = [name for name in examples if not parts or name not in parts[0].index]
+        state = "+".join(known) or NOTHING
+        # In ascending order, an index of 0, 1, 2, … means the same whether it holds ids or only numbers the rows.
+        wanted = sorted(set(examples).difference(self.file.rows(state).index), key=lambda name: (by_number(name), name))
         for start in range(0, len(wanted), BATCH):
-            rows = self._call(wanted[start : start + BATCH], known, state)
-            self.file.add(state, rows)
-            self.on_progress(len(rows))
-            parts.append(rows)
-        self.by_state[state] = pd.concat(parts)
-        return self.by_state[state].loc[examples]
+            self._ask(wanted[start : start + BATCH], known, state)
+        return self.file.rows(state).loc[examples]
 
-    def _call(self, examples: list[str], known: tuple[str, ...], state: str) -> pd.DataFrame:
+    def _ask(self, examples: list[str], known: tuple[str, ...], state: str) -> None:
         where = f"In the state {state}, score"
         try:
             result = self.score([self.ids[name] for name in examples], known)
@@ -49,8 +41,20 @@ class Asker:
             raise InputError(without_secrets(f"{where} raised {type(error).__name__}: {error}.")) from error
         rows = _values(where, _by_example(where, result, examples))
         if known:
-            rows = _with_clusters_of(self.by_state[NOTHING].loc[examples], rows, where)
-        return rows
+            rows = _with_clusters_of(self.file.rows(NOTHING).loc[examples], rows, where)
+        if len(earlier := self.file.rows(state)) and set(earlier) != set(rows):
+            raise InputError(
+                f"{where} returned {', '.join(rows)}, where it had returned {', '.join(earlier)} for other examples. "
+                "If score has changed, give save_to another name."
+            )
+        is_unfit = _is_unfit(rows)
+        self.file.add(state, rows[~is_unfit.any(axis=1)])  # one bad value does not waste the others
+        self.on_progress(len(rows))
+        if is_unfit.any(axis=None):
+            example, name = is_unfit.stack().idxmax()
+            wanted = "true or false" if name == CORRECT else "a finite number, so clip it or give a stand-in"
+            found = f"{rows.at[example, name]} as the {name} of the example {example}"
+            raise InputError(f"{where} returned {found}. It should be {wanted}.")
 
 
 def _by_example(where: str, result: Any, examples: list[str]) -> pd.DataFrame:
@@ -68,41 +72,43 @@ def _by_example(where: str, result: Any, examples: list[str]) -> pd.DataFrame:
         raise InputError(f"{where} returned more than one column called {keys[keys.duplicated()][0]}.")
     rows = rows.set_axis([tidy(name) if key.startswith("signal") else key for name, key in zip(rows, keys)], axis=1)
 
-    if "example" in rows or rows.index.name == "example":
-        names = [tidy(str(each)) for each in rows.get("example", rows.index)]
-        if lacking := sorted(set(examples) - set(names)):
-            raise InputError(f"{where} returned the wrong rows: none is for the example {first_few(lacking)}.")
-    else:
-        names = [tidy(str(each)) for each in rows.index]
-        if isinstance(rows.index, pd.RangeIndex) or set(names) != set(examples):  # it only numbers the rows
-            names = examples
-    return rows.set_axis(names).loc[examples]
+    names = [tidy(str(each)) for each in rows.get("example", rows.index)]
+    if not (lacking := sorted(set(examples) - set(names))):
+        return rows.set_axis(names).loc[examples]
+    if "example" in rows or rows.index.name == "example" or not pd.api.types.is_integer_dtype(rows.index):
+        raise InputError(
+            f"{where} returned the wrong rows: none is for the example {first_few(lacking)}. A column example, or else "
+            "an index that does not just number the rows, has to hold the ids."
+        )
+    return rows.set_axis(examples)
 
 
 def _values(where: str, rows: pd.DataFrame) -> pd.DataFrame:
     """The columns that a table has a use for. A signal may be empty, in a state that does not show it."""
     if "utility" not in rows:
         raise InputError(f"{where} returned no column utility. It has: {first_few(list(rows), 8)}.")
-    numeric = ["utility", *(name for name in rows if name == CORRECT or is_signal(name))]
-    refuse_near_misses(f"{where}'s result", list(rows), [*numeric, *{"cluster"} & set(rows)], with_signals=True)
+    optional = [name for name in rows if name in (CORRECT, "cluster") or is_signal(name)]
+    refuse_near_misses(f"{where}'s result", list(rows), optional, with_signals=True)
     columns = {}
-    for name in numeric:
-        try:
-            columns[name] = values = rows[name].astype(float).to_numpy()
-        except (ValueError, TypeError):
-            raise InputError(f"{where} returned a {name} that is no number ({first_few(list(rows[name]))}).") from None
-        is_fit = np.isin(values, [0, 1]) if name == CORRECT else np.abs(values) < MAX_UTILITY
-        if name != "utility" and np.isnan(values).all():
-            del columns[name]
-        elif not is_fit.all():
-            first, wanted = is_fit.argmin(), "true or false" if name == CORRECT else "a finite number"
-            found = f"{values[first]} as the {name} of the example {rows.index[first]}"
-            raise InputError(f"{where} returned {found}. It should be {wanted}.")
-    if "cluster" in rows:
-        columns["cluster"] = clusters = [tidy(each) for each in rows["cluster"].astype(str).fillna("")]
-        if lacking := [name for name, cluster in zip(rows.index, clusters) if cluster in ("", *MISSING)]:
-            raise InputError(f"{where} returned no cluster for the example {first_few(lacking)}.")
+    for name in ["utility", *optional]:
+        if name == "cluster":
+            columns[name] = [tidy(each) for each in rows[name].astype(str).fillna("")]
+            if lacking := [example for example, label in zip(rows.index, columns[name]) if label in ("", *MISSING)]:
+                raise InputError(f"{where} returned no cluster for the example {first_few(lacking)}.")
+        elif name == "utility" or rows[name].notna().any():
+            try:
+                columns[name] = rows[name].astype(float)
+            except (ValueError, TypeError):
+                found = first_few(list(rows[name]))
+                raise InputError(f"{where} returned a {name} that is no number ({found}).") from None
     return pd.DataFrame(columns, rows.index)
+
+
+def _is_unfit(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each value that is a number."""
+    numbers = rows.drop(columns="cluster", errors="ignore")
+    is_fit = np.where(numbers.columns == CORRECT, np.isin(numbers, [0, 1]), np.abs(numbers.to_numpy()) < MAX_UTILITY)
+    return pd.DataFrame(~is_fit, numbers.index, numbers.columns)
 
 
 def _with_clusters_of(start: pd.DataFrame, rows: pd.DataFrame, where: str) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The file in which `measure_utilities` keeps what each call of a user's model gave.
 
-It is CSV, with a row for each example and state. Rows are only ever added, so a killed process leaves at most half a
+It is CSV, with a row for each example and state. New rows go at its end, so a killed process leaves at most half a
 line. The first column says which cues and examples they belong to.
 """
 
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvu._io.cells import guarded, normalise, tidy
+from cvu._io.cells import guarded, normalise, normalised, tidy
 from cvu._io.errors import InputError
-from cvu._io.files import fingerprint, read_bytes, reading, user_path, write_atomically
+from cvu._io.files import as_utf8, fingerprint, read_bytes, reading, user_path, write_atomically
 
 MARK = "calls_for"  # the first heading. Another format would get another.
 TEXT = [MARK, "example", "state", "cluster"]
@@ -26,16 +26,20 @@ class CallFile:
             "examples": fingerprint(sorted(examples))[:8],
         }
         self.columns: list[str] = []
-        self.by_state: dict[str, pd.DataFrame] = {}  # what earlier runs have saved
+        self._by_state: dict[str, pd.DataFrame] = {}
         self._append(b"")  # so that a path which cannot be written is found before any call is paid for
         if content := read_bytes(path):
             self._resume(content)
 
-    @property
-    def is_empty(self) -> bool:
-        return not self.columns
+    def __len__(self) -> int:
+        return sum(map(len, self._by_state.values()))
 
-    def _resume(self, content: bytes) -> None:
+    def rows(self, state: str) -> pd.DataFrame:
+        """Those that it has so far, indexed by example."""
+        return self._by_state.get(normalise(state), pd.DataFrame())
+
+    def _resume(self, saved: bytes) -> None:
+        content = as_utf8(saved, self.path)
         if not _has_mark(content):
             raise InputError(f"{self.path} is there already, and is no file of calls. Give save_to another name.")
         whole_lines = content[: content.rfind(b"\n") + 1]
@@ -46,11 +50,12 @@ class CallFile:
                     f"{self.path} has the calls for other {' and '.join(other)}. Give the same as then, to go on from "
                     "it, or give save_to another name."
                 )
-        if whole_lines != content:
+        if whole_lines != saved:
             write_atomically(self.path, whole_lines)
         self.columns = list(rows)
-        rows = rows.drop(columns=MARK).drop_duplicates(["example", "state"]).set_index("example")
-        self.by_state = {state: part.drop(columns="state") for state, part in rows.groupby("state")}
+        rows = rows.assign(state=normalised(rows["state"])).drop_duplicates(["example", "state"]).set_index("example")
+        for state, part in rows.drop(columns=MARK).groupby("state"):
+            self._by_state[state] = part.drop(columns="state").dropna(axis=1, how="all")
 
     def _parsed(self, content: bytes) -> pd.DataFrame:
         try:
@@ -64,14 +69,17 @@ class CallFile:
 
     def add(self, state: str, rows: pd.DataFrame) -> None:
         """`rows` are indexed by example."""
-        rows = pd.DataFrame({MARK: "/".join(self.marks.values()), "example": rows.index, "state": state, **rows})
-        if set(rows) <= set(self.columns):
-            self._append(_as_csv(rows.reindex(columns=self.columns), header=False))
+        if rows.empty:
             return
-        if not self.is_empty:  # a signal that no earlier state showed
-            rows = pd.concat([self._parsed(read_bytes(self.path)), rows])
-        write_atomically(self.path, _as_csv(rows, header=True))
-        self.columns = list(rows)
+        lines = pd.DataFrame({MARK: "/".join(self.marks.values()), "example": rows.index, "state": tidy(state), **rows})
+        if set(lines) <= set(self.columns):
+            self._append(_as_csv(lines.reindex(columns=self.columns), header=False))
+        else:
+            if self.columns:  # a signal that no earlier state showed
+                lines = pd.concat([self._parsed(read_bytes(self.path)), lines])
+            write_atomically(self.path, _as_csv(lines, header=True))
+            self.columns = list(lines)
+        self._by_state[normalise(state)] = pd.concat([self.rows(state), rows])
 
     def _append(self, content: bytes) -> None:
         try:

@@ -51,6 +51,8 @@ def measure_utilities(
     """
     if not callable(score):
         raise InputError(f"score should be a function of some examples and the known cues (got {score!r:.60}).")
+    if not isinstance(save_to, str | Path | None):
+        raise InputError(f"save_to should be the path of a file, such as calls.csv (got {save_to!r:.60}).")
     ids, names = _by_name(_listed("examples", examples)), check_cues(_listed("cues", cues), "cues:", FOR_POLICIES)
     terms = Terms.of(names, 1 if costs is None else costs, budget)
     terms.require_one_of(range(len(names)), names)
@@ -58,17 +60,16 @@ def measure_utilities(
     # Without a file of the user's, a temporary one keeps the calls until the table is whole.
     path = Path(tempfile.mkdtemp(prefix="cvu-"), "calls.csv") if save_to is None else user_path(save_to)
     file, most = CallFile(path, names, list(ids)), most_calls(len(ids), terms)
-    n_saved = sum(map(len, file.by_state.values()))
     tell(
         f"This takes at most {most:,} calls of your model, each for one example in one state: {most / len(ids):.0f} "
-        "for each example." + (f" {path} has {n_saved:,} already." if n_saved else "")
+        "for each example." + (f" {path} has {len(file):,} already." if len(file) else "")
     )
     try:
-        with in_view(), tqdm(total=most, desc="Measuring", unit=" calls", mininterval=1) as progress:
+        with in_view(), tqdm(total=most, initial=len(file), desc="Measuring", unit=" calls", mininterval=1) as progress:
             table = _measure(Asker(score, ids, file, progress.update), names, terms)
             progress.total = progress.n  # the bound may not have been needed
     except BaseException as error:
-        if not file.is_empty:
+        if len(file):
             kept = f"The calls so far are kept. To go on from them, run it again with save_to={str(path)!r}."
             if isinstance(error, InputError):
                 raise InputError(f"{error} {kept}") from error.__cause__
@@ -141,7 +142,10 @@ def forward_selection(mean_utility: Callable[[list[int]], float], terms: Terms) 
     order: list[int] = []
     while left := [cue for cue in range(len(terms.costs)) if cue not in order and terms.affords([*order, cue])]:
         now = mean_utility(order)
-        merits = {cue: _merit(mean_utility([*order, cue]) - now, terms.costs[cue]) for cue in left}
+        gains = {cue: mean_utility([*order, cue]) - now for cue in left}
+        if not order and max(gains.values()) < 0:
+            tell("Every cue lowers the pilot's utility. If score gives losses, stop now: higher has to be better.")
+        merits = {cue: _merit(gain, terms.costs[cue]) for cue, gain in gains.items()}
         order.append(max(merits, key=merits.__getitem__))
     return order
 

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from cvu._io.cells import normalise, tidy
 from cvu._io.errors import InputError
-from cvu.evidence.table import CONFIDENCE, LABELS, Evidence
+from cvu.evidence.table import CONFIDENCE, LABELS, PILOT, Evidence
 
 
 def refuse_near_misses(where: str, header: Sequence[str], used: Sequence[str], with_signals: bool) -> None:
@@ -30,6 +30,7 @@ def refuse_losses(where: str, evidence: Evidence) -> None:
     """The largest states tell. Log-probabilities may fall, as under a wrong query, and noise may by chance."""
     sizes = evidence.graph.sizes
     largest = "all the cues together" if sizes.max() == len(evidence.cues) else "the largest states"
+    again = ", and measure again, since the chain was chosen by them" if PILOT in evidence.examples else ""
     for condition, U in evidence.U.items():
         lost = U[:, 0] - U[:, sizes == sizes.max()].mean(1)
         means = pd.Series(lost).groupby(evidence.clusters).mean()
@@ -37,6 +38,6 @@ def refuse_losses(where: str, evidence: Evidence) -> None:
         if U.max() > 1e-6 * evidence.scale and (clearly_falls or (U.min() >= 0 and np.mean(lost > 0) > 0.9)):
             raise InputError(
                 f"{where} looks like losses: in the condition '{condition}', {largest} are worth "
-                f"{lost.mean():.3g} less than none. Higher has to be better, so change the sign. If the cues really "
-                "do harm, say so with -p cues_can_harm true, or cues_can_harm=True from Python."
+                f"{lost.mean():.3g} less than none. Higher has to be better, so change the sign{again}. If the "
+                "cues really do harm, say so with -p cues_can_harm true, or cues_can_harm=True from Python."
             )

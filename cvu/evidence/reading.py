@@ -11,7 +11,7 @@ import pyarrow
 
 from cvu import lattice, recorder
 from cvu._io import tables
-from cvu._io.cells import MISSING, normalise, numbers_or_truths, tidy
+from cvu._io.cells import MISSING, by_number, normalise, numbers_or_truths, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
 from cvu.evidence.calls import refuse_calls
@@ -73,10 +73,7 @@ def read_utilities(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = Fa
     (('a', 'b', 'c'), (30, 8), 4.0)
     """
     evidence = read_evidence(table, cues_can_harm=cues_can_harm)
-    ids = evidence.examples["example"]
-    ids = ids.sort_values(
-        key=lambda text: text.str.replace("[0-9]+", lambda n: n[0].zfill(30), regex=True), kind="stable"
-    )
+    ids = evidence.examples["example"].sort_values(key=lambda names: names.map(by_number), kind="stable")
     arrays = Utilities(evidence.cues, {condition: U[ids.index] for condition, U in evidence.U.items()})
     arrays.examples = list(ids)
     return arrays

@@ -1,7 +1,6 @@
 """From a function to a table: which states are chosen, what that takes, and that no call is lost."""
 
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -111,6 +110,7 @@ def test_the_order_of_examples_and_cues_changes_nothing():
     [
         lambda rows, ids: rows.assign(example=ids)[::-1].reset_index(drop=True),
         lambda rows, ids: rows.set_axis(ids).sort_index(),
+        lambda rows, ids: rows.set_axis(ids).sort_index(ascending=False),
         lambda rows, ids: rows.set_axis(range(7, 7 + len(ids))),
         lambda rows, ids: rows.assign(answer="text").rename(columns=str.title).to_dict("list"),
     ],
@@ -119,6 +119,40 @@ def test_rows_may_name_their_examples_and_other_columns_are_passed_over(form):
     examples = np.random.RandomState(0).permutation(30)
     found = measure_utilities(lambda ids, known: form(pd.DataFrame(SCORE(ids, known)), ids), examples, WORTH)
     pd.testing.assert_frame_equal(found, measure_utilities(SCORE, examples, WORTH))
+
+
+def test_rows_that_are_picked_from_a_frame_by_its_numbering_stay_with_their_examples():
+    frame = pd.DataFrame({"utility": np.arange(30.0)})
+    table = measure_utilities(lambda ids, _: frame[frame.index.isin(ids)], range(30)[::-1], WORTH)
+    assert list(table.utility) == list(table.example)
+
+
+def test_one_bad_value_wastes_no_other_and_a_cue_may_change_its_case():
+    def score(examples, known):
+        return {"utility": np.where(np.equal(examples, 7) & (len(known) == 3), -np.inf, len(known))}
+
+    with pytest.raises(InputError, match=r"-inf as the utility of the example 7.* clip it"):
+        measure_utilities(score, range(30), ["a", "b", "c"], save_to="calls.csv")
+    counted = Counted(additive(dict.fromkeys("ABC", 1)))
+    measure_utilities(counted, range(30), ["A", "B", "C"], save_to="calls.csv")
+    assert [call for call in counted.calls if call[0] == 7] == [(7, ("A", "B", "C"))]
+    assert len(counted.calls) == 1 + 20 * 3  # those outside the pilot had not been asked yet
+
+
+def test_a_score_that_has_changed_its_columns_is_stopped():
+    with pytest.raises(InputError):
+        measure_utilities(failing_after(1, additive(WORTH)), range(300), WORTH, save_to="calls.csv")
+    with pytest.raises(InputError, match="returned utility, confidence, correct, where it had returned utility for"):
+        measure_utilities(SCORE, range(300), WORTH, save_to="calls.csv")
+
+
+def test_losses_are_noticed_at_the_first_step_and_have_to_be_measured_again(capsys):
+    measure_utilities(SCORE, range(30), WORTH)
+    assert "losses" not in capsys.readouterr().err
+    table = measure_utilities(lambda *call: {"utility": 5 - SCORE(*call)["utility"]}, range(30), WORTH)
+    assert "If score gives losses" in capsys.readouterr().err
+    with pytest.raises(InputError, match="change the sign, and measure again"):
+        fit_planner(table, 0.1)
 
 
 ODD_IDS = ["=1+1", "007", "7", "a,b", 'say "x"', "é\nè", "#1", "-3", "1e5", ("doc", 2), 2.5, "True"]
@@ -157,8 +191,10 @@ def test_without_save_to_a_failure_still_keeps_the_calls(error, capsys):
     assert len(counted.calls) == 30 * 4 + 10 * 3 - 60
 
 
-def test_a_larger_budget_goes_on_from_a_released_file():
-    shutil.copy(Path(__file__).parents[1] / "fixtures/calls.csv", "calls.csv")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])  # the second as Excel saves it
+def test_a_larger_budget_goes_on_from_a_released_file(encoding):
+    released = (Path(__file__).parents[1] / "fixtures/calls.csv").read_text()
+    Path("calls.csv").write_text(released, encoding, newline="\r\n" if encoding != "utf-8" else "\n")
     counted = Counted(SCORE)
     table = measure_utilities(counted, range(6), WORTH, save_to="calls.csv")
     pd.testing.assert_frame_equal(table, measure_utilities(SCORE, range(6), WORTH))
@@ -202,12 +238,13 @@ def test_the_file_of_calls_is_no_table(name):
         (lambda rows: {"utility": 1.0}, "one value for each example"),
         (lambda rows: {"utility": np.ones((10, 2))}, "one value for each example"),
         (lambda rows: rows.assign(example=range(100, 110)), "wrong rows: none is for the example"),
+        (lambda rows: rows.set_axis(list("abcdefghij")), "wrong rows: none is for the example"),
         (lambda rows: rows.rename(columns={"utility": "score"}), "no column utility"),
         (lambda rows: rows.rename(columns={"confidence": "conf"}), "conf, which would not be read"),
         (lambda rows: rows.assign(Utility=1), "more than one column called utility"),
         (lambda rows: rows.assign(utility=-np.inf), r"-inf as the utility of the example \d+"),
         (lambda rows: rows.assign(utility="good"), "utility that is no number"),
-        (lambda rows: rows.assign(confidence=[np.nan, *range(9)]), "nan as the confidence"),
+        (lambda rows: rows.assign(confidence=[np.nan, *[np.inf] * 9]), "nan as the confidence"),
         (lambda rows: rows.assign(correct=0.5), "0.5 as the correct .* true or false"),
         (lambda rows: rows.assign(cluster=None), "no cluster for the example"),
         (lambda rows: rows.assign(cluster=range(10)), "other clusters than with no cue"),
@@ -227,6 +264,7 @@ def test_wrong_rows_are_refused_with_their_cause_and_the_earlier_calls_are_kept(
     ("options", "message"),
     [
         ({"score": "model"}, "score should be a function"),
+        ({"save_to": True}, "save_to should be the path"),
         ({"examples": 30}, "examples should be a list"),
         ({"examples": [1, 2, "2", 3]}, r"more than once \(2\)"),
         ({"examples": [{"question": "?"}] * 9}, "examples should be ids"),

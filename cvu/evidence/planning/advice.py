@@ -42,15 +42,14 @@ def on_states(evidence: Evidence) -> Finding:
         pilot = (
             f" The {n_pilot:,} pilot examples chose them, so only the other {len(evidence.judged):,} judge a policy."
         )
-    if evidence.has_every_subset:
-        return f"The table has all {len(graph):,} states.", f"They are every subset of {listed(evidence.cues)}.{pilot}"
-    lead = f"The table has {len(graph):,} of the {1 << n_cues:,} states."
     if len(graph) == graph.sizes.max() + 1:
         chain = ", then ".join(evidence.cues[cue] for cue in graph.route(len(graph) - 1))
-        return lead, f"They are one chain, which starts from none and adds {chain}.{pilot}"
+        return f"The table has one chain of {len(graph)} states.", f"They start from none and add {chain}.{pilot}"
+    if evidence.has_every_subset:
+        return f"The table has all {len(graph):,} states.", f"They are every subset of {listed(evidence.cues)}.{pilot}"
     by_size = " ".join(_states_of_size(evidence, size) for size in range(1, graph.sizes.max() + 1))
     larger = " No state has more." if graph.sizes.max() < n_cues else ""
-    return lead, f"One is none. {by_size}{larger}{pilot}"
+    return f"The table has {len(graph):,} of the {1 << n_cues:,} states.", f"One is none. {by_size}{larger}{pilot}"
 
 
 def _states_of_size(evidence: Evidence, size: int) -> str:
@@ -129,7 +128,7 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
     rows, policy, digits = planner.report.set_index("policy"), planner.policy, decimals("net", unit) + 1
     own, nets, said = rows.loc[policy], rows["net"][rows.index.isin(FITS)], []
     if len(nets) > 1:
-        reason = f"it nets the most of the {len(nets)} policies"
+        reason = "no other policy nets more"
         if not np.isclose(nets.max(), own["net"], rtol=lattice.TIE, atol=0):
             reason = f"it is simpler than “{nets.idxmax()}”, and nets only {number(nets.max() - own['net'], digits)}"
             reason += " less, which is within a quarter of a standard error"
@@ -161,4 +160,4 @@ def _instruction(planner: Planner, paths: pd.DataFrame) -> str:
     if not cues:
         return "take no cue."
     left = [cue for cue in planner.cues if cue not in cues]
-    return f"always take {listed(cues)}, and leave out {listed(left)}." if left else "always take every cue."
+    return f"always take {listed(cues)}" + (f", and leave out {listed(left)}." if left else ".")

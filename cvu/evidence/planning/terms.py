@@ -22,21 +22,23 @@ class Terms:
 
     @classmethod
     def of(
-        cls, cues: tuple[str, ...], costs: Any, budget: Any, mean_budget: Any = None, *, has_all: bool = True
+        cls, cues: tuple[str, ...], costs: Any, budget: Any, mean_budget: Any = None, *, others_too: bool = False
     ) -> Self:
-        """Check what a user gave. A budget without costs counts cues. Unless `has_all`, costs may name other cues."""
+        """Check what a user gave. A budget without costs counts cues. With `others_too`, costs may name more cues."""
         if budget is not None and mean_budget is not None:
             raise InputError("Give budget, which no example exceeds, or mean_budget, which bounds the mean: not both.")
         if costs is None and (budget is not None or mean_budget is not None):
             costs = 1
+        if costs is None:
+            raise InputError("costs: give one number, or each cue's by name. Or give a budget, which then counts cues.")
         return cls(
-            costs_of(costs, cues, has_all=has_all), _amount("budget", budget), _amount("mean_budget", mean_budget)
+            costs_of(costs, cues, others_too=others_too), _amount("budget", budget), _amount("mean_budget", mean_budget)
         )
 
     @classmethod
     def for_table(cls, evidence: Evidence, costs: Any, budget: Any, mean_budget: Any) -> Self:
-        was_chosen = PILOT in evidence.examples  # then a budget may have ended the chain before its last cues
-        terms = cls.of(evidence.cues, costs, budget, mean_budget, has_all=not was_chosen)
+        # A chain that was measured under a budget lacks some of the cues that the same costs name.
+        terms = cls.of(evidence.cues, costs, budget, mean_budget, others_too=PILOT in evidence.examples)
         terms.require_one_of(evidence.graph.steps(0), evidence.cues)
         return terms
 
@@ -57,7 +59,7 @@ class Terms:
         if not self.affords([cheapest]):
             raise InputError(
                 f"The budget of {self.budget:g} is below the cost of every cue that can be taken first. The cheapest "
-                f"is {names[cheapest]}, at {self.costs[cheapest]:g}. Give the costs and the budget in one unit."
+                f"is {names[cheapest]}, at {self.costs[cheapest]:g}."
             )
 
 

@@ -116,9 +116,9 @@ assert "sklearn" not in sys.modules
 @pytest.mark.parametrize(
     ("lucky", "cost", "said"),
     [
-        (0, 0.5, "always take every cue. A cue costs 0.5. On held-out examples it takes 3.0 .* cost of 1.5 "),
+        (0, 0.5, "always take a, b and c. A cue costs 0.5. On held-out examples it takes 3.0 .* cost of 1.5 "),
         (0, 1.5, r"always take a and b, and leave out c.* 2.0 of the table's 3 cues.* saves 33% .* and loses 1.000"),
-        (22, 1.5, r"always take every cue.* This set costs 4.5.* close call.* saves 7%"),
+        (22, 1.5, r"always take a, b and c.* This set costs 4.5.* close call.* saves 7%"),
     ],
 )
 def test_the_advice_gives_the_saving_of_the_set_that_it_names(lucky, cost, said):
@@ -137,7 +137,7 @@ def advice_for(table, cost):
 @pytest.mark.parametrize(
     ("seed", "n", "said"),
     [
-        (0, 400, "because it nets the most of the 4 policies. Its lead over the best fixed set is clear"),
+        (0, 400, "because no other policy nets more. Its lead over the best fixed set is clear"),
         (1, 20, "“threshold” .* because it is simpler than “.*quarter of a standard error. Its lead .* is not clear"),
     ],
 )
@@ -148,7 +148,7 @@ def test_the_advice_says_why_and_apart_from_that_whether_the_lead_is_clear(seed,
 @pytest.mark.parametrize(
     ("states", "said"),
     [
-        (["", "b", "ba", "bac"], "one chain, which starts from none and adds b, then a, then c."),
+        (["", "b", "ba", "bac"], "one chain of 4 states. They start from none and add b, then a, then c."),
         (["", "a", "b", "c", "ab", "bc"], "1 cue: all 3. With 2 cues: all but 1 (a+c). No state has more."),
         (["", "a", "b", "ac", "abc"], "all but 1 (c). With 2 cues: 1 of 3 (a+c). With 3 cues: the full state."),
         (["", "a", "b", "ab"], "The table has all 4 states. They are every subset of a and b."),
