@@ -178,8 +178,8 @@ if planners:
     rows = report.rename(columns={"accuracy": "top1"})
     if has_budget:  # whose unit may be of any size
         rows["spends"] = rows["cost"].map("{:.3g}".format)
-    measures = [name for name in ["cues", "spends", "top1", "net", "over_fixed", "over_threshold"] if name in rows]
-    text = readable(rows, values=[*measures, "recommended"], unit=findings.unit_of(evidence, terms.price * terms.costs))
+    measures = [name for name in ["cues", "spends", "top1", "net", "over_fixed", "recommended"] if name in rows]
+    text = readable(rows, values=measures, unit=findings.unit_of(evidence, terms.price * terms.costs))
     show(report, "utility_policies", "Each policy on held-out examples.", text=text)
 
 # %% [markdown]

@@ -27,6 +27,8 @@ class CallFile:
         }
         self.columns: list[str] = []
         self._by_state: dict[str, pd.DataFrame] = {}
+        if path.exists() and not path.is_file():
+            raise InputError(f"save_to: {path} is no file. Give the name of one, such as calls.csv.")
         self._append(b"")  # so that a path which cannot be written is found before any call is paid for
         if content := read_bytes(path):
             self._resume(content)

@@ -208,7 +208,7 @@ def test_a_larger_budget_goes_on_from_a_released_file(encoding):
         (range(31), WORTH, "calls.csv", "calls.csv has the calls for other examples"),
         (range(30), WORTH, "mine.csv", "mine.csv is there already, and is no file of calls"),
         (range(30), WORTH, "edited.csv", "edited.csv is damaged"),
-        (range(30), WORTH, "tmp", "cannot write tmp"),
+        (range(30), WORTH, "tmp", "tmp is no file"),
         (range(30), WORTH, "calls.csv/x.csv", "cannot write"),
     ],
 )
