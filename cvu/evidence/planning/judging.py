@@ -186,8 +186,9 @@ class Trial:
         if EVERY_CUE in ends:
             leads["loss"] = self._lead(-draws["utility"], EVERY_CUE, stops)
         leads["shortfall"] = self._lead(-net, PEEKING, stops)
+        fitted = _with_shared_training(net[self.policies])  # the yardsticks were trained on nothing
         parts = [
-            with_interval(net, "net", ""),
+            with_interval(net.assign(**fitted), "net", ""),
             by_example.mean(skipna=False).unstack("measure", sort=False).drop(columns="net"),
             *(with_interval(lead, name, f"{name}_") for name, lead in leads.items()),
         ]
@@ -233,14 +234,14 @@ def _with_unseen_examples(gap: pd.DataFrame, stakes: list[float], n_examples: in
     return widened
 
 
-def _with_shared_training(gap: pd.DataFrame) -> pd.DataFrame:
+def _with_shared_training(draws: pd.DataFrame) -> pd.DataFrame:
     """Double the variance of the draws.
 
     Resampling takes the examples for independent, but each fold has trained the policies that the others judge. Where
     the fits are unstable, that can double the variance.
     """
-    estimate = gap.iloc[0]
-    return estimate + np.sqrt(2) * (gap - estimate)
+    estimate = draws.iloc[0]
+    return estimate + np.sqrt(2) * (draws - estimate)
 
 
 def recommend(leads: pd.DataFrame) -> str:

@@ -155,6 +155,14 @@ def test_the_pilot_is_fitted_on_and_never_judged_on():
     assert planner.evaluate(table).net[0] == -1
 
 
+def test_the_interval_of_a_fitted_policy_allows_for_the_training_that_its_folds_share():
+    """Both take every cue, but only one was chosen."""
+    score = settling(dict.fromkeys("ab", 0.1))
+    rows = rows_of(fit_planner(scored(score, range(300), chain("ab")), 0, n_boot=200))
+    assert rows.net["fixed set"] == rows.net["every cue"]
+    assert (rows.high - rows.low)["fixed set"] == pytest.approx(2**0.5 * (rows.high - rows.low)["every cue"])
+
+
 def test_correct_is_reported_and_changes_no_policy():
     with_it, without = (fit_planner(each, 0.1, n_boot=20).report for each in (CHAIN, CHAIN.drop(columns="correct")))
     pd.testing.assert_frame_equal(with_it.drop(columns="accuracy"), without)
