@@ -1,7 +1,7 @@
 """Read a table of utilities, long or wide. A state is known by its name, and never by its position."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +11,15 @@ import pyarrow
 
 from cvu import lattice, recorder
 from cvu._io import tables
-from cvu._io.cells import MISSING, by_number, normalise, numbers_or_truths, tidy
+from cvu._io.cells import by_number, normalise, numbers_or_truths, tidy
 from cvu._io.errors import InputError, first_few
 from cvu._io.files import fingerprint, sha256, user_path
 from cvu.evidence.calls import refuse_calls
 from cvu.evidence.graph import StateGraph
+from cvu.evidence.labels import Column, as_text, cues_of, examples_of, read_labels
 from cvu.evidence.mistakes import refuse_losses, refuse_near_misses
 from cvu.evidence.signals import by_state, is_signal, read_signal, read_truths
-from cvu.evidence.states import cue_columns, cue_keys, cues_in, from_flags, from_lists, masks_of, require_reachable
+from cvu.evidence.states import cue_columns, cue_keys, from_flags, masks_of, require_reachable
 from cvu.evidence.table import (
     CORRECT,
     FOR_POLICIES,
@@ -29,7 +30,6 @@ from cvu.evidence.table import (
     PILOT,
     CueLimit,
     Evidence,
-    check_cues,
 )
 
 MAX_UTILITIES = 20_000_000
@@ -40,13 +40,6 @@ _LONG = ["example", "state", "utility"]
 _FEWER_WILL_DO = (
     f"fit_planner does not need that: it takes any states of {FOR_POLICIES.fewest} to {FOR_POLICIES.most} cues."
 )
-
-
-class Column(NamedTuple):
-    """Sorted, so that the order of the rows changes nothing."""
-
-    codes: np.ndarray
-    names: list[str]
 
 
 class _Arrays(NamedTuple):
@@ -101,7 +94,7 @@ def read_evidence(
     utility, lines = _utilities(where, rows, decimal), rows.index.to_numpy()
     readings = {name: read_signal(where, rows.pop(name), decimal) for name in signals if name in rows}
     truths = {name: read_truths(where, rows.pop(name)) for name in (PILOT, CORRECT) if name in rows}
-    signals, columns = list(readings), _labels(where, rows.drop(columns="utility"))
+    signals, columns = list(readings), read_labels(where, rows.drop(columns="utility"))
     del rows  # as text, a large table takes most of the memory
     pyarrow.default_memory_pool().release_unused()
     labels = list(columns)
@@ -110,11 +103,11 @@ def read_evidence(
         if name in columns and len(names := columns[name].names) > most:
             raise InputError(f"{where} has {len(names):,} {name}s ({first_few(names)}), and the limit is {most}.")
 
-    cues = _cues(where, columns, limit, known_cues)
+    cues = cues_of(where, columns, limit, known_cues)
     refuse_near_misses(where, header, [*labels, *cues, *signals], with_signals)
     masks = masks_of(columns["state"].names, cues)
     graph = StateGraph.of(np.unique(masks) if any_states else range(1 << len(cues)), len(cues))
-    examples = _examples(where, columns, truths.get(PILOT))
+    examples = examples_of(where, columns, truths.get(PILOT))
     remedy = "Every example needs the same states, in every condition."
     if not any_states:
         remedy = f"Each example needs every subset of {', '.join(cues)}, and none, in every condition. {_FEWER_WILL_DO}"
@@ -216,7 +209,7 @@ def _from_wide(
     values = wide[states] if (wide[states].dtypes == "float64").all() else wide[states].astype(str).fillna("")
     row, state = np.divmod(np.arange(values.size), len(states))
     utility = pd.concat([values[name] for name in states]).array[state * len(wide) + row]
-    of_examples = wide.drop(columns=states).apply(_as_text).astype("category")
+    of_examples = wide.drop(columns=states).apply(as_text).astype("category")
     return of_examples.iloc[row].assign(state=pd.Categorical(states)[state], utility=utility)
 
 
@@ -240,83 +233,6 @@ def _utilities(where: str, rows: pd.DataFrame, decimal: str) -> np.ndarray:
             f"({first_few(examples)})."
         )
     return utility
-
-
-def _labels(where: str, rows: pd.DataFrame) -> dict[str, Column]:
-    columns = {}
-    for name, labels in rows.items():
-        codes, found = pd.factorize(labels, use_na_sentinel=False)
-        spellings = ["" if text in MISSING and name != "state" else text for text in _as_text(pd.Series(found))]
-        if name == "state":
-            spellings = from_lists(where, spellings)
-        # An id may differ from another only in its case, as those in base 64 do.
-        column = _column(codes, spellings, tidy if name in ("example", "cluster") else normalise)
-        if column.names == [""] and name in LABELS:
-            continue
-        if column.names[0] == "":
-            empty = [f"line {number}" for number in rows.index[column.codes == 0].unique()]
-            hint = " With no cue known, the state is none." if name == "state" else " NA counts as empty."
-            raise InputError(f"{where} has {len(empty):,} rows with no {name} ({first_few(empty)}).{hint}")
-        columns[name] = column
-    return columns
-
-
-def _as_text(labels: pd.Series) -> pd.Series:
-    """Whole numbers read alike, whether or not the file holds them as floats."""
-    text = labels.astype(str).fillna("")
-    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(labels) else text
-
-
-def _column(codes: np.ndarray, spellings: list[str], key: Callable[[str], str]) -> Column:
-    keys = [*map(key, spellings)]
-    names = {same: tidy(text) for text, same in sorted(zip(spellings, keys))}
-    order = sorted(names, key=lambda same: (same.casefold(), same))
-    return Column(pd.Index(order).get_indexer(keys).astype(np.int32)[codes], [names[same] for same in order])
-
-
-def _cues(where: str, columns: dict[str, Column], limit: CueLimit, known_cues: Sequence[str]) -> tuple[str, ...]:
-    """In the order of their bits."""
-    state, condition = columns["state"], columns["condition"]
-    known_keys = {*map(normalise, known_cues)}
-    found = cues_in(where, state.names, known_keys)
-    used = [
-        frozenset[str]().union(*(cue_keys(state.names[code]) for code in np.unique(state.codes[condition.codes == k])))
-        for k in range(len(condition.names))
-    ]
-    if differing := sorted(frozenset.union(*used) - frozenset.intersection(*used)):
-        lacking = [
-            f"{name} lacks {cue}" for cue in differing for name, own in zip(condition.names, used) if cue not in own
-        ]
-        raise InputError(f"{where} has {len(differing):,} cues that differ between conditions ({first_few(lacking)}).")
-    further = [cue for cue in found if normalise(cue) not in known_keys]
-    in_order = check_cues([*known_cues, *further], f"{where}:", limit)
-    return (*known_cues, *further) if known_cues else in_order
-
-
-def _examples(where: str, columns: dict[str, Column], pilot: pd.Series | None) -> pd.DataFrame:
-    example = columns["example"]
-    table = pd.DataFrame({"example": example.names})
-    for name in ("group", "cluster"):
-        if name in columns:
-            codes, names = columns[name]
-            own = np.zeros(len(table), int)
-            own[example.codes] = codes
-            if torn := [example.names[k] for k in np.unique(example.codes[own[example.codes] != codes])]:
-                raise InputError(
-                    f"{where} has {len(torn):,} examples in more than one {name} ({first_few(torn)}). "
-                    "If those are different examples, give each a name of its own."
-                )
-            table[name] = np.array(names, object)[own]
-    if pilot is not None and pilot.notna().any():
-        unit, is_pilot = "cluster" if "cluster" in columns else "example", pilot.to_numpy() == 1
-        codes, names = columns[unit]
-        if torn := [names[k] for k in np.intersect1d(codes[is_pilot], codes[~is_pilot])]:
-            raise InputError(
-                f"{where} has {len(torn):,} {unit}s in which pilot is true in only some rows ({first_few(torn)}). "
-                f"Mark whole {unit}s, since what chose the states would flatter a policy."
-            )
-        table[PILOT] = table.index.isin(example.codes[is_pilot])
-    return table
 
 
 def _require_several(where: str, evidence: Evidence) -> None:
