@@ -2,12 +2,13 @@
 
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from chain_worlds import NOISES, Counted, noise_trial, scored, settling
+from chain_worlds import NOISES, Counted, scored, settling
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -283,7 +284,16 @@ def test_bad_input_is_refused_before_any_call(options, message):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Only fixed sets")
 def test_a_chain_of_noise_is_not_flattered_unless_its_pilot_judges():
-    """The benchmark has the rates themselves."""
-    honest, flattered = np.sum([noise_trial(NOISES["Every cue adds noise"], seed, n_cues=12) for seed in range(8)], 0)
-    assert honest >= 7 and flattered < honest
+    """No cue is worth anything. The benchmark has the share of intervals that hold."""
+    cues, nets = [f"c{k}" for k in range(30)], []
+    for seed in range(12):
+        utility = partial(NOISES["Every cue adds noise"], seed=seed)
+        table = measure_utilities(
+            lambda *call, utility=utility: {"utility": utility(*call)}, range(300), cues, budget=4
+        )
+        tables = table, table.drop(columns="pilot")
+        nets.append([fit_planner(each, 0, n_boot=10, cues_can_harm=True).report.net[0] for each in tables])
+    honest, flattered = np.mean(nets, axis=0) / np.sqrt(4 / (12 * np.array([200, 300])))  # in standard errors
+    assert abs(honest) < 3 < flattered
