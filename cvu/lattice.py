@@ -53,9 +53,14 @@ def membership(n: int) -> np.ndarray:
     return (states[:, None] & bits) > 0
 
 
+def by_size(state: int) -> tuple[int, list[int]]:
+    """A key that sorts smaller states first."""
+    return state.bit_count(), members(state)
+
+
 def states_by_size(n: int) -> list[int]:
     """Every state of `n` attributes, from the empty one to the full one."""
-    return sorted(range(1 << n), key=lambda state: (state.bit_count(), members(state)))
+    return sorted(range(1 << n), key=by_size)
 
 
 def state_name(state: int, names: Sequence[str]) -> str:
@@ -64,7 +69,12 @@ def state_name(state: int, names: Sequence[str]) -> str:
     >>> state_name(0b101, ["color", "shape", "texture"])
     'color+texture'
     """
-    return "+".join(names[k] for k in members(state)) or "none"
+    return joined([names[k] for k in members(state)])
+
+
+def joined(known: Sequence[str]) -> str:
+    """The name of the state that has these attributes."""
+    return "+".join(known) or "none"
 
 
 def edges(n: int) -> list[tuple[int, int]]:

@@ -12,6 +12,7 @@ from cvu.evidence.calls import CallFile
 from cvu.evidence.mistakes import refuse_near_misses
 from cvu.evidence.signals import is_signal
 from cvu.evidence.table import CORRECT, MAX_UTILITY, NOTHING
+from cvu.lattice import joined
 
 BATCH = 256  # examples in one call of `score`, which is the most that a crash can lose
 
@@ -26,7 +27,7 @@ class Asker:
 
     def rows(self, examples: list[str], known: tuple[str, ...]) -> pd.DataFrame:
         """Indexed by example."""
-        state = "+".join(known) or NOTHING
+        state = joined(known)
         # In ascending order, an index of 0, 1, 2, … means the same whether it holds ids or only numbers the rows.
         wanted = sorted(set(examples).difference(self.file.rows(state).index), key=lambda name: (by_number(name), name))
         for start in range(0, len(wanted), BATCH):

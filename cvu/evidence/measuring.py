@@ -17,7 +17,8 @@ from cvu._io.progress import in_view, tell
 from cvu.evidence.asking import Asker, Score
 from cvu.evidence.calls import CallFile
 from cvu.evidence.planning.terms import Terms
-from cvu.evidence.table import CORRECT, FOR_POLICIES, NOTHING, PILOT, check_cues
+from cvu.evidence.table import CORRECT, FOR_POLICIES, PILOT, check_cues
+from cvu.lattice import joined
 
 PILOT_SHARE = 3  # one example in so many
 
@@ -117,7 +118,7 @@ def _measure(asker: Asker, cues: tuple[str, ...], terms: Terms) -> pd.DataFrame:
     parts = []
     for length in range(len(chain) + 1):
         known = tuple(cues[k] for k in chain[:length])
-        labels = {"example": list(asker.ids.values()), "state": "+".join(known) or NOTHING, PILOT: is_pilot}
+        labels = {"example": list(asker.ids.values()), "state": joined(known), PILOT: is_pilot}
         parts.append(pd.DataFrame({**labels, **asker.rows(everyone, known)}))
     table = pd.concat(parts, ignore_index=True)
     return table.astype({CORRECT: "boolean"}) if CORRECT in table else table

@@ -41,13 +41,9 @@ class Training(NamedTuple):
 def fixed_set(data: Training, prices: np.ndarray) -> list[InOrder]:
     """A tie goes to the smaller set."""
     graph = data.graph
-    states = sorted(np.flatnonzero(graph.is_reachable).tolist(), key=lambda state: _by_size(int(graph.masks[state])))
+    states = graph.find(sorted(graph.masks[graph.is_reachable].tolist(), key=lattice.by_size)).tolist()
     utility, cost = data.U.mean(0)[states], graph.costs(data.costs)[states]
     return [InOrder(graph.route(states[policies.best(data.net(utility, cost, price))])) for price in prices]
-
-
-def _by_size(mask: int) -> tuple[int, list[int]]:
-    return mask.bit_count(), lattice.members(mask)
 
 
 class _Order(NamedTuple):
@@ -107,11 +103,12 @@ def _thresholds(confidence: np.ndarray, n_levels: int) -> list[float]:
 
 def learned(data: Training, prices: np.ndarray, *, looks_ahead: bool) -> list[Learned]:
     """It keeps a mean budget by charging itself a higher price."""
+    cost = data.graph.costs(data.costs)
 
     def spends(prices: np.ndarray) -> list[float]:
         rules = _q_iteration(data, prices, looks_ahead)
         ends = (walk(rule, data.graph, data.rows, lambda rows, state: data.seen[rows, state])[0] for rule in rules)
-        return [data.graph.costs(data.costs)[end].mean() for end in ends]
+        return [cost[end].mean() for end in ends]
 
     if data.mean_budget < math.inf:
         prices = np.maximum(prices, prices_around_budget(data, spends, precision=0.01)[1])

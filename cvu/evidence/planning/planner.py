@@ -19,8 +19,8 @@ from cvu.evidence.graph import ABSENT, StateGraph
 from cvu.evidence.planning.outcomes import outcomes, resampling
 from cvu.evidence.planning.rules import InOrder, Learned, Rule, walk
 from cvu.evidence.reading import read_evidence
-from cvu.evidence.table import NOTHING, Evidence
-from cvu.lattice import state_name
+from cvu.evidence.table import Evidence
+from cvu.lattice import joined, state_name
 from cvu.parameters import Parameters
 from cvu.policies import STOP
 
@@ -107,7 +107,7 @@ class Planner:
         """
         evidence = read_evidence(table, cues_can_harm=True, with_signals=True, any_states=True, known_cues=self.cues)
         condition, column = self._condition_in(evidence), evidence.graph.find(self.scored)
-        if lacking := ["+".join(cues) or NOTHING for state, cues in self._routes.items() if column[state] == ABSENT]:
+        if lacking := [joined(cues) for state, cues in self._routes.items() if column[state] == ABSENT]:
             raise InputError(
                 f"The table lacks {len(lacking):,} states that the policy can reach ({first_few(lacking)}). "
                 "Score every example in each of planner.states."
