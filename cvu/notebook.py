@@ -1,4 +1,4 @@
-"""What a notebook calls: start a run, and show tables, figures and computed sentences.
+"""What a notebook calls: start a run, and show tables, figures and answers.
 
 Every output carries its numbers as plain text for nbval. Under `cvu run`, or with `CVU_OUTPUT` set, tables and figures
 are saved as well.
@@ -21,10 +21,12 @@ from cvu import recorder
 from cvu._io.cells import to_csv
 from cvu._kernel import skipping
 from cvu.analysis import validity
+from cvu.backbones.names import Backbone
 from cvu.display import figures, marks, tables
+from cvu.display.answers import DISTINCT_LABELS, Answer, Verdict
 from cvu.display.columns import NATS, Unit
 from cvu.display.latex import to_latex
-from cvu.display.prose import DISTINCT_LABELS, listed
+from cvu.display.prose import listed
 from cvu.experiment import Experiment
 from cvu.extra_backbone import is_asked_for, one_backbone, with_only
 from cvu.parameters import Parameters
@@ -54,7 +56,8 @@ def start(
     a function `score(pictures, texts)` → `logit[picture, text]`. `study` is a study file, or a mapping of its keys.
 
     >>> run = start(backbones="siglip", study={"scenes_per_regime": 10}, seed=7)
-    This run: siglip; margin ε = 0.05. The main study has 40 scenes of 25 objects, from seed 7. ...
+    This run: siglip (google/siglip-base-patch16-224), on 40 scenes of 25 objects, from seed 7.
+    Queries read like ...
     """
     parameters = Parameters.among(locals())
     run = Experiment.load(parameters)
@@ -64,15 +67,25 @@ def start(
         text = f"Not every backbone covers {parameters.template}, so {run.template} is the primary wording."
         caution(text, role="run-caution")
     seeded = "" if parameters.seed is None else f", from seed {parameters.seed}"
+    models = listed(_introduced(scorer.backbone) for scorer in run.scorers)
+    describe_run(f"{models}, on {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}.")
     say(
-        f"{listed(run.scores)}; margin ε = {run.epsilon:g}. "
-        f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}. "
-        f"Queries read like “{run.stimuli.query_text(run.scenes[:1], run.template)[0]}” (wording {run.template}). "
+        f"Queries read like “{run.stimuli.query_text(run.scenes[:1], run.template)[0]}” (wording {run.template}), "
+        f"and the margin is ε = {run.epsilon:g}. "
         f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes. "
-        "“Clearly” means that the interval excludes zero.",
-        lead="This run:",
+        "“Clearly” means that the interval excludes zero."
     )
     return run
+
+
+def _introduced(backbone: Backbone) -> str:
+    """A preset's name is short for a checkpoint. Any other source may be a private path."""
+    return f"{backbone.name} ({backbone.source})" if backbone.preset else backbone.name
+
+
+def describe_run(text: str) -> None:
+    """Say which models ran, and on what. The report opens with this."""
+    say(text, lead="This run:", role="run")
 
 
 def parameters_in(variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,6 +164,19 @@ def conclude(lead: str, text: str) -> None:
     It pays. My policy gains 0.5 nats.
     """
     say(text, lead=lead, role="finding")
+
+
+def ask(question: str, verdict: Verdict, numbers: Mapping[str, str]) -> None:
+    """Show a chapter's question with this run's answer. The report's summary collects these too.
+
+    >>> from cvu.display.answers import counted
+    >>> ask("Does it pay?", counted([True, True], ["mine", "mine"]), {"Gain": "0.5 nats"})
+    Does it pay?
+    This run, with mine: Yes. It is shown in 2 of 2 tests.
+    - Gain: 0.5 nats
+    """
+    answer = Answer(question, verdict, numbers)
+    _display({"text/html": tables.plain_html(answer.to_html()), "text/plain": answer.to_text()}, {"cvu": "answer"})
 
 
 def caution(text: str, *, role: str = "finding") -> None:

@@ -13,10 +13,10 @@
 # shape and a texture. You may uncover one attribute at a time, for all the objects at once, and we call that taking a
 # **cue**. Which cue should you take next?
 #
-# An importance score answers once and for all. Fang and Wang's paper *Conditional Visual Evidence Utility* argues that
-# no single answer can be right, because **what a cue is worth depends on the cues you already have**, and that frozen
-# vision-language encoders bear this out. This book repeats their study, explains its result, and asks what to do about
-# it. You do not need to have read the paper.
+# The usual approach gives each cue one score for its importance, and ranks them once. Fang and Wang's paper
+# *Conditional Visual Evidence Utility* argues that no single ranking can be right, because **what a cue is worth
+# depends on the cues you already have**. They show this for pretrained vision-language encoders. This book repeats
+# their study, explains its result, and asks what to do about it. You do not need to have read the paper.
 #
 # **In 30 minutes,** read five notebooks:
 #
@@ -28,9 +28,10 @@
 # | [10](10_reference_observers.ipynb) | Why does it happen? |
 # | [99](99_conclusions.ipynb) | What held, what differed, and what should one do? |
 #
-# Every notebook opens with its settings, which you can pass over. Its findings, led by a few words in bold, are
-# computed as it runs. The cells that word them are tagged `hide-input`; where a viewer does not fold them, pass over
-# those too.
+# Every notebook opens with its settings, which you can pass over. Any of them can be rerun on another model, so they
+# hold two kinds of result. The tables, the figures and the answers marked **This run** are computed by the run that you
+# are reading. The paragraphs that begin **What we found** are fixed text about our own run, and they name the models
+# that we used.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -49,9 +50,8 @@ batch_size: int = None  # pictures or texts in one forward pass
 # %%
 import numpy as np
 
-from cvu import parameters_in, plots, say, show, show_figure, start
+from cvu import parameters_in, plots, show, show_figure, start
 from cvu.analysis import inspection
-from cvu.display.prose import how_many
 from cvu.study import paper_study
 from cvu.study.scenes import Scenes, count_table
 from cvu.study.stimuli import Stimuli
@@ -126,9 +126,9 @@ for when, state in {"At the start": NOTHING, "After colour": COLOR}.items():
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
-# The states, joined by steps of one cue, form a *lattice*. Figure 1 shows it, with the cues of each state drawn
-# together in one picture, for the study's first scene in which the oracle has a reversal. That scene was not chosen for
-# how any model does on it.
+# Figure 1 shows a scene of the real study, which has a query of its own. Below the scene is its *lattice*: all the
+# states, joined by steps of one cue. We took the first scene in which the oracle has a reversal, without looking at how
+# any model does on it.
 
 # %%
 scene = inspection.first_reversal(run)
@@ -138,16 +138,19 @@ utilities = {"oracle": scene.oracle[0]} | {name: run.utilities(scene)[name, "dir
 views, first_two = inspection.isolated_views(scene, run.names), dict(list(utilities.items())[:2])
 figure = plots.overview(run.stimuli, views, first_two, pair)
 figure.suptitle(f"Query: “{run.stimuli.query_text(scene, run.template)[0]}”", wrap=True)
-caption = "Figure 1. Above: a scene and the view of each cue. Below: U in each state and Δ on each edge, in nats. The pair reverses if the cue that leads at the start trails later."
+caption = (
+    "Figure 1. Above: a scene and the view of each cue. Below: U in each state and Δ on each edge, in nats. "
+    "The coloured edges belong to the two cues that the oracle reverses."
+)
 show_figure(figure, "figure1", caption)
 
 leads = inspection.difference_table(utilities, run.names, run.epsilon, only=pair)
 show(leads, "figure1_reversal", "The lead of the first cue in the marked pair. Other pairs may reverse too.")
 
-# %% tags=["hide-input"]
-say(
-    f"This pair reverses for the oracle, and for {how_many(leads.reverses[1:], 'backbones')}. One scene proves nothing, so the next notebooks count."
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Both reversed the same pair as the oracle: they preferred colour to texture at the
+# start, and texture to colour once shape was known. But one scene proves nothing, so the next notebooks count over
+# many.
 
 # %% [markdown]
 # ## The rest of the book
@@ -168,12 +171,13 @@ say(
 # **Choosing the next feature.** That a feature's worth depends on those already seen is the premise of dynamic feature
 # selection. [Covert et al. (2023)](https://arxiv.org/abs/2301.00557) learn to take the feature with the most
 # conditional mutual information, and [Gadgil et al. (2024)](https://arxiv.org/abs/2306.03301) estimate that
-# information, which allows for costs and for stopping. They train the predictor too. Here it is frozen, and we first
-# only measure it.
+# information, which allows for costs and for stopping. Both also train the model that makes the final prediction. We
+# leave that model as it is, and measure what each cue is worth to it.
 #
 # **When the best next step is enough.** [Golovin and Krause (2011)](https://arxiv.org/abs/1003.3967) prove that always
-# taking the best next observation is competitive with the best policy, if returns diminish in a sense that they call
-# adaptive submodularity. Our utilities have no such guarantee: above, texture *gained* from colour.
+# taking the best next observation does nearly as well as the best plan, provided that no observation becomes more
+# useful as others are made. They call that adaptive submodularity. Our cues do not have it: in the small scene above,
+# texture was worth *more* once colour was known.
 #
 # **Pruning visual tokens.** [FastV](https://arxiv.org/abs/2403.06764) saves time by dropping the parts of a picture
 # that get little attention. [CDPruner](https://github.com/Theia-4869/CDPruner) objects that such a ranking keeps

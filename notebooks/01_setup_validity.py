@@ -9,12 +9,15 @@
 # %% [markdown]
 # # 1. From pixels to utility
 #
-# Before asking how a backbone ranks its cues, we should know what it is shown, how its scores become a utility, and
-# whether it can see the cues at all.
+# Before we ask how a model ranks its cues, we should know whether it can see them at all. So we show it one cue at a
+# time, and check that the objects which match the query get higher scores than those which do not.
 #
-# The paper does not publish its drawings, its vocabulary, nine of its ten wordings or the counts behind its scenes.
-# Those below are this project's, or those of your study file. We inferred the counts from the paper's results, and
-# tried them on both SigLIPs with other drawings, before we fixed them.
+# On the way there, this notebook shows what a backbone is given, and how its scores become a utility.
+#
+# The paper does not publish its drawings or its vocabulary, and it gives only one of its ten wordings of the query. Nor
+# does it say how many objects in a scene share each of the target's attributes. So those are our own choices, unless
+# you gave a study file. We inferred the numbers of objects from the paper's results. Before we fixed them, we tried
+# them on both SigLIPs, in a prototype with other drawings.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -34,11 +37,12 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, lattice, parameters_in, plots, protocol, say, show, show_figure, start
+from cvu import lattice, parameters_in, plots, protocol, say, show, show_figure, start
 from cvu.analysis import inspection, validity
 from cvu.backbones import observers
-from cvu.display.prose import NO_VERDICT, answer, extent, how_many, listed
-from cvu.notebook import needs, not_run
+from cvu.display.answers import counted
+from cvu.display.prose import extent, listed, tally
+from cvu.notebook import ask, needs, not_run
 from cvu.scores import Scores
 from cvu.study import is_frozen
 from cvu.study.scenes import count_table
@@ -142,30 +146,36 @@ show(table, "scene_by_hand", "U in each state of that scene, in nats. Zero is ce
 #
 # - **Colour strongest** is positive. Few objects share the target's colour, and all of those share its shape too. So
 #   shape looks good at first, and is useless once colour is known. **Shape strongest** swaps those two.
-# - **Matched singleton** is negative. Every cue leaves equally many candidates, so there is no order to reverse.
-# - **Weak complementary** is negative. Each cue leaves many candidates and each pair few, in an order that does not
-#   flip.
+# - **Matched singleton** is negative. Each single cue leaves equally many candidates, so there is no order to reverse.
+# - **Weak complementary** is negative. Each cue alone leaves many candidates, and any two together leave few. The
+#   cues may differ in worth, but none overtakes another.
+#
+# The figure shows one scene of each regime, with its objects in a line. Each bar marks the objects that share one of
+# the target's values. Where a short bar lies within a long one, the long bar's cue adds nothing once the short bar's is
+# known.
 
 # %%
-caption = "The first scene of each regime, with its objects in a line and its target boxed. A bar marks the objects that share one of the target's values. Where one bar lies within another, the longer adds nothing after the shorter."
-show_figure(plots.overlaps(run.stimuli, run.scenes.first_of_each_regime()), "regimes", caption)
+figure = plots.overlaps(run.stimuli, run.scenes.first_of_each_regime())
+show_figure(figure, "regimes", "The first scene of each regime, with its target boxed.")
 
 # %% tags=["hide-input"]
 by_regime = count_table(run.study, run.scenes).groupby(run.scenes.regime, sort=False)
 ranges = by_regime.agg(lambda counts: extent(counts, 0)).iloc[:, 1:-1].rename_axis("regime")
 show(ranges, "regime_counts", "The candidates that each state leaves, over a regime's scenes.")
-show(
-    validity.oracle_predictions(run), "oracle_predictions", "Scenes in which the oracle reverses each pair.", fold=True
-)
+predicted = validity.oracle_predictions(run)
+show(predicted, "oracle_predictions", "Scenes in which the oracle reverses each pair.", fold=True)
 say(f"{run.scenes.positive.sum():,} of the {len(run.scenes):,} scenes are positive.")
+
 
 # %% [markdown]
 # ## Can the backbone see the cues?
 #
-# The search compares pictures under one query, so our **validity check** does the same. In each scene we show one cue
-# alone, and take every pair of objects in which one matches the query on that cue and the other does not. How often
-# does the match get the higher logit? A tie counts as half, so chance is 50%. Each cue has to reach 75%, halfway to
-# perfect, and a backbone that falls short gets no verdict.
+# A backbone that cannot tell red from green has nothing to say about what colour is worth. So each backbone has to pass
+# a **validity check**. In each scene we show one cue alone. We then take every pair of objects in which one matches the
+# query on that cue and the other does not, and count how often the match gets the higher logit.
+#
+# A tie counts as half, so guessing gives 50%. Each cue has to reach 75%, which is halfway to perfect. If a backbone
+# falls short, the later notebooks still show its numbers, but give it no verdict.
 
 
 # %% tags=["method"]
@@ -189,35 +199,41 @@ assert np.allclose(by_hand, scores.outscoring(run.template), equal_nan=True)  # 
 checked = validity.check(run)
 caption = "The validity check: how often (%) a match outscores a mismatch."
 show(checked, "validity", caption, across="cue", values="outscores")
-passing = [name for name, is_valid in run.valid.items() if is_valid]
-conclude(
-    answer(run.valid.values(), "The cues can be seen.", f"Only {listed(passing)} can see every cue.", NO_VERDICT),
-    f"With one cue in view, a match outscores a mismatch in {extent(checked.outscores, 0, '%')} of pairs.",
+ask(
+    "Can the model see every cue?",
+    counted(run.valid.values(), run.valid),
+    {"How often a matching object gets the higher score (75% is needed)": extent(checked.outscores, 0, "%")},
 )
 
 # %% [markdown]
-# A check needs cases that fail it. Here are two kinds of formula that see no picture: random *noise*, and a detector
-# that is perfect on every attribute but one.
+# That is the form of every answer in this book. A question is tested several times, here once for each backbone. The
+# answer is **yes** if every test shows the effect, **no** if none does, and **mixed** otherwise. There is **no
+# verdict** if the tests cannot tell. A range such as 90–95% runs from the lowest result to the highest.
+#
+# A check is only useful if something can fail it. So we try it on formulas that see no picture. One scores at random,
+# and we call it *noise*. The others detect every attribute perfectly, except for one.
 
 # %%
 failing = observers.labelled({"noise": observers.noise(run.stimuli)}) | observers.blind_to_each(run.stimuli)
 controls = validity.check(run.with_scores(failing))
 show(controls, "validity_controls", "The same check, on formulas that should fail.", across="cue", values="outscores")
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Both passed easily: for every cue, the match won in over 97% of pairs. Noise
+# failed on every cue, and each of the other formulas failed on just the cue that it is blind to.
+
 # %% [markdown]
 # ## The paper's own check
 #
-# The paper asks something else: can each cue be *named*? It gives neither its texts nor its threshold, so those here
-# are ours. We classify every object of an isolated view by the **probe** that fits it best: "the red object", "the green
-# object" and so on. *Balanced accuracy* is the mean, over an attribute's values, of how often that value is recognised.
-# On a view's own attribute we ask for halfway from chance to 100%. On a hidden attribute it should be at chance, and the
-# view *leaks* if it is clearly more than 10 points above. Drawn crops cannot leak, but pictures of your own may.
+# The paper checks something slightly different: can the backbone *name* each cue? It gives neither its texts nor its
+# threshold, so those here are ours.
 #
-# The two checks can disagree, because this one compares texts on one picture, which the search never does. A model
-# that likes one probe a little too much misnames every picture, and may still rank the pictures perfectly. And a model
-# may name a cue when it is asked about that alone, yet lose it in a long query. The first happens in [notebook
-# 18](18_generative.ipynb), and the second in [notebook 15](15_more_evidence.ipynb). We moved our verdicts to the check
-# above only after seeing that. On the paper's three cues, both SigLIPs pass both.
+# We show an object with one cue in view, and offer a **probe** for each value: "the red object", "the green object" and
+# so on. The probe with the highest logit is the backbone's answer. *Balanced accuracy* is how often that answer is
+# right, with each value counted equally. For the cue in view, it has to be at least halfway from chance to 100%.
+#
+# We also ask about the hidden attributes, where the backbone should only be guessing. A view *leaks* if the accuracy
+# there is clearly more than 10 points above chance. Our drawn crops cannot leak, but pictures of your own may.
 
 # %%
 selectivity = needs(validity.selectivity(run), "The paper's own check needs scores for the probes.")
@@ -230,39 +246,58 @@ show(validity.probe_leads(run), "confusion", "How close each value comes to bein
 
 # %% tags=["hide-input"]
 own, hidden = selectivity[selectivity.intended], selectivity[~selectivity.intended]
-conclude(
-    f"The paper's own check is passed in {how_many(own.passes, 'cases')}.",
-    f"Shown alone, a cue's values are named with a balanced accuracy of {extent(own.accuracy, 0, '%')}, though on only {extent(own.pictures, 0)} distinct pictures for each cue. "
-    f"A hidden attribute leaks in {how_many(~hidden.passes, 'tests')}.",
+ask(
+    "Can it also name the value of each cue, as the paper requires?",
+    counted(own.passes, own.backbone),
+    {
+        "Accuracy at naming the cue in view": extent(own.accuracy, 0, "%"),
+        "Distinct pictures behind each accuracy": extent(own.pictures, 0),
+        "Tests in which a hidden attribute shows through": tally(~hidden.passes),
+    },
 )
 if unprobed := [name for name, each in run.scores.items() if not each.has_probes]:
     not_run(f"The paper's own check, for {listed(unprobed)}. It needs scores for the probes.")
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Both named every value correctly, and nothing leaked. That is less impressive than
+# it sounds, since each cue has at most 6 distinct pictures.
+
 # %% [markdown]
+# Why have two checks? The paper's check compares several texts on one picture, whereas the search compares several
+# pictures under one text. A model that is too fond of one probe misnames many pictures, and may still rank them
+# perfectly. That happened to SmolVLM-500M in [notebook 18](18_generative.ipynb). A model may also name a cue when it is
+# asked about that alone, and overlook it in a long query. That happened to both SigLIPs in
+# [notebook 15](15_more_evidence.ipynb). We had planned to rely on the paper's check, and changed to our own after we
+# had seen those two cases.
+#
 # ## Three checks of the machinery
 #
-# These are for the record. The scenes, queries and rules were *frozen*: committed with their hashes before these
-# drawings were scored. The logits should spread by about 5, since cosines or probabilities in their place would flatten
-# every utility. And an object that is drawn at random should be the target as often as chance says.
+# The first check is that nobody has changed the design. The scenes, queries and rules were *frozen* before these
+# drawings were scored, which means that we committed them with their hashes.
+#
+# The second is the size of the logits. A softmax picks out an object only if its logit leads by several units. Cosines
+# or probabilities differ by less than 1, so if they were passed as logits, every object would look about equally
+# likely.
+#
+# The third is the bookkeeping. If each scene has exactly one target, then an object that is drawn at random should be
+# the target as often as chance says.
 
 # %% tags=["hide-input"]
 checks = protocol.verify(extensions=False)
 frozen = checks[checks["item"].str.contains("protocol/paper|protocol/claims")]
 spreads, uniform = validity.logit_spreads(run), validity.uniform_target(run)
-show(frozen.assign(sha256=frozen.sha256.str[:12]), "freeze", "The frozen files.", fold=True)
+caption = f"The frozen files, of which {tally(frozen.status == 'ok')} match their hashes."
+show(frozen.assign(sha256=frozen.sha256.str[:12]), "freeze", caption, fold=True)
 show(spreads, "logit_spread", "The spread of a query's logits over the fully visible crops.", fold=True)
 show(uniform, "uniform_target", "How often a random object is the target.", fold=True)
+if not is_frozen(run.study):
+    say("This run has another study or seed than the frozen one.")
 
-covered = "" if is_frozen(run.study) else ", but this run has another study or seed"
-luck = (
-    ""
-    if uniform.eval("low <= expected <= high").all()
-    else ", which is outside the draw's 95% interval, as happens by luck once in twenty"
-)
-say(
-    f"The hash matches for {how_many(frozen.status == 'ok', 'files')}{covered}. The logits spread by {extent(spreads.logit_sd, 1)}. "
-    f"A random object is the target in {uniform.drawn[0]:.2f}% of draws, against {uniform.expected[0]:.2f}% expected{luck}. Taking every object once gives {uniform.exhaustive[0]:.2f}%."
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The hashes matched, and the logits had a standard deviation of about 5. The third
+# check gave us a scare: our random draws hit the target 3.5% of the time, and their interval missed the expected 4%. So
+# we also took every object once, in place of drawing. That gave exactly 4%, which shows that the scenes are right and
+# the draw was unlucky.
 
 # %% [markdown]
 # Next: [do reversals happen where they should?](02_confirmation.ipynb)

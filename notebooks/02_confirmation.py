@@ -9,9 +9,13 @@
 # %% [markdown]
 # # 2. Do reversals happen where they should?
 #
-# Any noisy model swaps some pair somewhere, so counting reversals shows little. The paper's test is sharper: a backbone
-# should reverse in the positive scenes, which were built for it, and not in the negative ones. This is its main result,
-# and we compute it by hand first. Tables and figures with a number are numbered as in the paper; the values are ours.
+# Any noisy model swaps some pair of cues somewhere, so counting reversals shows little. The paper's test is sharper.
+# Some scenes are built so that a perfect observer has a reversal in them, and the others so that it has none. A model
+# should reverse in the first kind, and not in the second.
+#
+# Those are the positive and the negative scenes of [notebook 1](01_setup_validity.ipynb). This is the paper's main
+# result, and we compute it by hand first. Where a table or a figure has a number, it is the number that the paper gives
+# it, but the values are those of this run.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -33,19 +37,21 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
+from cvu import parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import extent, listed, span, whether
+from cvu.display.answers import no_verdict, range_of, verdict
 from cvu.experiment import Experiment, stacked
+from cvu.notebook import ask
 
 run = start(**parameters_in(globals()))
+
 
 # %% [markdown]
 # ## From U to Γ
 #
-# [Notebook 1](01_setup_validity.ipynb) gave us `U[scene, state]` for each condition. A scene *reverses* if some pair of
-# cues swaps places after some history, with a lead of more than the margin ε both times. The lead of cue a over cue b
-# is Δa − Δb, in which the utility of the present state cancels.
+# Notebook 1 gave us `U[scene, state]` for each condition. A scene *reverses* if some pair of cues swaps places after
+# some history, with a lead of more than the margin ε both times. The lead of cue a over cue b is the utility after
+# taking a, minus the utility after taking b.
 
 
 # %% tags=["method"]
@@ -104,7 +110,7 @@ gammas = r_plus - r_minus
 low, high = np.percentile(gammas, [2.5, 97.5])
 
 # %%
-caption = f"Γ in {n:,} resamples of the scenes. The middle 95%, in blue, is {span([low, high], 2)}."
+caption = f"Γ in {n:,} resamples of the scenes. The middle 95%, in blue, is {low:.2f} to {high:.2f}."
 show_figure(plots.resamples(gammas, low, high, "gamma"), "bootstrap", caption)
 
 # %% [markdown]
@@ -120,7 +126,11 @@ if low < high:  # if no resample differs, the package gives exact binomial bound
 # %% [markdown]
 # ## The result
 #
-# The last column, which the paper has too, is only Γ on another scale: 50 + Γ/2.
+# Table 1 has both rates and their contrast, for each condition. The paper also reports a balanced accuracy, which is
+# only Γ on another scale: 50 + Γ/2.
+#
+# We answer yes if Γ's interval lies above zero. With very few scenes, an interval may reach from zero to over 50, and
+# such a test decides nothing.
 
 # %%
 show(table1, "table1", "Table 1. Reversal rates and their contrast.")
@@ -132,22 +142,22 @@ show_figure(figure, "figure2", "Figure 2. Reversal rates in the scenes that the 
 show(by_sign, "figure2", "The rates (%) in Figure 2.", across="scenes", values="rate", fold=True)
 
 # %% tags=["hide-input"]
-follows = table1.low > 0
-decided = follows | (table1.high < 50)  # an interval that holds both zero and a large Γ shows nothing
-conclude(
-    whether(table1, follows, "Reversals follow the design", "Reversals do not follow the design", decided=decided),
-    f"A reversal appears in {extent(table1.rr_positive, 0, '%')} of the positive scenes, and in {extent(table1.rr_negative, 0, '%')} of the negative ones, so Γ is {extent(table1.gamma, 0)}. "
-    "A range such as this runs over the conditions, and is no interval.",
-)
+ask(*contrast.answer(table1))
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Both reversed in nearly every scene that was built for it, and in about a fifth of
+# the others. That makes Γ close to 80, and so the paper's main result reproduces.
 
 # %% [markdown]
-# On the short path, go on to [why cues swap places](10_reference_observers.ipynb). The rest of this notebook asks
-# whether the result hangs on any one choice.
+# On the 30-minute path, go on to [why cues swap places](10_reference_observers.ipynb). The rest of this notebook asks
+# whether the result hangs on any one of our choices.
 #
 # ## Does it hang on the margin, the wording or the mode?
 #
-# The paper fixed ε = 0.05 in advance. Expect ε = 0 to be a special case: in the built-in negative scenes many cues are
-# worth exactly the same to the oracle, and with no margin, a model that parts them by a hair can have a reversal.
+# The paper fixed the margin at ε = 0.05 in advance. We try other margins, and then other wordings of the query.
+#
+# Expect Γ to drop when the margin is zero. In the built-in negative scenes, many cues are worth exactly the same to the
+# oracle. A model will part them by a hair, one way or the other, and without a margin that can count as a reversal.
 
 # %%
 sweep = contrast.epsilon_sweep(run)
@@ -161,50 +171,52 @@ show_figure(figure, "wordings", "Γ under each of the wordings that notebook 1 l
 show(by_wording, "wordings", "Γ (pp) under each wording.", across=["backbone", "mode"], values="gamma", fold=True)
 
 # %% [markdown]
-# If adding up isolated views made the effect, drawing the cues together would remove it. So we compare the modes: on
-# whether a scene reverses (Cohen's κ is 0 for chance agreement and 1 for perfect), on Δ, and on which cue they would
-# take next. The first step is left out, since there the modes are the same.
+# The effect might also come from adding up isolated views. In that case it would vanish in direct mode, where the cues
+# are drawn together. So we compare the two modes in three ways:
+#
+# - Do the same scenes reverse? We give the percentage of scenes with the same label, and Cohen's κ, which is 0 for
+#   chance agreement and 1 for perfect agreement.
+# - Is each cue worth the same? We give the correlation of Δ.
+# - Would they take the same cue next?
+#
+# The last two leave out the first cue, since with one cue the modes are identical.
 
 # %%
 agreement = contrast.mode_agreement(run)
 show(agreement, "mode_agreement", "Additive against direct.")
 
 # %% tags=["hide-input"]
-with_margin, without = sweep[sweep.epsilon > 0], sweep[sweep.epsilon == 0]
 reworded = by_wording[by_wording.groupby("backbone").template.transform("nunique") > 1]
-lead, over_wordings = "Rewording was not tested, since that takes two wordings.", ""
-if len(reworded):
-    lead = whether(reworded, reworded.low > 0, "The contrast survives rewording", "No wording gives a contrast")
-    over_wordings = f"{extent(reworded.gamma, 0)} over the wordings, "
-    if reworded.backbone.nunique() < len(run.scores):
-        lead += f" Only {listed(reworded.backbone)} had a second wording."
-conclude(
-    lead,
-    f"Γ is {over_wordings}{extent(with_margin.gamma, 0)} over the margins above zero, and {extent(without.gamma, 0)} with no margin. "
-    f"The two modes agree on whether a scene reverses in {extent(agreement.same_label, 0, '%')} of scenes.",
+ask(
+    "Is Γ clearly above zero under every wording of the query?",
+    verdict(reworded, reworded.low > 0) if len(reworded) else no_verdict("That takes two wordings.", run.scores),
+    {"Γ under the wordings that were scored": range_of(reworded if len(reworded) else by_wording, "gamma")},
 )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** None of these choices made the effect. Γ stayed above 55 under all ten wordings,
+# and wider margins raised it. With no margin it fell to about 30, for the reason given above. The two modes agreed on
+# whether a scene reverses in over 90% of scenes.
 
 # %% [markdown]
 # ## Does it hang on the scenes?
 #
-# A contrast between two pools could be carried by one regime, so we look at each.
+# Γ pools the positive regimes and pools the negative ones. One regime could be doing all the work, so we look at each.
 
 # %%
 by_regime = contrast.by_group(by_scene, run.scenes.regime, run.boot, "regime")
 show(by_regime, "regime_rates", "Reversal rate (%) in each regime.", across="regime", values="rate")
-show(
-    contrast.overall_rates(run),
-    "overall_rates",
-    "The rate (%) over all scenes, and all pairs.",
-    across="unit",
-    fold=True,
-)
+overall = contrast.overall_rates(run)
+show(overall, "overall_rates", "The rate (%) over all scenes, and all pairs.", across="unit", fold=True)
+
 
 # %% [markdown]
-# Two doubts remain. Scenes that share a query share its pictures, and so its mistakes; resampling whole *queries*
-# allows for that. And the number of candidates that one cue leaves may occur in only one kind of scene, so that a model
-# could seem to follow the design by reacting to that count alone. So we also keep just the scenes whose count occurs in
-# both kinds.
+# Two doubts remain. The first is about the interval. Scenes with the same query also share a backbone's mistakes on
+# that query, so they are not quite independent. To allow for that, we resample whole queries in place of scenes.
+#
+# The second is about a shortcut. Suppose that only positive scenes ever have exactly three objects of the target's
+# colour. A model could then seem to follow the design just by reacting to that number. To close the shortcut, we keep
+# only the scenes whose number occurs in both kinds of scene, and compute Γ again. We do that for each cue in turn.
 
 
 # %%
@@ -224,27 +236,22 @@ unsettled = {cue: contrast.confirmation(run, run.scenes[rows]) for cue, rows in 
 
 # %% tags=["hide-input"]
 show(by_query, "gamma_over_queries", "Γ, with queries resampled.", fold=True)
-say(
-    f"The intervals are {extent(table1.high - table1.low, 0)} points wide over scenes, and {extent(by_query.high - by_query.low, 0)} over queries."
-)
 if unsettled:
-    rest = stacked(unsettled, "count")
-    caption = "Γ (pp) on the scenes whose count for a cue occurs in both kinds."
-    show(rest, "gamma_where_unsettled", caption, across="count", values="gamma", fold=True)
-    conclude(
-        whether(
-            rest,
-            rest.low > 0,
-            "The contrast does not rest on one count",
-            "No contrast is shown where one count leaves the kind open",
-        ),
-        f"Depending on the cue, its count alone reveals whether a scene is positive in {extent([(~rows).sum() for rows in kept.values()], 0)} of the {len(run.scenes):,} scenes. In the others, Γ is {extent(rest.gamma, 0)}.",
-    )
+    caption = "Γ (pp) in the scenes whose count for a cue occurs in both kinds."
+    show(stacked(unsettled, "count"), "gamma_where_unsettled", caption, across="count", values="gamma", fold=True)
 else:
     say("Any one count tells a scene's kind, so no scenes are left for that check.")
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The two positive regimes behaved alike, and neither negative regime reversed in
+# more than 30% of its scenes. Resampling queries widened the intervals only a little, from about 8 points to about 10.
+# The shortcut does exist: in over a third of the scenes, the number of objects that share one attribute with the target
+# already gives the kind of scene away. But the SigLIPs did not need it, since Γ was at least 75 in the scenes that were
+# left.
+
 # %% [markdown]
-# Those two checks came after the results; the rest was [frozen](../docs/method.md#the-freeze) before. No interval here
-# covers the choice of drawings, which [notebook 12](12_design_sensitivity.ipynb) varies.
+# We added those last two checks after seeing the results. The rest was [frozen](../docs/method.md#the-freeze)
+# beforehand. No interval here allows for our choice of drawings, which [notebook 12](12_design_sensitivity.ipynb)
+# varies.
 #
 # Next: [are they the predicted pairs?](03_pair_breakdown.ipynb)

@@ -9,9 +9,11 @@
 # %% [markdown]
 # # 3. Are they the predicted pairs?
 #
-# Γ asks only whether *some* pair of cues reverses in a scene. The oracle says more: it names the pair. In the paper's
-# design it reverses the two pairs that involve texture, in every positive scene, and never colour against shape. A
-# backbone that follows the scene's structure should do the same.
+# Γ asks only whether *some* pair of cues swaps places in a scene. But the way in which a scene was built also predicts
+# *which* pairs should swap. Here we check whether a model swaps those pairs, and leaves the others alone.
+#
+# In the paper's design, the oracle reverses texture against colour and texture against shape in every positive scene.
+# It never reverses colour against shape.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -28,29 +30,31 @@ precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
 
 # %%
-from cvu import conclude, parameters_in, plots, show, show_figure, start
+from cvu import parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import extent, whether
+from cvu.display.answers import range_of, verdict
+from cvu.notebook import ask
 
 run = start(**parameters_in(globals()))
 
 # %% [markdown]
 # ## What a reversal looks like
 #
-# A *comparison* is one pair of cues with one history H. Plot its lead after the history, d(H), against its lead at the
-# start, d(∅). If rankings were fixed, every point would lie in the upper right or the lower left. A point in a shaded
-# quadrant is a reversal.
+# A *comparison* is one pair of cues together with one history H, such as colour against texture once shape is known.
+# The figure has a point for each comparison in each scene. Its position gives the backbone's lead at the start, d(∅),
+# and its lead after the history, d(H). If rankings never changed, every point would lie in the upper right or the lower
+# left. A point in a shaded quadrant is a reversal.
 #
-# Where the oracle has no lead, at the start or after H, we speak of a **tie**. A faithful model then lands on an axis,
-# right at the edge of the shade.
+# The colour of a point is what the oracle does. Sometimes the oracle finds both cues worth the same, at the start or
+# after the history, and we call that a **tie**. A faithful model then lands on an axis, right at the edge of the shade.
 
 # %%
 points = contrast.difference_points(run)
-caption = "One point for each comparison in each scene. The colour is the oracle's prediction, and the position is the backbone's behaviour: blue should lie in the shade. The few most extreme points are left out."
+caption = "Blue points should lie in the shade, and the others outside it. The few most extreme points are left out."
 show_figure(plots.reversal_plane(points, run.epsilon), "reversal_plane", caption)
 
 # %% [markdown]
-# The share of the blue points that lands in the shade, and that of the rest, are R+ and R− for single comparisons.
+# Now we count. What share of the blue points lands in the shade, and what share of the others?
 
 # %%
 pair_level = contrast.pair_level(run)
@@ -68,11 +72,16 @@ show(table3, "table3", f"Table 3. Reversal rate of each pair of cues after its h
 
 # %% tags=["hide-input"]
 hit, stray = (pair_level[pair_level.oracle == label] for label in ["oracle reverses", "oracle does not"])
-apart = hit.low.to_numpy() > stray.high.to_numpy()
-conclude(
-    whether(hit, apart, "The reversals favour the predicted pairs", "The reversals do not favour the predicted pairs"),
-    f"A reversal appears in {extent(hit.rate, 0, '%')} of the comparisons that the oracle reverses, and in {extent(stray.rate, 0, '%')} of the others.",
+ask(
+    "Does the model swap the predicted pairs clearly more often than the others?",
+    verdict(hit, hit.low.to_numpy() > stray.high.to_numpy()),
+    {"Predicted pairs that it swaps": range_of(hit, "rate"), "Other pairs that it swaps": range_of(stray, "rate")},
 )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** They swapped over 90% of the pairs that the oracle swaps, and under 20% of the
+# others. Each pair with texture reversed in about half of all scenes, as it does for the oracle. Colour against shape,
+# which should never reverse, did so more often in direct mode than in additive mode.
 
 # %% [markdown]
 # The paper's design always gives texture the same role, so this cannot say whether texture is special. [Notebook

@@ -9,9 +9,9 @@
 # %% [markdown]
 # # 4. Does the best cue depend on what is sought?
 #
-# So far the state changed and the query stayed. Now the scene stays and the *target* changes. If one object has a rare
-# colour and another a rare shape, a backbone that attends to the query should want colour for the first and shape for
-# the second.
+# Here we keep a scene as it is, and change the target. If one object has a rare colour and another a rare shape, then
+# colour is the best cue for finding the first, and shape for finding the second. A model that attends to the query
+# should change its choice of cue in the same way.
 #
 # As in the paper, this uses a separate set of scenes, with seeds of its own.
 
@@ -33,10 +33,11 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu import lattice, parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import semantic
-from cvu.display.prose import extent, listed, whether
-from cvu.notebook import needs
+from cvu.display.answers import range_of, verdict
+from cvu.display.prose import listed
+from cvu.notebook import ask, needs
 from cvu.study.scenes import generate
 
 run = start(**parameters_in(globals()))
@@ -74,22 +75,24 @@ case.index = pd.MultiIndex.from_product([queries, run.names], names=["query", "c
 show(case, "two_targets", f"What each cue leaves, and what it is worth to {name}.")
 
 # %% [markdown]
-# A backbone could agree with the oracle often without reading the query, if one cue were best for most targets. So the
-# **baseline** is the best that any rule could do without the query: in each scene and state, always take the oracle's
-# most frequent choice. For this scene, at the start:
+# Agreeing with the oracle is not enough. If one cue is best for most of a scene's targets, a backbone could always take
+# that cue, and be right most of the time without reading the query. So we need a **baseline**: the best that a rule can
+# do if it ignores the query. In each scene and state, that rule takes the cue which the oracle takes most often. Here
+# it is for the first step in this scene.
 
 # %% tags=["hide-input"]
 wanted = seen.tally(seen.oracle_action)[example.id[0], 0].sum(1)  # targets, by the oracle's choice
 say(
-    f"The oracle takes {listed(f'{cue} for {n}' for cue, n in zip(run.names, wanted))} of the targets. "
-    f"Always taking {run.names[wanted.argmax()]} would agree with it in {wanted.max() / wanted.sum():.0%}."
+    f"Of the {wanted.sum()} targets, the oracle takes {listed(f'{cue} for {n}' for cue, n in zip(run.names, wanted))}. "
+    f"Always taking {run.names[wanted.argmax()]} would be right for {wanted.max() / wanted.sum():.0%} of them."
 )
 
 # %% [markdown]
 # ## All scenes
 #
-# We do that at the start and after each single cue. We drop the cases where the oracle has two best cues, and the
-# scenes and states in which all targets call for the same cue. Each case that is left is an *observation*.
+# We now compare the backbone's choice with the oracle's for every target, both at the start and after each single cue.
+# Each such choice is an *observation*. We leave out the choices where the oracle has two equally good cues. We also
+# leave out a state in which all of a scene's targets call for the same cue, since the query cannot matter there.
 
 # %%
 table4 = semantic.table4(run, seen)
@@ -98,22 +101,26 @@ show(table4, "table4", caption, values=["agreement", "baseline", "improvement", 
 show(semantic.by_action(run, seen), "semantic_target", "The same for each state and best cue.", fold=True)
 
 # %% [markdown]
-# A stricter view takes *pairs* of targets for which the oracle's choice differs, like the two above. **Switch** is how
-# often the backbone's choice differs too, and **direction** how often it matches the oracle's for both.
+# A stricter test takes *pairs* of targets that call for different cues, like the two above. **Switch** is how often the
+# backbone also picks different cues for them. **Direction** is how often it picks the right cue for both.
 
 # %%
 show(table4, "switch_rates", "Pairs of targets that call for different cues.", values=["switch", "direction"])
 
 # %% tags=["hide-input"]
-conclude(
-    whether(
-        table4,
-        table4.low > 0,
-        "The best cue follows the target",
-        "The choice of cue does not beat a rule that ignores the query",
-    ),
-    f"The choice is the oracle's in {extent(table4.agreement, 0, '%')} of observations. Without the query, {extent(table4.baseline, 0, '%')} is the most that could be.",
+ask(
+    "Does the model pick the best cue clearly more often than a rule that ignores the query?",
+    verdict(table4, table4.low > 0),
+    {
+        "How often it picks the best cue": range_of(table4, "agreement"),
+        "The most that a rule which ignores the query can reach": range_of(table4, "baseline"),
+    },
 )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** They picked the oracle's cue in over 95% of observations, whereas a rule that
+# ignores the query can manage about 60% at most. Where two targets called for different cues, they got both right about
+# nine times in ten, or more. So the best cue depends on what is sought, as well as on what has been seen.
 
 # %% [markdown]
 # Next: [does the effect need the right query?](05_derangement.ipynb)

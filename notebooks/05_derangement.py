@@ -9,9 +9,9 @@
 # %% [markdown]
 # # 5. Does the effect need the right query?
 #
-# Positive and negative scenes differ in their layout. Perhaps layout alone produces reversals, whatever is asked. So we
-# ask a **wrong query**, and keep the pictures, the target and the scene's kind. If Γ measures a search for the query,
-# it should now fall to zero.
+# The scenes that were built to reverse differ from the others in their mix of objects. Perhaps that mix alone produces
+# reversals, whatever is asked. To find out, we keep the pictures and the target, but give the model a **wrong query**.
+# If Γ comes from a real search for the query, it should now fall to zero.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -30,10 +30,10 @@ batch_size: int = None  # pictures or texts in one forward pass
 # %%
 import pandas as pd
 
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
+from cvu import parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import extent, reliable, whether
-from cvu.notebook import not_run
+from cvu.display.answers import range_of, reliable, verdict
+from cvu.notebook import ask, not_run
 from cvu.study.derangement import deranged, misdirected
 
 run = start(**parameters_in(globals()))
@@ -41,9 +41,9 @@ run = start(**parameters_in(globals()))
 # %% [markdown]
 # ## Two ways to be wrong
 #
-# A scene's own query is *intact*. The paper's control is a *derangement*: every scene receives another scene's query,
-# one that describes none of its objects. That is what "a wrong query" means in later notebooks. We add a harder one,
-# which names another object that *is* in the scene.
+# We call a scene's own query *intact*. In the paper's control, every scene receives the query of another scene, chosen
+# so that it describes none of the objects. That reshuffle is a *derangement*, and it is what later notebooks mean by "a
+# wrong query". We add a second control, in which the query names another object that *is* in the scene.
 
 # %%
 variants = {"intact": run.scenes, "deranged": deranged(run.study, run.scenes)}
@@ -54,26 +54,26 @@ texts = {name: run.stimuli.query_text(scenes[:3], run.template) for name, scenes
 show(pd.DataFrame(texts).reset_index(names="scene"), "derangement_examples", "The queries of the first three scenes.")
 
 # %% [markdown]
-# First, a wrong query should destroy the search itself. With every cue in view, how often does the original target
-# still come first? That is its *top-1 accuracy*.
+# First, a wrong query should ruin the search itself. With every cue in view, how often does the original target still
+# get the highest score? That is the *top-1 accuracy*.
 
 # %%
 table = contrast.under_queries(run, variants)
-show(table, "derangement_search", "Finding the original target.", values=["top1", "target_probability"], fold=True)
+caption = f"Finding the original target. Guessing would give {100 / run.study.candidates:.0f}%."
+show(table, "derangement_search", caption, values=["top1", "target_probability"], fold=True)
 
-# %% tags=["hide-input"]
-found = table.groupby("queries", sort=False).top1.agg(lambda top1: extent(top1, 0, "%"))
-say(
-    f"With its own query the target comes first in {found['intact']} of scenes, and with a wrong one in {extent(table.top1[table.queries != 'intact'], 0, '%')}. "
-    f"Guessing would give {100 / run.study.candidates:.0f}%."
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** With the right query, they found the target in over 95% of scenes. With either
+# kind of wrong query, they did no better than guessing.
 
 # %% [markdown]
 # ## Γ under a wrong query
 #
-# Watch R+ and R− as well as their difference. A wrong query need not stop reversals. It should only make them equally
-# common in both kinds of scene. The frozen rule calls a contrast *at chance* when it is within 10 points of zero, and
-# an interval that crosses that line decides nothing.
+# A wrong query need not stop reversals. It should only make them equally common in both kinds of scene, so watch R+ and
+# R− as well as their difference.
+#
+# By our frozen rule, the contrast has vanished if Γ is within 10 points of zero. A test decides nothing if its interval
+# lies partly inside that band and partly outside.
 
 # %%
 figure = plots.intervals(table, "gamma", ["backbone", "mode"], hue="queries")
@@ -84,24 +84,27 @@ show(table[is_ours], "harder_derangement", "The same for our harder one.", value
 
 # %% tags=["hide-input"]
 intact = table[table.queries == "intact"]
-for queries, what in {"deranged": "A deranged query", "names another object": "A query for another object"}.items():
+questions = {
+    "deranged": "Does Γ vanish when the query fits no object?",
+    "names another object": "Does Γ vanish when the query names another object of the scene?",
+}
+for queries, question in questions.items():
     wrong = table[table.queries == queries]
     if wrong.empty:
         not_run("No derangement exists: too few queries are absent from these scenes.")
         continue
-    lead = whether(
-        wrong,
-        wrong.gamma.abs() <= 10,
-        f"{what} gives no contrast",
-        f"{what} leaves a contrast",
-        given=reliable(intact, intact.low > 0),
-        decided=wrong.eval("(low >= -10 and high <= 10) or low > 10 or high < -10"),
+    is_decided = wrong.eval("(low >= -10 and high <= 10) or low > 10 or high < -10")
+    ask(
+        question,
+        verdict(wrong, wrong.gamma.abs() <= 10, given=reliable(intact, intact.low > 0), decided=is_decided),
+        {"Γ with such a query": range_of(wrong, "gamma"), "Γ with the right query": range_of(intact, "gamma")},
     )
-    conclude(
-        lead,
-        f"Γ is {extent(wrong.gamma, 0)}, against {extent(intact.gamma, 0)} with the scene's own. "
-        f"Some pair reverses in {extent(wrong.rr_positive, 0, '%')} of the positive scenes, and in {extent(wrong.rr_negative, 0, '%')} of the negative ones.",
-    )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Under both kinds of wrong query, Γ fell to within 4 points of zero. The reversals
+# themselves did not go away: with a deranged query, between a third and a half of all scenes still had one. They just
+# no longer depended on the kind of scene. This is why a bare rate of reversals means little, and why the paper uses a
+# contrast.
 
 # %% [markdown]
 # Next: [does it pay to replan?](06_replanning.ipynb)

@@ -9,14 +9,14 @@
 # %% [markdown]
 # # 6. Does it pay to replan?
 #
-# Reversals matter only if acting on them helps. A *policy* is a rule for which cue to take next, and here are two. Both
-# start with the cue that is worth most. **Commit-once** then keeps its first ranking, and takes the cue that was
-# second. **Replanning** ranks the cues again, and takes the one that is best now. Its **gain** is the difference in
-# utility after those two cues.
+# Reversals matter only if acting on them helps. So we compare two rules for choosing cues, or *policies*. Both start
+# with the cue that is worth most. **Commit-once** then keeps its first ranking, and takes the cue that was second.
+# **Replanning** ranks the remaining cues again, and takes the one that is best now. Its **gain** is how much better off
+# it is after those two cues. Both policies **peek**, which means that they see what a cue would add before they take
+# it.
 #
-# Both policies **peek**: they see what a cue would add before they take it. So this measures what replanning could be
-# worth, and is no method that one could deploy. The paper's authors added this test after seeing their results, and
-# call it *exploratory*. So do we.
+# A real system cannot peek. So this measures what replanning could be worth, and is not a method that one could deploy.
+# The paper's authors added this test after seeing their results, and call it *exploratory*. So do we.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -36,12 +36,13 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
+from cvu import interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
 from cvu.analysis import inspection, replanning
 from cvu.backbones import observers
-from cvu.display.prose import NO_VERDICT, extent, how_many, listed, reliable, whether
+from cvu.display.answers import counting, range_of, verdict
+from cvu.display.prose import tally
 from cvu.experiment import Experiment, stacked
-from cvu.notebook import announce, needs, not_run
+from cvu.notebook import announce, ask, needs, not_run
 from cvu.scores import other_mode
 from cvu.study import designs
 
@@ -67,10 +68,12 @@ for policy, state in reached.items():
     print(f"{policy}: {lattice.state_name(int(state), run.names)}, with U = {U[state]:.2f}")
 print(f"The gain is {U[replanned] - U[committed]:.2f} nats.")
 
+
 # %% [markdown]
-# Here one condition both made the choice and scored it, so the gain could not be negative. We can part those roles: a
-# **chooser** picks the cues, and a **judge** says what they were worth. This does so for all scenes at once. The
-# package calls replanning `greedy`.
+# In that example, one condition both chose the cues and said what they were worth. Replanning cannot lose such a game,
+# since it picks the larger of two numbers and is then paid that same number. A fair test separates the two roles: a
+# **chooser** picks the cues, and a **judge** says what they were worth. This function does so for all scenes at once.
+# In the package, replanning is called `greedy`.
 
 
 # %% tags=["method"]
@@ -82,19 +85,18 @@ def gain(chooser: np.ndarray, judge: np.ndarray) -> np.ndarray:
     return replanned - committed
 
 
-# %% tags=["method"]
-assert np.isclose(gain(U[None], U[None])[0], U[replanned] - U[committed], atol=1e-8)
+assert np.isclose(gain(U[None], U[None])[0], U[replanned] - U[committed], atol=1e-8)  # as by hand
 
 # %% [markdown]
 # ## The paper's test
 #
-# No chooser can earn more from a judge than the judge's own choices do. That upper bound is its *opportunity gain*. The
-# stricter test lets another condition judge: the other mode, the other wordings or another backbone. Each such pairing
-# is a **transfer**. *Agreement* is how often the judge would have taken the same second cue. Gains are means over all
-# scenes, including those in which the two policies agree.
+# The paper lets one condition choose, and another judge. The judge may be the other mode, the other wordings or another
+# backbone, and each such pairing is a **transfer**. The tables also give the *agreement*, which is how often the judge
+# would have taken the same second cue. For reference they show what a condition gains when it judges itself, its
+# *opportunity gain*.
 #
-# The paper's evidence has two halves. Every transfer gains, and the gain is much larger in positive scenes than in
-# negative ones. We test both.
+# The paper then makes two claims. The first is that replanning gains in every transfer, on average over all scenes. The
+# second is that it gains much more in positive scenes than in negative ones.
 
 # %%
 transfers = replanning.transfers(run)
@@ -102,9 +104,8 @@ table5 = replanning.table5(run, transfers, gain)
 
 figure = plots.transfers(table5, "gain", xlabel="replanning minus commit-once, after two cues (nats)")
 show_figure(figure, "figure3", "Figure 3. The gain from replanning, by who judges it (exploratory).")
-show(
-    replanning.table2(table5), "table2", "Table 2. The ranges over the transfers, or cells, of each kind (exploratory)."
-)
+caption = "Table 2. The lowest and highest result for each kind of transfer; “cells” counts them (exploratory)."
+show(replanning.table2(table5), "table2", caption)
 show(table5, "table5", "Table 5. The gain in each transfer (exploratory).", fold=True)
 
 by_sign = replanning.gain_by_sign(run, transfers, gain)
@@ -113,27 +114,41 @@ opportunity = replanning.opportunity(run, gain)
 show(opportunity, "opportunity", "Opportunity gains, and reversals after the first cue taken (exploratory).", fold=True)
 
 # %% tags=["hide-input"]
+right = replanning.both_halves(table5, by_sign)
+ask(
+    "Does replanning clearly beat commit-once?",
+    verdict(right, right.low > 0),
+    {
+        "Gain, as another model, wording or way of combining cues judges it": range_of(right, "gain"),
+        "Gain in the scenes built to reverse": range_of(right, "gain_positive"),
+        "Gain in the other scenes": range_of(right, "gain_negative"),
+    },
+)
 if len(run.scores) < 2:
     not_run("Transfer between backbones needs a second backbone.")
 if "wording" not in set(table5.transfer):
     not_run("Transfer between wordings needs a second wording.")
-right = replanning.both_halves(table5, by_sign)
-conclude(
-    whether(right, right.low > 0, "Replanning beats commit-once", "Replanning is not shown to beat commit-once"),
-    f"Judged by another condition, replanning gains {extent(right.gain, 2, ' nats')}: {extent(right.gain_positive, 2)} in positive scenes, and {extent(right.gain_negative, 2)} in negative ones. "
-    f"It is clearly larger in the positive scenes in {how_many(right.gain_contrast_low > 0, 'transfers')}. This test is exploratory.",
-)
+
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Both claims held. Replanning gained about 0.6 nats in every transfer, which nearly
+# doubles the probability of the target. Most of that came from the positive scenes, where it gained about 1.1 nats,
+# against under 0.2 in the negative ones.
 
 # %% [markdown]
 # ## What else gains?
 #
-# We add three controls of our own. Positive scenes are built so that commit-once is wrong, so something simpler than
-# replanning might beat it too.
+# Positive scenes are built so that commit-once goes wrong, so beating it may be easy. We add three controls of our own,
+# to see what else can do it.
 #
-# **A rule that never looks.** It can take a random second cue, or always the last attribute second. The built-in scenes
-# flatter that fixed rule, since in the positive ones the last attribute, texture, is always decisive. The paper names
-# that limit itself. So we also try *role-balanced* scenes, in which the attributes take turns at being decisive, and
-# *random* ones, whose objects nobody arranged.
+# ### A rule that never looks
+#
+# In the built-in positive scenes, texture is always the right second cue. A rule that always takes texture second
+# should therefore do well, without any replanning. The paper names this limit itself. So we try that rule, and also a
+# random second cue.
+#
+# We then repeat the comparison in two other kinds of scene. In *role-balanced* scenes, the attributes take turns at
+# being the right second cue. In *random* scenes, nobody arranged the objects at all.
 
 
 # %%
@@ -150,80 +165,85 @@ def gains_of_each_rule(run: Experiment) -> pd.DataFrame:
 
 
 kinds = {"the study's": run, "role-balanced": run.vary(designs.role_balanced), "random": run.vary(designs.undesigned)}
+announce(kinds["role-balanced"], "Role-balanced scenes", validity_too=False)
 rules = stacked({kind: gains_of_each_rule(each) for kind, each in kinds.items() if each}, "scenes")
 
 label = "gain over commit-once (nats)"
 figure = plots.intervals(rules, "gain", ["backbone", "mode"], hue="rule", panel="scenes", xlabel=label)
-show_figure(
-    figure, "replanning_baselines", "Replanning beside two rules that never look, as the other mode judges them."
-)
+caption = "Replanning beside two rules that never look, as the other mode judges them."
+show_figure(figure, "replanning_baselines", caption)
 show(rules, "rules_by_scenes", "The gains (nats) in the figure.", across="rule", fold=True)
 paired = replanning.baselines(run, wrong_queries=False)
 show(paired, "replanning_baselines", "Replanning minus each rule, in every transfer of the study's scenes.", fold=True)
 
-# %% tags=["hide-input"]
-announce(kinds["role-balanced"], "Role-balanced scenes", validity_too=False)
-fixed, replan = (rules[rules.rule == rule].reset_index() for rule in [f"{run.names[-1]} second", "replanning"])
-at_home = fixed.scenes == "the study's"
-keeps_up = (replan.low > 0) & (fixed.gain > replan.gain / 2)
-has_gain = reliable(replan[at_home], replan.low[at_home] > 0)
-elsewhere = "and in some others" if keeps_up[~at_home & fixed.valid].any() else "and only there"
-earns = f"In the study's scenes, {elsewhere}, a fixed rule earns most of the gain"
-gains = [
-    f"{extent(rows.gain, 2)} in {kind} scenes (replanning: {extent(replan.gain[rows.index], 2)})"
-    for kind, rows in fixed.groupby("scenes", sort=False)
-]
-conclude(
-    whether(
-        fixed[at_home], keeps_up[at_home], earns, "A fixed rule does not earn what replanning does", given=has_gain
-    ),
-    f"In nats, taking {run.names[-1]} second gains {listed(gains)}.",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** In the study's own scenes, always taking texture second gained about 0.5 nats,
+# which is most of what replanning gained. But that rule only works there. In role-balanced scenes it gained under 0.15,
+# while replanning kept about 0.55. In random scenes it did worse than commit-once, and replanning gained about 0.1. So
+# replanning does something that no rule of this kind can do, though there is little to gain unless the scenes were
+# built for it.
 
 # %% [markdown]
-# **Pure noise** gives every crop and query a random logit, and judges itself.
+# ### Pure noise
+#
+# How much does a condition flatter itself when it is its own judge? To see, we give every crop and query a random
+# logit, and compute the opportunity gain.
 
 # %%
 noise = run.with_scores(observers.labelled({"noise": observers.noise(run.stimuli)}))
-by_luck = replanning.opportunity(noise, gain)
+show(replanning.opportunity(noise, gain), "noise_opportunity", "The opportunity gain of pure noise.", fold=True)
 
-# %% tags=["hide-input"]
-conclude(
-    "An opportunity gain is only an upper bound, as the paper says.",
-    f"Pure noise earns up to {by_luck.gain.max():.2f} nats, because replanning picks the larger of two numbers, and is then paid that same number. This run's scores earn {extent(opportunity.gain, 2)}.",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with noise.** It earned up to 2.2 nats, which is far more than either SigLIP did. So an opportunity
+# gain is only an upper bound, as the paper says, and is no evidence that replanning helps.
 
 # %% [markdown]
-# **A wrong query,** as in [notebook 5](05_derangement.ipynb), describes nothing in the scene. We put it to both halves
-# of the paper's evidence. It makes another task, on another scale, so what can be compared is whether a bar clears zero.
+# ### A wrong query
+#
+# Last, we ask for an object that is not in the scene, as in [notebook 5](05_derangement.ipynb). There is then no search
+# for replanning to help with, so ideally both of the paper's claims would fail. A wrong query changes the size of all
+# the utilities, so look at whether a bar clears zero, and not at how long it is.
 
 # %%
-wrong = needs(replanning.under_wrong_queries(run, gain), "These scenes have no derangement.")
+under_wrong_queries = replanning.under_wrong_queries(run, gain)
+wrong = needs(under_wrong_queries, "These scenes have no derangement.")
 
 # %%
 by_query = stacked({"right query": right, "wrong query": wrong}, "query")
 label = "gain in positive scenes minus gain in negative ones (nats)"
 figure = plots.transfers(by_query, "gain_contrast", xlabel=label, hue="query")
-show_figure(figure, "replanning_by_query", "The second half of the paper's evidence, with each query.")
-halves = ["gain", "gain_contrast"]
-show(by_query, "replanning_by_query", "Both halves, in each transfer.", across="query", values=halves, fold=True)
+show_figure(figure, "replanning_by_query", "How much more replanning gains in positive scenes, with each query.")
+caption = "The gain, and how much larger it is in positive scenes, in each transfer."
+show(by_query, "replanning_by_query", caption, across="query", values=["gain", "gain_contrast"], fold=True)
 show(wrong, "deranged_replanning", "Every measure, with wrong queries.", fold=True)
 
 # %% tags=["hide-input"]
-conclude(*replanning.on_wrong_queries(right, wrong))
+numbers = {"How much larger it is": range_of(right, "gain_contrast")}
+if len(control := counting(under_wrong_queries)):
+    numbers["The same with a query that fits no object"] = range_of(control, "gain_contrast")
+    numbers["Tests in which such a query also gains more in those scenes"] = tally(control.gain_contrast_low > 0)
+    numbers["Tests in which it gains on average over all scenes"] = tally(control.low > 0)
+ask("Is the gain clearly larger in the scenes built to reverse?", verdict(right, right.gain_contrast_low > 0), numbers)
 
-# %% [markdown]
-# So a gain alone can mean just that two conditions score alike. It is the second half, the contrast between the two
-# kinds of scene, that can tie the gain to the search. Models of one family may also score more alike than the paper's
-# two did, so a wrong query need not pass its transfer between OpenCLIP and SigLIP.
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The first claim held even for a wrong query: replanning still gained in all 12
+# transfers. Two conditions that score pictures alike will agree on the better cue, whether or not the query makes
+# sense. The second claim did need the right query. With a wrong one, the gain was clearly larger in positive scenes in
+# only 1 of the 12 transfers. So it is the second claim that ties the gain to the search.
+#
+# Our two encoders are of one family, and may score more alike than the paper's OpenCLIP and SigLIP do. A wrong query
+# might not gain in the paper's own transfer between models.
 
 # %% [markdown]
 # ## The test that the paper had planned
 #
-# It compared whole orders. An order of cues traces a curve of utility, from no cue to all of them, and the area under
-# that curve (AUC) rewards finding the target early. Replanning at every step, the *adaptive order*, faces the best
-# order that is the same for all scenes. If its *advantage* came from reversals, it would be larger in positive scenes
-# than in negative ones. That difference is the *interaction*, and the paper found none.
+# Before its authors turned to the second cue, they had planned to compare whole orders. As a search takes its cues, the
+# utility climbs from no cue to all of them. The area under that curve (AUC) is larger for an order that finds the
+# target early.
+#
+# The *adaptive order* replans at every step. Its *advantage* is how much more AUC it gets than the best order that is
+# the same for all scenes. If that advantage came from reversals, it would be larger in positive scenes than in negative
+# ones. That difference is the *interaction*, and the paper found none.
 
 # %%
 adaptive = replanning.adaptive_advantage(run)
@@ -231,28 +251,17 @@ show(adaptive, "adaptive_advantage", "The adaptive order minus the best fixed on
 orders = interval(run.boot.mean(replanning.order_aucs(run.utilities(), run.names)), "auc")
 show(orders, "fixed_orders", "The mean AUC of each fixed order.", across=["backbone", "mode"], values="auc", fold=True)
 
-# %% tags=["hide-input"]
-interaction = whether(
-    adaptive,
-    adaptive.interaction_low > 0,
-    "The advantage is larger in positive scenes",
-    "The advantage is not clearly larger in positive scenes",
-)
-conclude(
-    whether(
-        adaptive,
-        adaptive.low > 0,
-        "An adaptive order beats the best fixed one",
-        "No order is shown to beat a fixed one",
-    ),
-    f"The adaptive order's advantage is {extent(adaptive.advantage, 2)} in AUC, though peeking gains on pure noise too. "
-    + interaction.removeprefix(NO_VERDICT),
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The adaptive order beat the best fixed one by about 0.4, though peeking would give
+# noise an advantage too. Unlike the paper, we found some sign of the interaction: it was clearly above zero in 2 of the
+# 4 conditions.
 
 # %% [markdown]
-# That advantage also includes a better *first* cue for each scene, which has nothing to do with reversals. This is why
-# the paper went on to give both policies the same one. Of our controls, the other kinds of scene and the wrong query's
-# contrast came after the results; see [the freeze](../docs/method.md#the-freeze). [Notebook
-# 13](13_learned_selector.ipynb) asks what is left for a policy that cannot peek.
+# The adaptive order also gets to pick a better *first* cue for each scene, which has nothing to do with reversals. That
+# is why the paper went on to give both policies the same first cue.
+#
+# We added the role-balanced scenes, the random scenes and the wrong query's second claim
+# [after seeing the results](../docs/method.md#the-freeze). [Notebook 13](13_learned_selector.ipynb) asks what is left
+# for a policy that cannot peek.
 #
 # Next: [which of the paper's claims hold?](07_paper_comparison.ipynb)

@@ -9,8 +9,9 @@
 # %% [markdown]
 # # 7. Which of the paper's claims hold?
 #
-# We now have all of the paper's tests, and can set its claims and its numbers beside ours. The paper used OpenCLIP
-# ViT-B/32 and SigLIP. Its figures below are quoted from it; all the others are computed in this run.
+# We turned each of the paper's claims into a rule that a model passes or fails, and fixed those rules before any
+# scoring. Here we apply them, and then set the paper's numbers beside those of this run. The paper used two models,
+# OpenCLIP ViT-B/32 and SigLIP. It did not publish its scenes or drawings, so the numbers need not match exactly.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -30,20 +31,22 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
-from cvu.analysis import paper, replanning, validity
+from cvu import parameters_in, plots, show, show_figure, start
+from cvu.analysis import paper, replanning
 from cvu.backbones import observers
-from cvu.display.prose import extent, how_many, listed
+from cvu.display.answers import counted, verdict
+from cvu.display.prose import extent, tally
 from cvu.display.tables import beside_paper
 from cvu.experiment import stacked
-from cvu.notebook import caution, needs, not_run
+from cvu.notebook import ask, caution, needs, not_run
 
 run = start(**parameters_in(globals()))
 
 # %% tags=["hide-input"]
 for preset in [preset for preset, name in paper.paper_backbones(run).items() if name is None]:
     not_run(
-        f"The paper's {preset} is not in this run, and no other model stands in for it. To run it: cvu run -p backbones openclip,siglip"
+        f"{preset}, one of the paper's two models. No other model stands in for it. "
+        "To run both: cvu run -p backbones openclip,siglip"
     )
 if not run.is_replication:
     caution("This run's study, margin or wording is not the frozen one, so it is a variation and not a replication.")
@@ -51,15 +54,17 @@ if not run.is_replication:
 # %% [markdown]
 # ## The claims
 #
-# Each claim has a rule, frozen before any scoring, which must be true in all of a backbone's rows of some table. Where
-# the paper gives no threshold, the threshold is ours. The claims keep its words: *evidence* for a cue, *decoded* for
-# read, and *localisation* for finding the target. A verdict is **undecided** if it could as well be the opposite: its
-# estimate is within its interval of the threshold, or its test is at the ceiling, or it holds only because nothing was
-# found.
+# A claim holds for a backbone if its rule is met in every test, such as in both modes. Where the paper gives no
+# threshold, the threshold is ours. The claims keep the paper's words, so *evidence* means a cue, *decoded* means read,
+# and *localisation* means finding the target.
 #
-# Two synthetic backbones serve as yardsticks. The **ideal detector** gives an object 5 logits for each visible
-# attribute that matches the query, and *noise* scores at random. A claim that holds for noise is no test of a model.
-# One that fails for the ideal detector needs other scenes than ours, or drawings that are harder to read.
+# The table marks a verdict as **undecided** where the data could as well have given the opposite one. That happens when
+# an interval includes the threshold, when every score is already perfect, or when a claim holds only because nothing
+# was found.
+#
+# Two formulas serve as yardsticks. *Noise* scores at random, so a claim that holds for noise says nothing about a
+# model. The **ideal detector** gives an object 5 logits for each visible attribute that matches the query. It makes no
+# mistakes, so if a claim fails for it, the cause lies in our scenes or in how easy our drawings are to read.
 
 # %%
 ideal, noise = (
@@ -94,102 +99,118 @@ show(later, "later_rules", "The two later claims, and the rules for “undecided
 show(gaps, "order_gaps", "The AUC of the paper's best order, minus that of each other.", fold=True)
 
 # %% tags=["hide-input"]
-tested = judged[judged.claim.isin(frozen.claim) & (judged.verdict != paper.NOT_RUN)]
-failed, held = tested[tested.verdict == paper.FAILS], tested[tested.verdict != paper.FAILS]
-by_ideal_too = failed.claim.isin(failed.claim[failed.backbone == "ideal (synthetic)"])
-by_noise_too = held.claim.isin(held.claim[held.backbone == "noise (synthetic)"])
+tested = paper.tested_claims(run, results)
+held = tested.verdict == paper.HOLDS
+numbers = {}
+for backbone, rows in tested[tested.valid].groupby("backbone", sort=False):
+    failed = rows[rows.verdict == paper.FAILS]
+    numbers[f"Claims that hold for {backbone}"] = tally(rows.verdict == paper.HOLDS)
+    numbers[f"Claims that fail for {backbone}, but are too close to call"] = str((~failed.decided).sum())
+ask("Does each of the paper's claims hold?", verdict(tested, held), numbers)
 
-invalid = list(validity.failed_views(run))
-summaries = {"No claim is tested, since the validity check fails.": invalid} if invalid else {}
-for backbone in [name for name in run.scores if name not in invalid]:
-    holds, fails = held.backbone == backbone, failed.backbone == backbone
-    text = f"{holds.sum()} of the {holds.sum() + fails.sum()} frozen claims that could be tested hold. Pure noise passes {by_noise_too[holds].sum()} of those {holds.sum()}."
-    if fails.any():
-        text += f" The ideal detector shares {how_many(by_ideal_too[fails], 'failures')}."
-        text += f" Failures that are undecided: {listed(failed.claim[fails & ~failed.decided].map('“{}”'.format))}."
-    summaries.setdefault(text, []).append(backbone)
-for text, names in summaries.items():
-    conclude(f"{listed(names)}:", text)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** We could test 18 of the frozen claims, and the same 15 held for both encoders.
+# Pure noise passes 3 of those, so they are no achievement. These are the three that did not hold:
+#
+# - The paper's encoders read texture less well than colour and shape. Ours named all three perfectly, so we cannot
+#   tell.
+# - The paper's best fixed order is colour, texture, shape. For us it was a near tie with shape, texture, colour.
+# - The paper found that an adaptive order helps no more in positive scenes than in negative ones. We found that it does
+#   help more there, in one mode of each encoder. That is the effect which the authors had set out to show.
+#
+# The ideal detector fails the same three claims. So the differences probably come from our scenes and drawings, and not
+# from the encoders.
 
 # %% [markdown]
-# The claim of transfer between OpenCLIP and SigLIP needs those two. Transfer between other models, above all between
-# two of one family, does not confirm it. The rule on transferred gains covers every other valid backbone of the run, so
-# a weak one can make it fail for all.
+# One claim is about transfer between OpenCLIP and SigLIP, and it is tested only if the run has both. Two other models
+# cannot stand in for them, least of all two of one family. The claim that transferred gains are larger in positive
+# scenes uses every valid backbone of the run as a judge. So one weak backbone can make it fail for all.
 #
-# The claims about replanning come in two halves: that every transfer gains, and that it gains more in positive scenes.
-# The table marks those that hold for a wrong query too, and here are the numbers behind that.
+# The table marks the claims about replanning that also hold for a wrong query.
+# [Notebook 6](06_replanning.ipynb#a-wrong-query) explains that control, and these are its numbers.
 
 # %% tags=["hide-input"]
 if len(wrong):
     right = replanning.both_halves(results["table5"], results["gain_by_sign"])
     by_query = stacked({"right query": right, "wrong query": wrong}, "query")
-    caption = "Both halves, with the right query and with one that describes nothing in the scene."
+    caption = "Replanning's gain, with the right query and with one that describes nothing in the scene."
     show(by_query, "claims_by_query", caption, across="query", values=["gain", "gain_contrast"], fold=True)
-    conclude(*replanning.on_wrong_queries(right, wrong))
 else:
     not_run("These scenes have no derangement, so no claim was tried with a wrong query.")
 
 # %% [markdown]
 # ## The numbers
 #
-# A number of ours stands beside the paper's only for the same model. Our scenes and drawings are not the authors', so a
-# difference is no sign of an error in their work.
+# We compare a number with the paper's only where the model is the same. Our scenes and drawings are not the authors',
+# so a difference is no sign of an error in their work.
 
 # %%
 comparison = paper.comparison(run, results)
 headline = comparison[(comparison.source == "Table 1") & comparison.ours.notna()]
-show(headline, "paper_table1", "Table 1, the paper's and ours.", text=beside_paper(headline))
+show(headline, "paper_table1", "Table 1, in the paper and in this run.", text=beside_paper(headline))
 show(comparison, "paper_comparison", "Every number that the paper reports.", text=beside_paper(comparison), fold=True)
 show(results["design"], "design", "The size of the study, for each backbone.", fold=True)
 both = needs(paper.tested(comparison), "Comparing numbers needs one of the paper's models, with valid scores.")
 
+# %% [markdown]
+# Where the paper gives an interval, we can ask whether a difference is more than the luck of the scenes. Each bar in
+# the figure combines the paper's interval with ours. If it misses zero, then sampling does not explain the difference.
+
 # %%
-caption = "Our number minus the paper's, where the paper gives an interval. A bar combines the two intervals, so one that misses zero is a difference that sampling does not explain."
-show_figure(plots.against_paper(both), "against_paper", caption)
+show_figure(plots.against_paper(both), "against_paper", "This run's numbers minus the paper's.")
 
 # %% tags=["hide-input"]
-gap, misses = both.ours - both.paper, both.differs
-higher, lower = (both.quantity[misses & side].map("“{}”".format) for side in (gap > 0, gap < 0))
-conclude(
-    "Not all the numbers reproduce." if misses.any() else "The numbers are within sampling error of the paper's.",
-    f"Ours differ by more than sampling can explain in {how_many(misses, 'cases')}, and in {how_many(misses[both.unit == 'nats'], 'gains')} from replanning. "
-    f"Higher here: {listed(higher)}. Lower here: {listed(lower)}.",
+gains = both[both.unit == "nats"]
+ask(
+    "Do the numbers match the paper's, within sampling error?",
+    counted(~both.differs, both.backbone),
+    {
+        "Gains from replanning that match": tally(~gains.differs),
+        "How far those gains are from the paper's": extent(gains.ours - gains.paper, 2, " nats"),
+    },
 )
+
+# %% [markdown] tags=["ours"]
+# **What we found with SigLIP.** Its Γ matched the paper's within sampling error, in both modes. But of the 18 numbers
+# that have an interval, 9 did not match, and those include every gain from replanning. The gains were of the same size
+# as the paper's, and none was more than 0.15 nats away.
 
 # %% [markdown]
 # ## Why the numbers can differ
 #
-# This is the paper's *method* on other scenes and drawings. The intervals cover the luck of the scenes, and none of the
-# following.
+# We ran the paper's *method* on other scenes and drawings. The intervals allow for the luck of the scenes, but for none
+# of these three differences:
 #
-# - **Regimes.** The paper names its regimes without giving their counts, and the counts set the size of every gain.
-#   Ours were inferred from those names and from its results. They were tried beforehand on both SigLIPs, in a prototype
-#   with other drawings. So similar numbers would **not** be an independent confirmation.
-# - **Drawings.** The paper's encoders read isolated texture at 74.86%, which is about what misreading one texture in
-#   four would give; [notebook 1](01_setup_validity.ipynb) has ours. Errors of perception lower the agreement with the
-#   oracle, and can decide which fixed order is best.
-# - **Wordings.** Nine of our ten are our own. The more alike they are, the less a gain loses between them.
+# - **Regimes.** The paper names its regimes, but does not say how many objects match the target in each. Those counts
+#   set the size of every gain. We inferred ours from the names and from the paper's results, and tried them on both
+#   SigLIPs in a prototype. So even a close match would **not** be an independent confirmation.
+# - **Drawings.** The paper's encoders name an isolated texture with an accuracy of 74.86%, as if they misread one
+#   texture in four. Such errors lower the agreement with the oracle, and can decide which fixed order is best.
+# - **Wordings.** Nine of our ten wordings are our own. The more alike they are, the better a gain transfers between
+#   them.
 #
-# One count differs for another reason. The paper's scenes, wordings and modes give 192,000 transitions for a backbone,
-# and it reports twice that. Its count of logits is the same as ours, so its transitions may be those of both backbones.
-#
-# To tell the regimes' part from the drawings', look at the ideal detector, whose gain depends on the counts alone.
-# Whatever a backbone gains beyond that, or short of it, comes from how it scores the drawings.
+# The ideal detector helps to tell the first cause from the second. It reads every drawing perfectly, so its gain
+# depends on the counts alone. Whatever a backbone gains beyond that, or short of it, comes from how it scores the
+# drawings.
 
 # %% tags=["hide-input"]
+beside_ideal = pd.concat([of_ideal["opportunity"], results["opportunity"]]).drop_duplicates(["backbone", "mode"])
 theirs = [gain for model in paper.PAPER_BACKBONES for gain in paper.published("Opportunity gain", model).values()]
-is_short = results["opportunity"].gain.max() < of_ideal["opportunity"].gain.min()
-shortfall = (
-    " So these backbones gain less than our counts allow, because of how they score the drawings." if is_short else ""
-)
-say(
-    f"On our scenes the ideal detector's opportunity gain is {extent(of_ideal['opportunity'].gain, 2, ' nats')}, and that of {listed(run.scores)} {extent(results['opportunity'].gain, 2)}. "
-    f"The paper reports {extent(theirs, 2)} for its models.{shortfall}"
-)
+caption = f"The opportunity gain (nats). The paper reports {extent(theirs, 2)} for its models."
+show(beside_ideal[["backbone", "mode", "gain", "low", "high", "valid"]], "ideal_opportunity", caption, across="mode")
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The ideal detector gained 0.70 nats in our scenes, which is about what the paper
+# reports for its models. Both SigLIPs gained a little less. So our counts leave enough to gain, and the shortfall comes
+# from how the encoders score our drawings.
 
 # %% [markdown]
-# The yardsticks, the rules for *undecided*, the wrong query and the two claims marked *later* came after the results,
-# and change no frozen verdict. The [method](../docs/method.md#departures-from-the-paper) lists every departure from the
-# paper.
+# One of the paper's totals differs for another reason. It counts a *transition* for each step from one state to the
+# next. Its scenes, wordings and modes give 192,000 of those for a backbone, and it reports twice as many. It may have
+# counted both of its backbones there.
+#
+# After seeing the results, we added the two yardsticks, the mark *undecided*, the wrong query and the two claims marked
+# *later*. None of them changes a frozen verdict. The [method](../docs/method.md#departures-from-the-paper) lists every
+# departure from the paper.
 #
 # That ends the reproduction. Next: [why do cues swap places?](10_reference_observers.ipynb)

@@ -9,8 +9,11 @@
 # %% [markdown]
 # # 8. Tool: compare backbones
 #
-# Two intervals that overlap can hide a real difference. All backbones see the same scenes, so we can compare them scene
-# by scene, which cancels the luck of the draw. Name yours as in `cvu run 08 -p backbones hf:./my-model,siglip`.
+# Is one model really different from another? Their intervals can overlap even when it is. All the models see the same
+# scenes, so this notebook compares them scene by scene, which cancels the luck of the draw. It sets each model against
+# the first.
+#
+# Name your models as in `cvu run 08 -p backbones hf:./my-model,siglip`.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -33,21 +36,29 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, show, show_figure, start
+from cvu import interval, lattice, parameters_in, per_scene, plots, show, show_figure, start
 from cvu.analysis import contrast, replanning, tracking, validity
 from cvu.backbones.patterns import split_numbers
-from cvu.display import marks
-from cvu.display.prose import NO_VERDICT, extent, listed
+from cvu.display.answers import counting, verdict
+from cvu.display.prose import extent, listed
 from cvu.experiment import Experiment, stacked
-from cvu.notebook import needs
+from cvu.notebook import ask, needs
 
 run = start(**parameters_in(globals()))
+
 
 # %% [markdown]
 # ## Six measures
 #
-# Beside [Γ](02_confirmation.ipynb) we put the [scale-free Γ](12_design_sensitivity.ipynb), top-1 accuracy, the
-# [opportunity gain](06_replanning.ipynb), and two measures of [oracle tracking](17_counting.ipynb).
+# - **Γ** is the reversal contrast of [notebook 2](02_confirmation.ipynb).
+# - The **scale-free Γ** first gives every backbone's logits the same spread, as in
+#   [notebook 12](12_design_sensitivity.ipynb).
+# - **Top-1 accuracy** is how often the target comes first when every cue is in view.
+# - The **opportunity gain** is what replanning earns when a backbone judges itself, as in
+#   [notebook 6](06_replanning.ipynb).
+# - The **later lead** is how far one cue leads another once a third is known. We correlate it with the oracle's.
+# - The **RMS error** is how far a backbone's changes of lead are from the oracle's, so lower is better.
+#   [Notebook 17](17_counting.ipynb) explains these last two.
 
 
 # %%
@@ -80,8 +91,8 @@ show(stacked(estimates, "measure"), "model_measures", "Each backbone on each mea
 # %% [markdown]
 # ## Where they go wrong
 #
-# With only some cues, several objects look exactly like the target and share the credit, so even the oracle is well
-# below 100%. A backbone that falls short of its tick misreads something in that state.
+# With only some of the cues, several objects look exactly like the target, so even the oracle cannot always pick it.
+# The black ticks show the oracle's accuracy. A backbone that falls short of a tick misreads something in that state.
 
 # %%
 states = lattice.states_by_size(len(run.names))[1:]
@@ -94,11 +105,13 @@ figure = plots.intervals(accuracy, "top1", "state", hue="backbone", panel="mode"
 show_figure(figure, "accuracy_by_state", "How often the target comes first, in each state.")
 show(accuracy, "accuracy_by_state", "Those accuracies.", fold=True)
 
+
 # %% [markdown]
 # ## Paired differences
 #
-# Each resample holds the same scenes for every backbone, so subtracting resample by resample gives a *paired* interval.
-# These are not corrected for their number.
+# Each resample holds the same scenes for every backbone. So we can subtract one backbone's result from another's in
+# each resample, and get a *paired* interval for the difference. These intervals are not corrected for the number of
+# comparisons.
 
 
 # %% tags=["method"]
@@ -123,23 +136,22 @@ show_figure(figure, "model_differences", f"A bar that misses the dotted line is 
 show(differences, "model_differences", "One backbone minus another.", across="mode", fold=True)
 
 # %% tags=["hide-input"]
-for backbone, rows in from_first.groupby("backbone", sort=False):
-    rows = rows.assign(measure=rows.measure.str.replace(r" \(.*", "", regex=True))
-    higher, lower = (
-        listed(f"{measure} ({listed(modes)})" for measure, modes in rows[side].groupby("measure", sort=False)["mode"])
-        for side in (rows.low > 0, rows.high < 0)
-    )
-    gamma = rows[rows.measure == "Γ"]
-    differs = ((gamma.low > 0) | (gamma.high < 0)).any()
-    lead = f"Γ {'tells' if differs else 'does not tell'} {backbone} from {first}."
-    conclude(
-        f"{backbone} against {first}: {NO_VERDICT.lower()}" if marks.fails(gamma).any() else lead,
-        f"The difference is {extent(gamma.difference, 1, ' points')}. Measures on which {backbone} is clearly higher: {higher}. Clearly lower: {lower}.",
-    )
+gaps = from_first[from_first.measure == "Γ (pp)"]
+numbers = {"The difference in Γ": extent(counting(gaps).difference, 1, " points")}
+for backbone, rows in counting(from_first).groupby("backbone", sort=False):
+    names = rows.measure.str.replace(r" \(.*", "", regex=True)
+    numbers[f"Measures on which {backbone} is clearly higher in some test"] = listed(names[rows.low > 0])
+    numbers[f"Measures on which {backbone} is clearly lower in some test"] = listed(names[rows.high < 0])
+ask(f"Does Γ clearly differ from that of {first}?", verdict(gaps, (gaps.low > 0) | (gaps.high < 0)), numbers)
+
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Their values of Γ were less than 1 point apart, so Γ alone would call them the
+# same. The finer measures did tell them apart: SigLIP 2's leads were closer to the oracle's in both modes.
 
 # %% [markdown]
-# If the backbones' names differ only in a number, as `checkpoint-500` and `checkpoint-1000` do, [a curve of
-# Γ](../docs/your-sweep.md#checkpoints-on-one-curve) follows.
+# If your backbones' names differ only in a number, as `checkpoint-500` and `checkpoint-1000` do, the next cell draws
+# [Γ against that number](../docs/your-sweep.md#checkpoints-on-one-curve).
 
 
 # %% tags=["hide-input"]

@@ -9,8 +9,10 @@
 # %% [markdown]
 # # 9. Tool: inspect one scene
 #
-# Averages hide how a result comes about. This follows a single scene from its pictures to each policy's decision.
-# Choose it as in `cvu run 09 -p scene 417`.
+# Averages hide how a result comes about. This notebook follows a single scene, from its pictures to the cues that a
+# model would take.
+#
+# Choose the scene as in `cvu run 09 -p scene 417`.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -32,9 +34,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cvu import InputError, conclude, lattice, parameters_in, plots, policies, say, show, show_figure, start
+from cvu import InputError, lattice, parameters_in, plots, policies, say, show, show_figure, start
 from cvu.analysis import inspection
-from cvu.display.prose import how_many
+from cvu.display.answers import counted
+from cvu.notebook import ask
 from cvu.study.scenes import count_table
 
 run = start(**parameters_in(globals()))
@@ -109,8 +112,9 @@ show(leads, "scene_reversals", "The lead of a pair's first cue, before and after
 # %% [markdown]
 # ## What each policy would do
 #
-# Commit-once and replanning are those of [notebook 6](06_replanning.ipynb). The *best order* is the best in hindsight,
-# by the area under the utility curve (AUC).
+# As in [notebook 6](06_replanning.ipynb), commit-once ranks the cues once, and replanning ranks them again after each
+# one. The *best order* is the one that turns out best in hindsight. We score an order by the area under its curve of
+# utility (AUC).
 
 # %%
 rules = {"commit-once": policies.commit_once, "replanning": policies.greedy, "best order": policies.best_order}
@@ -125,8 +129,9 @@ plans = pd.DataFrame(rows, columns=["observer", "policy", "order", "second_step"
 show(plans, "scene_policies", "Each policy's order, and what it earns.")
 
 # %% tags=["hide-input"]
-reverses = leads[leads.observer != "oracle"].groupby("observer").reverses.any()
-conclude(
-    f"Scene {chosen.id[0]}.",
-    f"The oracle has {'a' if chosen.positive[0] else 'no'} reversal here. There is one in {how_many(reverses)}.",
+reverses = leads[leads.observer != "oracle"].groupby("observer", sort=False).reverses.any()
+ask(
+    f"Does the model have a reversal in scene {chosen.id[0]}?",
+    counted(reverses, [backbone for backbone, _ in run.utilities(chosen)]),
+    {"The scene was built to reverse": "yes" if chosen.positive[0] else "no"},
 )

@@ -9,8 +9,9 @@
 # %% [markdown]
 # # 10. Why do cues swap places?
 #
-# An encoder scores each object on its own, and knows nothing of states or histories. So where could its reversals come
-# from? We derive them from the scene alone, and then ask whether a backbone needs any more explaining than that.
+# An encoder scores each object on its own, and has no memory of earlier cues. So where can its reversals come from? We
+# suspect counting. A cue is useful because it rules objects out, and an earlier cue may have ruled out the same ones.
+# If that is the whole story, then counting objects should predict how far one cue leads another for a model.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -30,11 +31,13 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu import lattice, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, inspection, tracking
 from cvu.backbones import observers
-from cvu.display.prose import extent, listed, reliable, whether
+from cvu.display.answers import range_of, verdict
+from cvu.display.prose import extent
 from cvu.experiment import Experiment
+from cvu.notebook import ask
 from cvu.scores import Scores
 from cvu.study import designs
 
@@ -44,13 +47,14 @@ run = start(**parameters_in(globals()))
 # ## Counting is enough
 #
 # Write n(S) for the number of objects that match the target on every cue in S. The oracle guesses among them, so its
-# utility is −log n(S). The lead of cue i over cue j is then a ratio of two counts, at the start and after a history H:
+# utility is −log n(S). The lead of cue i over cue j is then the log of a ratio of two counts, both at the start and
+# after a history H:
 #
 # $$d(∅) = \log \frac{n(j)}{n(i)}, \qquad d(H) = \log \frac{n(j, H)}{n(i, H)}$$
 #
-# So **a pair reverses exactly when the cue that leaves fewer candidates at the start leaves more among the survivors of
-# H.** Overlap is what forces it. If the objects that match on i are much the same as those that match on H, then i has
-# few rivals left to rule out, and j overtakes it. Here is the scene of Figure 1.
+# So the better cue is always the one that leaves fewer candidates. **A pair reverses when one cue leaves fewer at the
+# start, and the other leaves fewer once H is known.** That happens when cues overlap. If i rules out much the same
+# objects as H does, then little is left for i to do after H, and j overtakes it. Here is the scene of Figure 1.
 
 # %% tags=["method"]
 scene = inspection.first_reversal(run)
@@ -83,12 +87,13 @@ for known in (0, history):
     print(f"Known: {lattice.state_name(known, run.names)}. The lead of {run.names[i]} is {lead:.2f} nats.")
 
 # %% [markdown]
-# Compare those with the table. The n objects that match on every cue share the top logit, and the rest are far behind,
-# so the softmax gives each of them about 1/n. **A cue is worth the share of the remaining candidates that it rules out,
-# and an earlier cue may have ruled out the same ones.**
+# Those leads are close to the ones in the table. The reason is that the n objects which match on every visible cue
+# share the top logit, and the rest are far behind. The softmax therefore gives each of those n a probability of about
+# 1/n, just as the oracle does. **A softmax over good attribute detectors counts the candidates, without being told
+# to.**
 #
-# We can run that formula through the whole study, like any backbone. Beside it goes *noise*, which gives every crop and
-# query a random logit.
+# We can run this formula through the whole study, like any backbone. For contrast we also run *noise*, which gives
+# every crop and query a random logit.
 
 # %%
 synthetic = observers.labelled({name: observers.observe(name, "", run.stimuli) for name in ["ideal", "noise"]})
@@ -96,34 +101,24 @@ scale = contrast.confirmation(run.with_scores(run.scores | synthetic))
 
 figure = plots.intervals(scale, "gamma", "backbone", hue="mode")
 show_figure(figure, "reference_observers", "Γ of the backbones, and of two formulas that see no picture.")
-show(
-    scale,
-    "reference_observers",
-    "The rates behind the figure.",
-    values=["rr_positive", "rr_negative", "gamma"],
-    fold=True,
-)
+rates = ["rr_positive", "rr_negative", "gamma"]
+show(scale, "reference_observers", "The rates behind the figure.", values=rates, fold=True)
 
-# %% tags=["hide-input"]
-ideal, ours = scale[scale.backbone == "ideal (synthetic)"], scale[scale.backbone.isin(run.scores)]
-conclude(
-    whether(
-        ours,
-        ours.gamma <= ideal.gamma.min(),
-        "Detecting attributes is enough for Γ",
-        "A plain detector falls short of that Γ",
-        given=reliable(ours, ours.low > 0),
-    ),
-    f"The ideal detector, which has no memory and no plan, gets Γ = {extent(ideal.gamma, 0)}, against {extent(ours.gamma, 0)} for {listed(run.scores)}.",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the ideal detector.** It reached Γ = 100, which is more than either SigLIP, and it has no memory
+# and no plan. Noise could not be told from zero. So a large Γ shows that a model detects the attributes well. It does
+# not show that the model reasons about what it has seen.
 
 # %% [markdown]
 # ## Does the backbone follow the counts?
 #
-# That counting *can* give reversals does not show that it gives a backbone's. If it does, the counts should predict the
-# size of each **later lead** d(H), and not only its sign. As a case that should fail, we take the ideal detector and
-# make it blind to one attribute. A backbone *follows the counts* if its correlation with the oracle is clearly more
-# than halfway from the best such detector to 1.
+# Counting *can* produce reversals, but does it produce a backbone's? If so, the counts should predict how large each
+# lead is, and not only which cue is ahead. We test this on the **later lead** d(H), by correlating the backbone's with
+# the oracle's.
+#
+# How high a correlation is high enough? For comparison, we make the ideal detector blind to one attribute at a time,
+# and take the best of those detectors. The *pass mark* lies halfway between its correlation and 1. A backbone *follows
+# the counts* if its correlation is clearly above that mark.
 
 # %%
 blind = observers.blind_to_each(run.stimuli)
@@ -135,40 +130,59 @@ points = points.merge(pd.concat([tracked, of_blind])[["backbone", "mode", "later
 points["title"] = points.backbone + ": r = " + points.later_correlation.map("{:.2f}".format)
 labels = {"xlabel": "the later lead that the counts demand (nats)", "ylabel": "the backbone's (nats)"}
 figure = plots.against_diagonal(points, "oracle_lead", "lead", panel="title", **labels)
-caption = "One point for each pair of cues in each scene, in direct mode. The dotted line is pure counting, and the last panel is the best blind detector."
+caption = (
+    "One point for each pair of cues in each scene, in direct mode. "
+    "The dotted line is pure counting, and the last panel is the best blind detector."
+)
 show_figure(figure, "later_leads", caption)
 
 # %% tags=["hide-input"]
-conclude(
-    whether(tracked, tracked.follows, "The leads follow the counts", "The leads are not shown to follow the counts"),
-    f"The later leads correlate at {extent(tracked.later_correlation, 2)} with the oracle's, and those of a detector that is blind to an attribute at {extent([of_blind.later_correlation.max()], 2)} at best.",
+ask(
+    "Does counting objects closely predict how far one cue leads another?",
+    verdict(tracked, tracked.follows),
+    {
+        "Correlation between the model's leads and the predicted ones": range_of(tracked, "later_correlation"),
+        "The best correlation of a detector that is blind to one cue": extent([of_blind.later_correlation.max()], 2),
+        "The correlation that is needed to pass": range_of(tracked, "pass_mark"),
+    },
 )
 
 # %% [markdown]
-# Our scenes were built to make that easy to see. The counts should also predict the reversals in *random* scenes, whose
-# objects nobody arranged.
+# Our scenes were built to make this easy to see. If counting is the cause, it should also predict the reversals in
+# *random* scenes, whose objects nobody arranged.
 
 # %%
 random = run.vary(designs.undesigned)
 in_random_scenes = contrast.pair_level(random)
+caption = "Pairs that the backbone reverses (%) in random scenes."
+show(in_random_scenes, "random_pair_level", caption, across="oracle", values="rate", fold=True)
 
 # %% tags=["hide-input"]
 hit, stray = (in_random_scenes[in_random_scenes.oracle == label] for label in ["oracle reverses", "oracle does not"])
-conclude(
-    whether(
-        hit,
-        hit.low.to_numpy() > stray.high.to_numpy(),
-        "The counts predict reversals in random scenes too",
-        "The counts are not shown to predict reversals in random scenes",
-        given=hit.rate.notna().any(),
-    ),
-    f"The oracle has a reversal in {random.scenes.positive.mean():.0%} of random scenes. A backbone reverses {extent(hit.rate, 0, '%')} of the pairs that the oracle does, and {extent(stray.rate, 0, '%')} of the others.",
+ask(
+    "Does counting also predict the reversals in scenes of random objects?",
+    verdict(hit, hit.low.to_numpy() > stray.high.to_numpy(), given=hit.rate.notna().any()),
+    {
+        "Random scenes in which counting predicts a reversal": f"{random.scenes.positive.mean():.0%}",
+        "Predicted pairs that the model swaps": range_of(hit, "rate"),
+        "Other pairs that it swaps": range_of(stray, "rate"),
+    },
 )
 
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Their later leads correlated with the oracle's at about 0.9, where the best blind
+# detector managed about 0.35. The counts predicted their reversals in random scenes too. And reversals turned out to be
+# common there: the oracle had one in about 30% of random scenes.
+
 # %% [markdown]
-# What is left once the counts are allowed for? It could be that a backbone misreads single attributes, or that attributes
-# interact inside a picture. A regression tells them apart, by adding the counts first and then each attribute's own logits.
+# ## What is left over?
+#
+# A backbone can depart from the counts in two ways. It may misread a single attribute, such as taking stripes for
+# waves. Or the attributes may interfere with each other inside one picture.
+#
+# A regression tells these apart. We predict what each cue is worth in direct mode, first from the counts alone, and
+# then also from the backbone's logits for single attributes. Whatever is still unexplained is interference, or noise.
 
 
 # %% tags=["hide-input"]
@@ -188,14 +202,17 @@ def explained_variance(run: Experiment, backbone: str) -> np.ndarray:
 
 
 by_counts, by_both = np.transpose([explained_variance(run, backbone) for backbone in run.scores])
-say(
-    f"Of the variance of Δ after the first cue, in direct mode, the counts explain {extent(by_counts, 0, '%')}. "
-    f"The single attributes explain another {extent(by_both - by_counts, 0, '%')}, and {extent(100 - by_both, 0, '%')} is left for interactions and noise."
-)
+parts = {"the counts": by_counts, "single attributes": by_both - by_counts, "unexplained": 100 - by_both}
+explained = run.marked(pd.DataFrame({"backbone": list(run.scores)} | parts))
+show(explained, "explained_variance", "What explains the variance of Δ after the first cue (%).")
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The counts explained over 85% of the variance. Misread attributes added about 3%,
+# and about a tenth stayed unexplained. So their reversals are mostly counting.
 
 # %% [markdown]
-# The share of variance was [planned](../data/protocol/extensions.md); the test of the later lead came [after the
-# results](../data/protocol/fair_tests.md), and [notebook 17](17_counting.ipynb) looks for its limits.
+# The regression was [planned](../data/protocol/extensions.md). We chose the test of the later lead
+# [after seeing the results](../data/protocol/fair_tests.md), and [notebook 17](17_counting.ipynb) looks for its limits.
 #
-# Next: [is it only about texture?](11_role_balance.ipynb) On the short path, go on to [the
-# report](99_conclusions.ipynb).
+# Next: [is it only about texture?](11_role_balance.ipynb) On the 30-minute path, go on to
+# [the conclusions](99_conclusions.ipynb).

@@ -9,14 +9,17 @@
 # %% [markdown]
 # # 11. Is it only about texture?
 #
-# The paper names this as its main limit. A positive scene gives the attributes three roles:
+# In the paper's scenes, the cue that starts last and then overtakes the others is always texture. The paper names this
+# as its main limit, since the effect could be something peculiar to texture. If reversals come from counting, any
+# attribute should do. So we rebuild the scenes, and let the attributes trade roles.
 #
-# - the **strongest** leaves the fewest candidates at the start;
-# - the **redundant** one comes second, but adds nothing once the strongest is known;
-# - the **comparator** is weakest at the start, and decisive afterwards.
+# A positive scene has three roles to fill:
 #
-# In the paper, texture is always the comparator. If reversals come from counting, any attribute should do. We try all
-# six assignments.
+# - The **strongest** attribute leaves the fewest candidates at the start.
+# - The **redundant** one comes second, but adds nothing once the strongest is known.
+# - The **comparator** is the weakest at the start, and the most useful afterwards. In the paper, this is texture.
+#
+# There are six ways to assign three attributes to these roles, and we try them all.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -37,11 +40,11 @@ from itertools import permutations
 
 import pandas as pd
 
-from cvu import conclude, interval, parameters_in, plots, show, show_figure, start
+from cvu import interval, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast
-from cvu.display.prose import extent, how_many, whether
+from cvu.display.answers import range_of, verdict
 from cvu.experiment import CONDITION, Experiment
-from cvu.notebook import needs
+from cvu.notebook import ask, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -49,9 +52,9 @@ run = start(**parameters_in(globals()))
 # %% [markdown]
 # ## Γ for each assignment
 #
-# Each assignment gets positive and negative scenes that draw their single counts from the same ranges, and differ only
-# in how the attributes overlap. That is a closer match than the paper's, so these values of Γ are comparable with each
-# other, and not with Table 1.
+# Each assignment gets positive and negative scenes of its own. In both kinds, each single cue leaves about the same
+# number of candidates, so they differ only in how the attributes overlap. The paper's two kinds of scene are less alike
+# than that. So compare these values of Γ with each other, and not with Table 1.
 
 # %% tags=["method"]
 ROLES = ["strongest", "redundant", "comparator"]
@@ -71,7 +74,10 @@ def role_rates(balanced: Experiment, sign: str) -> pd.DataFrame:
 balanced = needs(run.vary(designs.role_balanced), "Role balance")
 
 # %%
-caption = "The last assignment, named strongest > redundant > comparator. A bar marks the objects that share one of the target's values."
+caption = (
+    "A positive and a negative scene of one assignment, which is written strongest > redundant > comparator. "
+    "A bar marks the objects that share one of the target's values."
+)
 show_figure(plots.overlaps(balanced.stimuli, balanced.scenes.first_of_each_regime()[-2:]), "role_examples", caption)
 
 positive, negative = role_rates(balanced, "positive"), role_rates(balanced, "negative")
@@ -85,17 +91,19 @@ show_figure(figure, "role_balance", "Γ for each assignment: strongest > redunda
 show(table, "role_balance", f"Those values, from {balanced.study.scenes_per_regime:,} scenes of each kind.", fold=True)
 
 # %% tags=["hide-input"]
-conclude(
-    whether(table, table.low > 0, "The effect survives a change of roles", "There is no effect in any role"),
-    f"Over the six assignments, Γ is {extent(table.gamma, 0)}.",
+ask(
+    "Is Γ clearly above zero, whichever attribute has which role?",
+    verdict(table, table.low > 0),
+    {"Γ over the six ways to assign the roles": range_of(table, "gamma")},
 )
+
 
 # %% [markdown]
 # ## Is the paper's assignment a lucky one?
 #
-# We compare the assignments that have its comparator with the others. The [plan](../data/protocol/extensions.md) also
-# sets each against the mean of the six. One of six could stand out by luck, so those intervals are widened to hold
-# jointly.
+# We compare the two assignments that have the paper's comparator with the other four. Our
+# [plan](../data/protocol/extensions.md) also sets each assignment against the mean of all six. With six comparisons,
+# one could stand out by luck, so we widen those intervals by Bonferroni's correction.
 
 
 # %% tags=["method"]
@@ -116,16 +124,16 @@ show(effect, "comparator_effect", f"Γ with {run.names[-1]} as the comparator, m
 show(apart, "role_deviations", "Γ minus the mean of the six (pp).", across=CONDITION, fold=True)
 
 # %% tags=["hide-input"]
-stands_out = apart.eval("low > 0 or high < 0").groupby([apart.backbone, apart["mode"]]).any()
-conclude(
-    whether(
-        effect,
-        effect.low > 0,
-        "The paper's assignment is a favourable one",
-        "The paper's assignment is not shown to be favourable",
-    ),
-    f"Γ with {run.names[-1]} as the comparator, minus Γ with another, is {extent(effect.gamma_difference, 0, ' points')}. Some assignment stands out from the mean in {how_many(stands_out)}.",
+ask(
+    f"Is Γ clearly higher when the cue that overtakes is {run.names[-1]}, the study's last attribute?",
+    verdict(effect, effect.low > 0),
+    {"How much higher it is than with another attribute in that role": range_of(effect, "gamma_difference")},
 )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The effect is not about texture: Γ was above 60 in every assignment. The paper's
+# assignment is a favourable one, though. With texture as the comparator, Γ was 8 to 19 points higher than with colour
+# or shape. It was lowest when texture had to be the strongest cue.
 
 # %% [markdown]
 # Next: [what else moves Γ?](12_design_sensitivity.ipynb)

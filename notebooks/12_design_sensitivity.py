@@ -9,8 +9,9 @@
 # %% [markdown]
 # # 12. What else moves Γ?
 #
-# To repeat the study, we had to invent its drawings and the counts of its regimes. If other reasonable choices give
-# another Γ, then the number describes those choices as much as the backbone.
+# To repeat the study, we had to invent its drawings and the exact make-up of its scenes. If other reasonable choices
+# give another Γ, then that number describes our choices as much as it describes the model. So we redraw the scenes in
+# other styles, and rebuild them by other recipes.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -32,22 +33,24 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu import lattice, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, paper
 from cvu.backbones import observers
-from cvu.display.prose import extent, reliable, whether
+from cvu.display.answers import range_of, verdict
 from cvu.experiment import CONDITION, Experiment, stacked
-from cvu.notebook import announce, needs
+from cvu.notebook import announce, ask, needs
 from cvu.study import designs
 from cvu.study.scenes import Scenes
 
 run = start(**parameters_in(globals())).under_t1()  # other drawings are scored in the first wording alone
 
+
 # %% [markdown]
 # ## The drawings
 #
-# We redraw the *same* scenes in other styles. The last, **varied poses**, differs in kind: each object has one of eight
-# positions, sizes and rotations. So look-alikes are no longer the very same picture, and get slightly different logits.
+# We redraw the *same* scenes in six other styles. Five of them only change the look. The sixth, **varied poses**, gives
+# each object one of eight positions, sizes and rotations. Until now, two objects that look alike in a view have been
+# the very same picture, and so have had the very same logit. With varied poses, their logits differ a little.
 
 
 # %%
@@ -68,31 +71,36 @@ posed = needs(styles["varied poses"])
 # %% tags=["hide-input"]
 one_pose = run.with_scores({name: run.scores[name] for name in posed.scores})
 varied, usual = contrast.confirmation(posed), contrast.confirmation(one_pose)
-varied["valid"] &= usual.valid  # a comparison needs both
-conclude(
-    whether(varied, varied.high < usual.low, "Varied poses lower Γ", "Varied poses are not shown to lower Γ"),
-    f"At this margin, Γ is {extent(varied.gamma, 0)} with varied poses, against {extent(usual.gamma, 0)}. R− is {extent(varied.rr_negative, 0, '%')} against {extent(usual.rr_negative, 0, '%')}, "
-    f"and R+ is {extent(varied.rr_positive, 0, '%')} against {extent(usual.rr_positive, 0, '%')}.",
+varied["valid"] = usual["valid"] = varied.valid & usual.valid  # a comparison needs both
+show(stacked({"one": usual, "varied": varied}, "poses"), "pose_rates", "The two rates behind Γ.", fold=True)
+ask(
+    "Does Γ clearly fall when objects vary in position, size and rotation?",
+    verdict(varied, varied.high < usual.low),
+    {"Γ when they vary": range_of(varied, "gamma"), "Γ when they do not": range_of(usual, "gamma")},
 )
 
 # %% [markdown]
-# A wider margin ignores small swaps, so the loss may depend on ε. We try the paper's other margins.
+# A wider margin ignores small swaps, so any such fall may depend on ε. We try the paper's other margins.
 
 # %%
 margins = stacked({"one": contrast.epsilon_sweep(one_pose), "varied": contrast.epsilon_sweep(posed)}, "poses")
 show(margins, "poses_by_margin", "Γ (pp) at each margin.", across=CONDITION, values="gamma", fold=True)
 
-# %% tags=["hide-input"]
-widest = margins[margins.epsilon == margins.epsilon.max()].groupby("poses").gamma.agg(lambda gamma: extent(gamma, 0))
-say(f"At ε = {margins.epsilon.max():g}, Γ is {widest['varied']} with varied poses, against {widest['one']}.")
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The five new looks hardly mattered, but varied poses roughly halved Γ. The
+# encoders still reversed in at least 90% of the positive scenes. What changed is that they now also reversed in half or
+# more of the negative ones. Many of those false reversals were small: with a margin of 0.5 nats, Γ recovered to over
+# 60.
 
 # %% [markdown]
 # ## Ties, and near-ties
 #
-# A backbone's leads are the oracle's plus some error. To make a false reversal, that error has to outweigh the smaller
-# of the oracle's two leads. But at a *tie*, where two counts are equal, anything over ε will do. How much room do our
-# negative scenes leave? For comparison, we build negatives with **wide leads**, in which each count is about twice the
-# one before.
+# How could a small change in the logits cause false reversals? A backbone's lead is the oracle's lead plus some error.
+# If the oracle's lead is large, it takes a large error to flip it. But at a *tie*, where two cues leave equally many
+# candidates, the oracle's lead is zero, and any error above ε can look like a swap.
+#
+# So we count the ties in our negative scenes. For comparison, we also build negative scenes with **wide leads**. In
+# those, each cue leaves about twice as many candidates as the next better one.
 
 # %%
 wide = run.vary(designs.margin_matched)
@@ -105,8 +113,8 @@ room = pd.DataFrame(rows, columns=["negative scenes", "ties", "smaller_lead"])
 show(room, "oracle_margins", "How far the comparisons in negative scenes are from reversing.")
 
 # %% [markdown]
-# If that lack of room is to blame, even the ideal detector should lose Γ to a trace of noise on each pose, and wide
-# leads should give it back.
+# If ties are to blame, two things should follow. Even the ideal detector should lose much of its Γ when we add a trace
+# of noise to each pose. And wide leads should give that Γ back.
 
 # %%
 NOISE = [0.0, 0.05, 0.1, 0.25, 0.5, 1.0]
@@ -118,79 +126,58 @@ sweep = stacked({name: contrast.confirmation(noisy, scenes) for name, scenes in 
 sweep.insert(1, "noise", sweep.backbone.map(dict(zip(noisy.scores, NOISE))))
 
 lines = sweep.assign(negatives="negatives: " + sweep.negatives)
-figure = plots.curves(
-    lines, "noise", "gamma", hue="negatives", panel="mode", xlabel="noise for each pose (SD, in logits)"
-)
+label = "noise for each pose (SD, in logits)"
+figure = plots.curves(lines, "noise", "gamma", hue="negatives", panel="mode", xlabel=label)
 show_figure(figure, "pose_noise", "Γ of the ideal detector, whose signal is 5 logits, as noise is added.")
 show(sweep, "pose_noise", "Those values.", fold=True)
 
-# %% tags=["hide-input"]
-clean, trace = (sweep[(sweep.negatives == "the study's") & (sweep.noise == sd)] for sd in [0, 0.1])
-conclude(
-    whether(
-        trace,
-        (trace.gamma < clean.gamma.min() - 20) & (trace.high < clean.low.min()),
-        "Γ is brittle even for an ideal detector",
-        "An ideal detector is not shown to lose much of its Γ",
-        given=reliable(clean, clean.low > 0),
-    ),
-    f"Noise of 0.1 logits, a fiftieth of its signal, takes it from {extent(clean.gamma, 0)} to {extent(trace.gamma, 0)}. "
-    f"In the study's negative scenes, {room.ties[0]:.0f}% of the comparisons are exact ties.",
-)
-
 # %% [markdown]
-# Now the same test on the backbones. The positive scenes stay as they were.
+# Now we put the same test to the backbones. We replace the negative scenes, and keep the positive ones as they were.
 
 # %%
 looks = {name: styles[name] for name in ["as in the study", "varied poses"]}
 by_negatives = stacked({name: by_style(looks, scenes) for name, scenes in negatives.items()}, "negatives")
 show(by_negatives, "matched_negatives", "Γ (pp) against each kind of negative scene.", across=CONDITION, values="gamma")
-comparable = needs(wide and styles["varied poses"])
 
-# %% tags=["hide-input"]
-edge, away = (contrast.confirmation(comparable, scenes) for scenes in negatives.values())
-conclude(
-    whether(
-        away,
-        away.low > edge.high,
-        "Under varied poses, wide leads raise Γ again",
-        "Under varied poses, wide leads are not shown to raise Γ",
-    ),
-    f"With varied poses Γ is {extent(edge.gamma, 0)} against the study's negative scenes, and {extent(away.gamma, 0)} against those with wide leads, of which {extent(away.rr_negative, 0, '%')} still reverse.",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the ideal detector and the SigLIPs.** Ties were indeed to blame. They make up about 80% of the
+# comparisons in our negative scenes. Noise of just 0.1 logits cut the ideal detector's Γ from 100 to about 50, and with
+# wide leads the same noise cost it nothing. The SigLIPs behaved in the same way: with wide leads, their Γ under varied
+# poses rose to over 70.
 
 # %% [markdown]
 # ## The scale of the logits
 #
-# Dividing the logits by a *temperature* changes no ranking of objects. But it changes the size of every Δ, and so what
-# clears ε. The **scale-free Γ** first gives every backbone's logits the same spread, so that any temperature cancels.
+# Dividing all the logits by a number, the *temperature*, does not change which object comes first. But it changes the
+# size of every Δ, and so it changes which swaps clear the margin. Two models may therefore differ in Γ only because one
+# has larger logits. The **scale-free Γ** removes that difference, by first giving every backbone's logits the same
+# spread.
 
 # %%
 scaled = {f"temperature {t:g}": run.at_temperature(t) for t in [0.25, 0.5, 1, 2, 4, 8, 16]}
 by_scale = stacked({name: contrast.confirmation(each) for name, each in scaled.items()}, "logits")
 scale_free = contrast.confirmation(run.scale_free()).assign(logits="scale-free")
-show(
-    pd.concat([by_scale, scale_free]),
-    "scale_free_gamma",
-    "Γ (pp) at each scale.",
-    across=CONDITION,
-    values="gamma",
-    fold=True,
-)
+every_scale = pd.concat([by_scale, scale_free])
+show(every_scale, "scale_free_gamma", "Γ (pp) at each scale.", across=CONDITION, values="gamma", fold=True)
 
-# %% tags=["hide-input"]
-moves = by_scale.groupby(CONDITION).gamma.transform("nunique") > 1
-conclude(
-    whether(by_scale, moves, "Compare backbones at one scale", "Rescaling does not move Γ"),
-    f"Temperatures from 0.25 to 16 give a Γ of {extent(by_scale.gamma, 0)}. The scale-free Γ is {extent(scale_free.gamma, 0)}.",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The temperature alone could move Γ from over 90 down to about zero. So compare two
+# models by their scale-free Γ. For the SigLIPs it was within 4 points of the plain one, since their logits already have
+# about that spread.
 
 # %% [markdown]
 # ## All the choices together
 #
-# The paper's description of its regimes allows four *readings*. In ours, *pairs free*, the counts that pairs of cues
-# leave in negative scenes may tie. With *pairs tied* they always do, *strictly concordant* negatives have no ties, and
-# *weaker positives* have smaller reversals. We try every style under every reading.
+# The paper describes its regimes in words, and we can think of four ways to turn those words into counts. We call them
+# *readings*:
+#
+# - *Pairs free* is the one that we have used so far. In a negative scene, two pairs of cues may or may not leave
+#   equally many candidates.
+# - In *pairs tied*, they always leave equally many.
+# - In *strictly concordant*, negative scenes have no ties at all.
+# - In *weaker positives*, the reversals in the positive scenes are smaller.
+#
+# We try every style under every reading.
 
 # %%
 readings = {name: run.vary(designs.reading, name) for name in designs.READINGS}
@@ -201,21 +188,29 @@ readings = needs({name: reading for name, reading in readings.items() if reading
 # %%
 curve = stacked({name: by_style(styles, reading.scenes) for name, reading in readings.items()}, "reading")
 figure = plots.specification_curve(curve, paper.published("Γ", "siglip"))
-show_figure(
-    figure, "specification_curve", "Γ under every combination, from lowest to highest, and the two rates behind it."
-)
+caption = "Γ under every combination, from lowest to highest, and the two rates behind it."
+show_figure(figure, "specification_curve", caption)
 show(curve, "specification_curve", "Every combination.", across=CONDITION, values="gamma", fold=True)
 
 # %% tags=["hide-input"]
-conclude(
-    whether(curve, curve.low > 0, "The sign of Γ survives our choices", "No choice gives a contrast"),
-    f"Γ is {extent(curve.gamma, 0)}, or {extent(curve.gamma[curve['style'] != 'varied poses'], 0)} without varied poses. Always quote a Γ together with its scenes and drawings.",
+ask(
+    "Is Γ clearly above zero under every style of drawing and every recipe for scenes?",
+    verdict(curve, curve.low > 0),
+    {
+        "Γ over all the combinations": range_of(curve, "gamma"),
+        "Γ where objects do not vary in pose": range_of(curve[curve["style"] != "varied poses"], "gamma"),
+    },
 )
+
+
+# %% [markdown]
+# The intervals in notebook 2 allow only for the luck of the scenes. To allow for our choice of drawings as well, we
+# average Γ over the styles, and resample the styles along with the scenes.
 
 
 # %% tags=["hide-input"]
 def over_styles(draws: pd.DataFrame, seed: int) -> np.ndarray:
-    """The mean of `draws[resample, style]`, with the styles resampled too. Row 0 is the estimate, and keeps them all."""
+    """The mean of `draws[resample, style]`, with the styles resampled too. Row 0, the estimate, keeps them all."""
     n_draws, n = draws.shape
     picks = np.vstack([np.arange(n), np.random.RandomState([seed, 0]).randint(n, size=(n_draws - 1, n))])
     return np.take_along_axis(draws.to_numpy(), picks, axis=1).mean(axis=1)
@@ -226,12 +221,15 @@ draws = run.boot.contrast(pd.concat(reverses, axis=1, names=["style"]), run.scen
 own = {condition: draws.xs(condition, axis=1, level=CONDITION) for condition in run.utilities()}
 if means := {key: over_styles(each, (run.boot.seed + 1) % 2**32) for key, each in own.items() if each.shape[1] > 1}:
     pooled = contrast.gamma_interval(pd.DataFrame(means).rename_axis(columns=CONDITION), run.scenes.n_scarcer)
-    say(
-        f"Averaged over the styles, Γ is {extent(pooled.gamma, 0)}. If the styles are resampled as well as the scenes, its intervals are {extent(pooled.high - pooled.low, 0)} points wide, and start at {extent(pooled.low, 0)}."
-    )
+    show(pooled, "gamma_over_styles", "Γ averaged over the styles, with the styles resampled too.", fold=True)
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Γ was clearly above zero in every combination, but its size ran from under 20 to
+# nearly 100. Once the styles were resampled too, the intervals were more than twice as wide as in Table 1. So the
+# effect is robust, and the number is not. Always quote a Γ together with its scenes and drawings.
 
 # %% [markdown]
-# The styles and readings were [planned](../data/protocol/extensions.md); the ties and wide leads came [after their
-# results](../data/protocol/counting.md), and the other margins later still.
+# The styles and the readings were [planned](../data/protocol/extensions.md). We added the ties and the wide leads
+# [after seeing their results](../data/protocol/counting.md), and the other margins later still.
 #
 # That ends the explanation. Next: [can the next cue be chosen without peeking?](13_learned_selector.ipynb)

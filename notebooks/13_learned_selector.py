@@ -9,9 +9,13 @@
 # %% [markdown]
 # # 13. Can the next cue be chosen without peeking?
 #
-# Replanning, in [notebook 6](06_replanning.ipynb), reads the worth of cues that it has not taken, for a target that it
-# is not supposed to know. A real system has only the query, and the scores of what it has seen. For those to help,
-# something in view has to say which cue comes next.
+# A real system cannot see what a cue is worth before it takes it. It has only the query, and the model's scores for the
+# cues that it has taken so far. We train a small **selector** to choose the second cue from those scores, and compare
+# it with the best rule that ignores them. The selector can only win if something in the first cue's result gives away
+# which cue will help next.
+#
+# That is the difference from [notebook 6](06_replanning.ipynb), where replanning peeked. We begin with scenes in which
+# the first cue does give the answer away, to check that the selector can learn at all.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -33,12 +37,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
+from cvu import interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
 from cvu.analysis.predictors import Seen, Selector, evidence_of, training_rows
-from cvu.display.prose import extent, how_many, listed, whether
+from cvu.display.answers import range_of, verdict
 from cvu.display.tables import readable
 from cvu.experiment import CONDITION, Condition, Experiment, stacked
-from cvu.notebook import announce, needs
+from cvu.notebook import announce, ask, needs
 from cvu.study import Study, designs
 from cvu.study.regimes import feasible_counts
 from cvu.study.scenes import uniform_counts
@@ -48,27 +52,28 @@ run = start(**parameters_in(globals()))
 # %% [markdown]
 # ## A world in which one cue tells the next
 #
-# In **tell-tale** scenes the first attribute is always the strongest. In half of them it makes the second attribute
-# redundant, and in the others the third. The number of candidates that it leaves is the *tell*: a low count points one
-# way, and a high count the other. We can set how often the tell is right.
+# In **tell-tale** scenes, colour is always the best first cue. In half of them it makes shape redundant, so that
+# texture should come second. In the other half it makes texture redundant. The number of objects that have the target's
+# colour is the *tell*: a low number points to one half, and a high number to the other. We can set how often the tell
+# is right. With other attributes than the paper's, the first one takes the part of colour.
 
 # %%
 certain = needs(run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF), "The tell-tale world")
 
 # %%
 two = replace(certain.scenes[[0, -1]], regime=np.array([f"{cue} is redundant" for cue in run.names[1:]]))
-caption = "The two kinds of scene, where the tell is always right. A bar marks the objects that share one of the target's values."
+caption = "The two kinds of tell-tale scene. A bar marks the objects that share one of the target's values."
 show_figure(plots.overlaps(certain.stimuli, two), "tell_tale_scenes", caption)
 
 # %% [markdown]
-# A **selector** sees the query, and how crowded the top of the backbone's ranking is after the first cue. From those, a
-# ridge regression predicts each remaining Δ, and the selector takes the largest. We fit a *linear* one, and a
-# *non-linear* one on random Fourier features, which the figures show. Both learn from 4,000 other scenes, with nothing
-# tuned.
+# The selector sees the query, and how many objects the backbone still finds plausible after the first cue. From those,
+# a ridge regression predicts what each remaining cue is worth, and the selector takes the best. We fit a *linear*
+# regression, and a *non-linear* one on random Fourier features. Both learn from 4,000 other scenes, and nothing is
+# tuned. The figures show the non-linear one.
 #
-# A right choice may owe nothing to the scores, since some cue may simply be best most of the time. So its opponent is
-# the best **score-free rule**: a fixed order, a lookup from the first cue to the second, or the same regression on the
-# query alone.
+# A selector might choose well without using the scores, since one cue may simply be best most of the time. So its
+# opponent is the best **score-free rule**. The candidates for that are a fixed order, a table from the first cue to the
+# second, and the same regression on the query alone.
 
 # %% tags=["method"]
 KINDS, SCORE_FREE = ["linear", "non-linear"], "best score-free rule"
@@ -94,8 +99,11 @@ def score_free(seen: Seen, U: np.ndarray, first: np.ndarray, new: Seen) -> dict[
 
 
 # %% [markdown]
-# All get the same first cue, which is the best on average unless we let it peek. The best score-free rule is chosen on
-# held-out training scenes, or else the most flexible one would always win.
+# Every policy gets the same first cue, so that only the second choice differs. That first cue is normally the one that
+# is best on average. The function can also pick it by peeking, as the paper does, and we use that further down.
+#
+# We choose the best score-free rule on training scenes that it was not fitted on. Otherwise the most flexible rule
+# would always seem best.
 
 
 # %%
@@ -132,9 +140,10 @@ def gains(run: Experiment, first_peeks: bool) -> pd.DataFrame:
 
 
 # %% [markdown]
-# How much is there to find? With perfect sight, a cue tells only how many candidates it leaves. So the best policy that
-# does not peek is a table from that count to the second cue. We know every count that a regime can produce, and can
-# compute its gain exactly; for random scenes, 200,000 draws stand in.
+# To judge a gain, we need to know how much there was to gain. For the oracle, all that the first cue reveals is how
+# many candidates it leaves. So the best that it can do without peeking is a table from that count to the second cue. We
+# know every count that a regime can produce, so we can compute the gain of that table exactly. For random scenes, we
+# estimate it from 200,000 draws.
 
 
 # %%
@@ -182,20 +191,25 @@ show(dial, "selector_dial", "Those gains, for a linear regression and for the no
 
 # %% tags=["hide-input"]
 at_chance, always = dial[dial.dial == 50], dial[dial.dial == 100]
-conclude(
-    whether(
-        always,
-        always.low > always.by_counting / 2,
-        "Where one cue tells the next, a selector learns it",
-        "Even where one cue tells the next, a selector is not shown to learn it",
-    ),
-    f"With a sure tell the selectors gain {extent(always.gain, 2, ' nats')}, of a possible {extent(always.by_counting, 2)}. With a tell at chance they gain {extent(at_chance.gain, 2)}.",
+ask(
+    "In scenes where the first cue gives away the best second one, does a selector learn to use that?",
+    verdict(always, always.low > always.by_counting / 2),
+    {
+        "Its gain over the best rule that ignores the scores": range_of(always, "gain"),
+        "The gain of a perfect observer, of which it needs half": range_of(always, "by_counting"),
+        "Its gain when the first cue gives nothing away": range_of(at_chance, "gain"),
+    },
 )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The selector works. When the tell was always right, it gained about 0.5 nats,
+# which is over 80% of what a perfect counter could gain. When the tell was no better than a coin, it gained under 0.05.
 
 # %% [markdown]
 # ## Do the study's scenes have a tell?
 #
-# We try those, and the role-balanced and random ones of notebook 6. The paper's first cue peeks, so we try that too.
+# Now we try the selector where we built no tell: in the study's own scenes, and in the role-balanced and random scenes
+# of notebook 6. We do so both with a fixed first cue and with one that peeks.
 
 # %%
 kinds = {"paper": run, "role-balanced": run.vary(designs.role_balanced), "undesigned": run.vary(designs.undesigned)}
@@ -214,34 +228,40 @@ room = stacked(rooms, ["first cue", "scenes"])
 in_words = {"scenes": {"paper": "the study's", "undesigned": "random"}}
 decisive = every.query("baseline == @SCORE_FREE").drop(columns="baseline").replace(in_words)
 drawn = decisive.query("policy == 'non-linear'").assign(title="the first cue " + decisive["first cue"])
-figure = plots.intervals(
-    drawn, "gain", "scenes", hue=CONDITION, panel="title", xlabel="gain over the best score-free rule (nats)"
-)
+label = "gain over the best score-free rule (nats)"
+figure = plots.intervals(drawn, "gain", "scenes", hue=CONDITION, panel="title", xlabel=label)
 show_figure(figure, "selector_baselines", "What reading the scores adds, where no tell was built in.")
-show(room.replace(in_words), "selector_headroom", "What the oracle could gain over the best rule that sees nothing.")
+caption = "What the oracle could gain over the best score-free rule, by reading the count and by peeking."
+show(room.replace(in_words), "selector_headroom", caption)
 
 show(decisive, "selector_over_score_free_rule", "The figure's gains, for both regressions.", across="policy", fold=True)
 peeking = every[every["first cue"] == "peeks"].drop(columns="first cue")
+caption = "The gain (nats) over every baseline, where the first cue peeks."
 text = readable(peeking.replace(in_words), across="policy", values="gain")
-show(
-    peeking, "learned_selector", "The gain (nats) over every baseline, where the first cue peeks.", text=text, fold=True
+show(peeking, "learned_selector", caption, text=text, fold=True)
+
+# %% tags=["hide-input"]
+ask(
+    "Does the selector clearly gain in scenes that were not built to give anything away?",
+    verdict(decisive, decisive.low > 0),
+    {
+        "Its gain over the best rule that ignores the scores": range_of(decisive, "gain"),
+        "What a perfect observer could gain without peeking": range_of(room, "by_counting"),
+        "What it could gain by peeking": range_of(room, "by_peeking"),
+    },
 )
 
-small = decisive[decisive.low > 0]
-found = (
-    f" That is clearly above zero in {how_many(decisive.low > 0, 'cases')}, all in {listed(small.scenes)} scenes, perhaps from quirks of the score table that the training scenes share."
-    if len(small)
-    else ""
-)
-is_empty = (room.by_counting < 0.01).all()
-conclude(
-    "In these scenes the count tells next to nothing." if is_empty else "In some of these scenes the count is a tell.",
-    f"Read perfectly, it is worth under {np.floor(1000 * room.by_counting.max() + 1) / 1000:.3f} nats, where peeking is worth {extent(room.by_peeking, 2)}. The selectors gain {extent(decisive.gain, 2)}.{found}",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** There was nothing to learn. In all three kinds of scene, even the oracle would
+# gain under 0.001 nats from the first cue's count, where peeking gains it up to 0.4. The selectors never gained more
+# than 0.05. The few gains that were clearly above zero all came in the study's own scenes. They may come from quirks of
+# the score table, which the training scenes share.
+#
+# So the best cue can change from scene to scene while nothing in view says how. That is why replanning gains when it
+# peeks, and a selector does not.
 
 # %% [markdown]
-# So the best cue can change from scene to scene, while little in view says how. That is how notebook 6, by peeking, can
-# find a gain that a selector does not.
+# The selectors were [planned](../data/protocol/extensions.md). We added the tell-tale scenes and the oracle's exact
+# gains [after seeing their results](../data/protocol/counting.md).
 #
-# The selectors were [planned](../data/protocol/extensions.md); the tell-tale world and the exact gains came [after
-# their results](../data/protocol/counting.md). Next: [when should one stop?](14_acquisition_costs.ipynb)
+# Next: [when should one stop?](14_acquisition_costs.ipynb)

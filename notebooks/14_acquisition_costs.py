@@ -9,8 +9,10 @@
 # %% [markdown]
 # # 14. When should one stop?
 #
-# In the paper every policy ends up with all the cues, and only the order differs. When a cue has a cost, the real
-# decision is whether the next one is worth having at all.
+# In the paper, every search ends up with all the cues, and only their order differs. But if each cue has a cost, the
+# real decision is whether to take another one at all. We try a simple rule, which takes the cues in one order and stops
+# once the model is sure. We compare it with always taking the same set of cues, and with a policy that learns which cue
+# to take next. None of these peeks.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -30,12 +32,13 @@ costs: float = 0.5  # nats for each cue, or a list with one for each attribute
 # %%
 import pandas as pd
 
-from cvu import conclude, lattice, parameters_in, plots, policies, say, show, show_figure, start
+from cvu import lattice, parameters_in, plots, policies, say, show, show_figure, start
 from cvu.analysis import costs as costing
 from cvu.analysis.predictors import evidence_of
-from cvu.display.prose import extent, how_many, listed, reliable, whether
+from cvu.display.answers import range_of, verdict
+from cvu.display.prose import extent, listed
 from cvu.experiment import CONDITION, stacked
-from cvu.notebook import announce, needs
+from cvu.notebook import announce, ask, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -44,10 +47,11 @@ run = start(**parameters_in(globals()))
 # ## One search that stops
 #
 # A policy **nets** the utility of the state that it stops in, minus the cost of the cues that it took. Costs are in
-# nats, so at 0.69 a cue must double the target's probability to be worth it.
+# nats. For example, a cue that costs 0.69 has to double the target's probability to pay for itself.
 #
-# The **threshold** policy takes the cues in one order, and stops once the backbone is sure enough of *some* object,
-# which needs no knowledge of the target. We choose its order and its threshold on other scenes.
+# The **threshold** policy takes the cues in one order, and stops once the backbone gives *some* object a high enough
+# probability. That needs no knowledge of which object is the target. We choose the order and the threshold on other
+# scenes.
 
 # %% tags=["method"]
 cost, condition = costing.parse_costs(costs, run.names), (next(iter(run.scores)), "direct")
@@ -63,8 +67,9 @@ stop = next((state for state in path if sure[state] >= threshold), path[-1])
 
 # %% tags=["hide-input"]
 say(
-    f"The costs are {listed(f'{value:g} for {name}' for name, value in zip(run.names, cost))}. For {condition[0]} in direct mode, "
-    f"the best order is {' > '.join(run.names[k] for k in order)}, and the best threshold {threshold:.0%}."
+    f"The costs are {listed(f'{value:g} for {name}' for name, value in zip(run.names, cost))}. "
+    f"For {condition[0]} in direct mode, the best order is {' > '.join(run.names[k] for k in order)}, "
+    f"and the best threshold is {threshold:.0%}."
 )
 case = pd.DataFrame({"state": [lattice.state_name(int(state), run.names) for state in path]})
 case = case.assign(top_probability=100 * sure[path], utility=U[path], cost=costing.state_costs(cost)[path])
@@ -74,9 +79,14 @@ show(case, "cost_case", "The first scene, cue by cue. Any row after the stop is 
 # %% [markdown]
 # ## Is that all it takes?
 #
-# The baseline is the best **fixed** set, the same cues every time. The **learned** policy adapts the order too: it
-# takes the cue whose Δ, as the selector of [notebook 13](13_learned_selector.ipynb) predicts it, most exceeds its cost.
-# The **optimal** one peeks, and is the upper bound. We multiply every cost by a *price*, from free to prohibitive.
+# We compare the threshold with three other policies:
+#
+# - The best **fixed** set takes the same cues in every scene. It is our baseline.
+# - The **learned** policy also adapts the order. It uses the selector of [notebook 13](13_learned_selector.ipynb) to
+#   predict what each cue is worth, and takes the cue whose worth exceeds its cost by most. If none does, it stops.
+# - The **optimal** policy peeks, and so shows the most that could be gained.
+#
+# The answer may depend on how dear the cues are. So we multiply every cost by a *price*, from 0 to 4.
 
 # %%
 outcomes = costing.outcomes(run, cost, costing.PRICES)
@@ -89,32 +99,33 @@ measures = ["spent", "top1", "net", "shortfall", "over_fixed", "over_threshold"]
 show(outcomes, "cost_curves", "Every price, with replanning and commit-once too.", values=measures, fold=True)
 
 # %% tags=["hide-input"]
-stops, learned = (given[given.policy == policy].reset_index() for policy in ["threshold", "learned"])
-conclude(
-    whether(
-        stops,
-        stops.over_fixed_low > 0,
-        "In these scenes, at this price, it pays to stop when sure",
-        "Stopping when sure is not shown to pay",
-    ),
-    f"At the given costs, the threshold nets {extent(stops.over_fixed, 2, ' nats')} more than the best fixed set. {costing.on_other_prices(outcomes)}",
+stops, learned = (given[given.policy == policy] for policy in ["threshold", "learned"])
+at_other_prices = outcomes.query("policy == 'threshold' and price != 1")
+ask(
+    "Does stopping when sure clearly beat always taking the same cues?",
+    verdict(stops, stops.over_fixed_low > 0),
+    {
+        "The cost of a cue": extent(cost, 2, " nats"),
+        "Gain from stopping when sure, after costs": range_of(stops, "over_fixed"),
+        "The same at the higher and lower costs that were tried": range_of(at_other_prices, "over_fixed"),
+        "Gain of the policy that also learns the order": range_of(learned, "over_fixed"),
+    },
 )
-conclude(
-    whether(
-        learned,
-        (learned.over_fixed_low > 0) & (stops.over_fixed > learned.over_fixed / 2),
-        "Stopping, and not a changing order, earns most of the learned policy's gain",
-        "Stopping does not explain the learned policy's result",
-        given=reliable(learned, learned.over_fixed_low > 0),
-    ),
-    f"The learned policy nets {extent(learned.over_fixed, 2, ' nats')} more than the fixed set, and is clearly ahead of the threshold in {how_many(learned.over_threshold_low > 0)}. Peeking could add {extent(learned.shortfall, 2)} more.",
-)
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** At half a nat for each cue, the threshold netted about 0.22 nats more than the
+# best fixed set. The learned policy netted about the same, so nearly all of its gain came from knowing when to stop,
+# and not from changing the order. Peeking would have added about 0.1 more.
+#
+# That price was the most favourable of the eight that we tried. When cues were free, or very dear, the threshold gained
+# nothing.
 
 # %% [markdown]
 # ## When is one order not enough?
 #
-# The built-in scenes have no tell for an order to adapt to. So we also try random scenes, and notebook 13's tell-tale
-# ones.
+# Notebook 13 showed that in the built-in scenes, the first cue gives no hint of which should come next. A learned order
+# has nothing to work with there. So we also try that notebook's tell-tale scenes, in which the first cue does give a
+# hint, and we try random scenes.
 
 # %%
 others = {"random": run.vary(designs.undesigned), "tell-tale": run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF)}
@@ -123,24 +134,26 @@ priced = {kind: costing.outcomes(each, cost, [1.0]).drop(columns="price") for ki
 by_scenes = stacked({"the study's": given} | priced, "scenes").query("policy in ['threshold', 'learned']")
 caption = "What each nets beyond the fixed set, at the given costs (nats)."
 show(by_scenes, "costs_by_scenes", caption, across=CONDITION, values="over_fixed")
-in_random = by_scenes.query("scenes == 'random' and policy == 'threshold'")
-say(f"In random scenes, the threshold nets {extent(in_random.over_fixed, 2, ' nats')} more than the best fixed set.")
 told = needs(dict(list(by_scenes[by_scenes.scenes == "tell-tale"].groupby("policy"))))
 
 # %% tags=["hide-input"]
-conclude(
-    whether(
-        told["learned"],
-        told["learned"].over_threshold_low > 0,
-        "Where one cue tells the next, one order is not enough",
-        "Even where one cue tells the next, a learned order is not shown to do better",
-    ),
-    f"In tell-tale scenes the learned policy nets {extent(told['learned'].over_fixed, 2, ' nats')} over the fixed set, and the threshold {extent(told['threshold'].over_fixed, 2)}.",
+ask(
+    "Where the first cue gives away the best second one, does a learned order clearly beat a single order?",
+    verdict(told["learned"], told["learned"].over_threshold_low > 0),
+    {
+        "Gain of the learned order over always taking the same cues": range_of(told["learned"], "over_fixed"),
+        "Gain of a single order that stops when sure": range_of(told["threshold"], "over_fixed"),
+    },
 )
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** In random scenes, stopping still paid, though only by about 0.1 nats. In tell-tale
+# scenes, the learned policy gained about twice as much as the threshold. So start with one order and a threshold. Learn
+# an order only if the first cue's result predicts which cue will help next.
+
 # %% [markdown]
-# A learned policy can also gain by memorising the score table, which it shares with its training scenes. It was
-# [planned](../data/protocol/extensions.md); the threshold and the other scenes came after its results. [Notebook
-# 19](19_your_evidence.ipynb) fits such policies to evidence of your own.
+# The learned policy shares its score table with its training scenes, so it may also gain by memorising that table. It
+# was [planned](../data/protocol/extensions.md), and we added the threshold and the other scenes after seeing its
+# results. [Notebook 19](19_your_evidence.ipynb) fits such policies to evidence of your own.
 #
 # Next: [does it hold beyond three attributes?](15_more_evidence.ipynb)

@@ -9,8 +9,9 @@
 # %% [markdown]
 # # 15. Does it hold beyond three attributes?
 #
-# With three cues, a pair can be compared only after one other. With four, a history can be two cues long. We add an
-# **outline** to the paper's objects, unless the study already has more than three attributes.
+# With three cues, two of them can only swap places after the one that is left. With four, they can also swap later in a
+# search, after two others. So we give the objects a fourth attribute, an **outline** that is solid, dashed or double.
+# If a study already has more than three attributes, we use it as it is.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -30,12 +31,13 @@ batch_size: int = None  # pictures or texts in one forward pass
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, interval, lattice, parameters_in, per_scene, plots, policies, say, show, show_figure, start
+from cvu import interval, lattice, parameters_in, per_scene, plots, policies, show, show_figure, start
 from cvu.analysis import contrast, validity
 from cvu.backbones import observers
-from cvu.display.prose import extent, whether
+from cvu.display.answers import range_of, verdict
+from cvu.display.prose import extent
 from cvu.experiment import CONDITION, Experiment
-from cvu.notebook import needs
+from cvu.notebook import ask, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -46,41 +48,49 @@ examples = more.stimuli.isolated_examples() | {"together": more.stimuli.sample(6
 show_figure(plots.gallery(examples), "more_vocabulary", "The isolated views, and some whole objects.")
 
 # %% [markdown]
-# New pictures need a [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) of their own. **Both
-# SigLIPs fail it on the outline:** shown that alone, under the whole query, they rank the objects at about chance. So we
-# give their numbers below, and no verdict.
-#
-# We adopted that check after the results. Our plan relied on the paper's own check, which both pass, SigLIP 2 only just.
-# By that plan, their reversals followed the design overall, but not after two cues.
+# New pictures need a [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) of their own.
 
 # %%
 caption = "The validity check: how often (%) a match outscores a mismatch. Each cue needs 75%."
 show(validity.check(more), "more_validity", caption, across="cue", values="outscores")
 show(validity.selectivity(more), "more_selectivity", "The paper's own check, with probes.", fold=True)
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Both failed the check on the outline. When they were shown outlines alone and
+# asked the whole query, they ranked the objects hardly better than chance. So this chapter gives their numbers, but no
+# verdict.
+#
+# We adopted that check only after seeing these results. Our plan relied on the paper's own check, which both encoders
+# pass, since they can name an outline when they are asked about nothing else. We say below what the plan would have
+# concluded.
+
 # %% [markdown]
 # ## Γ with more attributes
 #
-# A scene now reverses if a pair swaps places after *any* history. More comparisons give more chances of a stray
-# reversal, so R− is not comparable with Table 1. A fifth regime, **late**, reverses only after two cues.
+# A scene now reverses if a pair swaps places after *any* history, of one cue or of two. That gives more chances of a
+# stray reversal, so R− will be higher than in Table 1 for that reason alone. We also add a fifth regime, **late**, in
+# which the oracle reverses only after two cues.
 
 # %%
 table = contrast.confirmation(more)
 show(table, "more_confirmation", "The reversal contrast.", values=["rr_positive", "rr_negative", "gamma"])
 
 # %% tags=["hide-input"]
-with_more = f"With {len(more.names)} attributes, reversals"
-conclude(
-    whether(table, table.low > 0, f"{with_more} follow the design", f"{with_more} do not follow the design"),
-    f"Γ is {extent(table.gamma, 0)}, with a reversal in {extent(table.rr_negative, 0, '%')} of the negative scenes.",
+ask(
+    f"With {len(more.names)} attributes, does the model reverse clearly more often in the scenes built for it?",
+    verdict(table, table.low > 0),
+    {"Γ": range_of(table, "gamma"), "Scenes not built to reverse in which it does": range_of(table, "rr_negative")},
 )
+
 
 # %% [markdown]
 # ## After one cue, and after two
 #
-# We split the reversals by the length of the history, its *depth*. Once two cues have singled out the target, the
-# oracle rates all the others at zero. So where its rate, the black tick, is zero, that often stands for a tie, which a
-# backbone will break one way or the other.
+# Now we split the reversals by the length of the history, which we call its *depth*. In the figure, a black tick shows
+# how often the oracle reverses.
+#
+# Expect many stray reversals at depth 2. Two cues often single out the target, and then the oracle finds every other
+# cue worth exactly nothing. That is a tie, which a backbone will break one way or the other.
 
 
 # %% tags=["method"]
@@ -102,34 +112,37 @@ def reversals_by_depth(run: Experiment) -> pd.DataFrame:
 rates = reversals_by_depth(more)
 drawn = rates.assign(history=rates.depth.map("history of {}".format))
 figure = plots.intervals(drawn, "rate", "regime", hue=CONDITION, panel="history", beside="oracle")
-show_figure(
-    figure, "reversals_by_depth", "Scenes with a reversal, beside the oracle's ticks, by the length of the history."
-)
+caption = "Scenes with a reversal, beside the oracle's ticks, by the length of the history."
+show_figure(figure, "reversals_by_depth", caption)
 show(rates, "reversals_by_depth", "Those rates.", fold=True)
 
 # %% tags=["hide-input"]
-after_two, ties = lattice.at_depth(len(more.names), 2), lattice.ties(more.scenes.oracle)
-unpredicted = after_two & ~lattice.oracle_reversals(more.scenes.counts)
-strays = [lattice.reversals(U, more.epsilon) & unpredicted for U in more.utilities().values()]
 never, late = (rates.query(f"depth == 2 and oracle {test}") for test in ["== 0", "> 0"])
 stands_out = late.low > late.join(never.groupby(CONDITION).high.max().rename("most"), on=CONDITION).most
-conclude(
-    whether(
-        late,
-        stands_out,
-        "After two cues, reversals still follow the design",
-        "After two cues, reversals no longer follow the design",
-        given=len(late) and len(never),
-    ),
-    f"Where the oracle has such a reversal, {extent(late.rate, 0, '%')} of scenes do, against up to {extent([never.rate.max()], 0, '%')} in a regime where it has none. "
-    f"Its ties make up {ties[:, after_two].mean():.0%} of these comparisons, and take {extent([100 * ties[each].mean() for each in strays if each.any()], 0, '%')} of the reversals that it lacks.",
+tied = lattice.ties(more.scenes.oracle)[:, lattice.at_depth(len(more.names), 2)].mean()
+ask(
+    "After two cues, does it reverse clearly most often in the scenes built to reverse that late?",
+    verdict(late, stands_out, given=len(late) and len(never)),
+    {
+        "Such scenes in which it does": range_of(late, "rate"),
+        "Other scenes in which it does, depending on their kind": range_of(never, "rate"),
+        "Pairs of cues that a perfect observer finds tied by then": f"{tied:.0%}",
+    },
 )
+
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Γ was 33 to 52, so by our plan their reversals followed the design overall. After
+# two cues they did not: some regimes that should have no such reversal had more of them than the late regime did. Over
+# 80% of those comparisons are ties for the oracle. Since the encoders hardly use the outline, we cannot tell whether
+# the idea fails here, or only their eyesight.
 
 # %% [markdown]
 # ## What a stale ranking costs
 #
-# *Regret* is the area under the utility curve that a policy loses against the scene's best order. Here each condition
-# judges itself, so noise would show a gap too, and this is an upper bound.
+# A longer search gives a first ranking more time to go stale. We measure that by *regret*: how much area under the
+# utility curve a policy loses against the best order for that scene. Each condition judges itself here, which flatters
+# replanning. So the gap between the two policies is only an upper bound.
 
 
 # %% tags=["method"]
@@ -144,19 +157,22 @@ lost = per_scene(more.utilities(), regrets, pd.Index(["commit-once", "replanning
 regret = more.marked(interval(more.boot.mean(lost), "regret"))
 show(regret, "regret", "Regret (nats × steps).", across="policy", values="regret", fold=True)
 
-stale, fresh = (regret.regret[regret.policy == policy] for policy in ["commit-once", "replanning"])
 depths = pd.Index(range(1, len(more.names) - 1), name="depth")
 masks = np.array([lattice.at_depth(len(more.names), depth) for depth in depths])  # [depth, comparison]
-swapped = per_scene(
-    more.utilities(), lambda U: 100 * lattice.reversals(U, more.epsilon) @ masks.T / masks.sum(1), depths
-)
+flips = {condition: 100 * lattice.reversals(U, more.epsilon) for condition, U in more.utilities().items()}
+swapped = per_scene(flips, lambda each: each @ masks.T / masks.sum(1), depths)
 distance = more.marked(interval(more.boot.mean(swapped), "rate"))
-caption = "The remaining pairs (%) that have left their first order by more than ε: Kendall's distance, with a margin."
+caption = "The remaining pairs of cues (%) that have swapped places at each depth. This is Kendall's distance."
 show(distance, "kendall_distance", caption, across="depth", fold=True)
-say(f"Commit-once has a regret of {extent(stale, 2)}, and replanning {extent(fresh, 2)}.")
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Commit-once had a regret of 0.6 to 0.7, and replanning of about 0.05.
 
 # %% [markdown]
-# No backbone is scored on five attributes. Two synthetic detectors check that the design carries over.
+# ## Five attributes
+#
+# We score no backbone on five attributes. We only check that the design still works at that size, with the ideal
+# detector and a noisy copy of it.
 
 # %%
 detectors = {"ideal": observers.ideal, "ideal + noise 0.5": lambda stimuli: observers.noisy(stimuli, 0.5)}
@@ -167,7 +183,7 @@ of_five = contrast.confirmation(five)
 show(of_five, "five_attributes", f"With five attributes, their Γ is {extent(of_five.gamma, 0)}.", fold=True)
 
 # %% [markdown]
-# The validity check and the count of ties came after the results; the rest was
-# [planned](../data/protocol/extensions.md). [Notebook 17](17_counting.ipynb) sets these leads against the counts.
+# We added the validity check and the count of ties after seeing the results, and the rest was
+# [planned](../data/protocol/extensions.md). [Notebook 17](17_counting.ipynb) looks more closely at the outline.
 #
 # Next: [does it hold on photographed surfaces?](16_photographs.ipynb)

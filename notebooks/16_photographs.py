@@ -9,10 +9,10 @@
 # %% [markdown]
 # # 16. Does it hold on photographed surfaces?
 #
-# The paper's objects are flat shapes with drawn patterns. Here the textures are photographs of brick, grass and gravel,
-# tinted and cut to the silhouettes of everyday objects.
+# The paper's objects are flat shapes with drawn patterns. Here we use photographs of brick, grass and gravel as the
+# textures, tint them, and cut them to the silhouettes of everyday objects. Then we repeat the main test.
 #
-# **These are composites, not natural scenes.** There is still one object to a cell, on a white ground, and objects with
+# **These are composites, not natural scenes.** Each object still stands alone on a white ground, and two objects with
 # the same values are still the same picture. So this tests new materials, and not varied poses.
 
 # %% tags=["parameters"]
@@ -30,11 +30,11 @@ precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
 
 # %%
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
+from cvu import parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, replanning, validity
-from cvu.display.prose import extent, how_many, whether
+from cvu.display.answers import range_of, verdict
 from cvu.experiment import stacked
-from cvu.notebook import needs
+from cvu.notebook import ask, needs
 from cvu.study import designs
 
 run = start(**parameters_in(globals()))
@@ -49,7 +49,8 @@ show(validity.check(photos), "photo_validity", caption, across="cue", values="ou
 show(validity.selectivity(photos), "photo_selectivity", "The paper's own check, with probes.", fold=True)
 
 # %% [markdown]
-# The regimes are the paper's, with the object in the role of shape and the surface in that of texture.
+# We keep the paper's regimes. The silhouette takes the role of shape, and the surface takes that of texture. We also
+# repeat the test of replanning from [notebook 6](06_replanning.ipynb), with its controls.
 
 # %%
 main, composites = contrast.confirmation(run.under_t1()), contrast.confirmation(photos)
@@ -62,16 +63,19 @@ gains = replanning.baselines(photos).query("transfer != 'same'")
 show(gains, "photo_replanning", "Replanning in every transfer, beside the controls of notebook 6.", fold=True)
 
 # %% tags=["hide-input"]
-on_them = "On photographed surfaces, reversals"
-conclude(
-    whether(composites, composites.low > 0, f"{on_them} follow the design", f"{on_them} do not follow the design"),
-    f"On the composites Γ is {extent(composites.gamma, 0)}, against {extent(main[main.backbone.isin(photos.scores)].gamma, 0)} in the main study.",
+ask(
+    "With photographed surfaces, does the model reverse clearly more often in the scenes built for it?",
+    verdict(composites, composites.low > 0),
+    {
+        "Γ with photographed surfaces": range_of(composites, "gamma"),
+        "Γ with the drawn patterns": range_of(main[main.backbone.isin(photos.scores)], "gamma"),
+    },
 )
-fixed, wrong = gains[gains.rule.str.startswith("best first")], gains[gains.rule == "deranged queries"]
-control = f" A wrong query gains clearly in {how_many(wrong.baseline_gain_low > 0, 'transfers')}." if len(wrong) else ""
-say(
-    f"Judged by another condition, replanning gains {extent(fixed.gain, 2, ' nats')}, and always taking the surface second {extent(fixed.baseline_gain, 2)}.{control}"
-)
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The effect was even stronger than on our drawings, with a Γ of over 80. Replanning
+# gained about 0.7 nats. Both warnings of notebook 6 apply here too: always taking the surface second earned most of
+# that gain, and a wrong query also gained in every transfer.
 
 # %% [markdown]
 # The pictures and tests were [frozen](../data/protocol/extensions.md) before scoring. The photographs are CC0, and come

@@ -9,10 +9,12 @@
 # %% [markdown]
 # # 17. Is there a steadier measure than Γ?
 #
-# Γ turns each pair of leads into a yes or a no, which is why [ties and a little noise](12_design_sensitivity.ipynb) can
-# halve it at the paper's margin. We can keep the numbers instead, and ask how closely they follow the counts, as
-# [notebook 10](10_reference_observers.ipynb) began to. We call that **oracle tracking**. It needs no margin, no rule
-# for ties and no negative scenes.
+# Γ reduces each scene to a yes or a no, so a little noise near a tie can change it a lot. We could keep the numbers
+# instead. Counting objects predicts how far each cue should lead another, and we can ask how closely a model's leads
+# follow those counts. We call that **oracle tracking**. It needs no margin, and no second kind of scene.
+#
+# [Notebook 10](10_reference_observers.ipynb) used this measure once. Here we look for its limits, under the same
+# changes that [notebook 12](12_design_sensitivity.ipynb) tried on Γ.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -34,12 +36,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, lattice, parameters_in, plots, say, show, show_figure, start
+from cvu import lattice, parameters_in, plots, show, show_figure, start
 from cvu.analysis import contrast, tracking, validity
 from cvu.backbones import observers
-from cvu.display.prose import extent, how_many, listed, reliable, whether
+from cvu.display.answers import counting, range_of, reliable, verdict
 from cvu.experiment import CONDITION, Experiment, stacked
-from cvu.notebook import announce, needs
+from cvu.notebook import announce, ask, needs
 from cvu.scores import Scores
 from cvu.study import designs
 from cvu.study.scenes import Scenes
@@ -50,10 +52,12 @@ run = start(**parameters_in(globals())).under_t1()  # other drawings are scored 
 # %% [markdown]
 # ## The measure
 #
-# The **shift**, d(H) − d(∅), is how far a history moves a lead. If a backbone's shifts are the oracle's, a regression
-# on them has a *slope* of 1, and the root mean square (*RMS*) of their error is 0. But d(∅) alone can carry the shift:
-# a model that ranks single cues well, and combines them badly, still gets a fair slope. So the verdict rests on the
-# *correlation of the later lead*, d(H).
+# We first planned to use the **shift**, d(H) − d(∅), which is how far a history moves a lead. We regress a backbone's
+# shifts on the oracle's. If they are the same, the *slope* is 1, and the root mean square (*RMS*) error is 0.
+#
+# But that test is too easy. Half of the shift is the lead at the start, which only takes reading single cues. A model
+# can get that half right, combine cues badly, and still have a fair slope. So we report the slope and the error, but
+# base the verdict on the other half: the *correlation of the later lead* d(H) with the oracle's.
 
 # %% tags=["method"]
 condition, U = next(iter(run.utilities().items()))
@@ -69,12 +73,13 @@ by_hand = {
 of_the_package = tracking.beside_gamma(run).iloc[0]
 assert np.allclose([*by_hand.values()], [*of_the_package[[*by_hand]]], atol=1e-6, equal_nan=True)
 
+
 # %% [markdown]
 # ## Where does it hold?
 #
-# A backbone follows the counts if that correlation is clearly above the *pass mark*, halfway to 1 from the best
-# detector that is blind to an attribute. We try it with varied poses too, and with the four attributes of [notebook
-# 15](15_more_evidence.ipynb).
+# As in notebook 10, a backbone has to be clearly above a *pass mark*. That mark lies halfway between 1 and the best
+# correlation of a detector that is blind to one attribute. We try the study as it is, then with varied poses, and then
+# with the four attributes of [notebook 15](15_more_evidence.ipynb).
 
 
 # %%
@@ -95,48 +100,42 @@ with_blind = {
 }
 tested = tracked(with_blind, "design")
 figure = plots.intervals(tested, "later_correlation", "backbone", hue="mode", panel="design", beside="pass_mark")
-show_figure(
-    figure, "tracking_baseline", "A backbone follows the counts where its whole bar lies to the right of the tick."
-)
+caption = "A backbone follows the counts where its whole bar lies to the right of the tick."
+show_figure(figure, "tracking_baseline", caption)
 
 MEASURES = ["slope", "correlation", "later_correlation", "rms", "follows", "gamma"]
-show(
-    tested,
-    "tracking_baseline",
-    "Every measure, for the blind detectors too. “Correlation” is that of the shift.",
-    values=MEASURES,
-    fold=True,
-)
+caption = "Every measure, for the blind detectors too. “Correlation” is that of the shift."
+show(tested, "tracking_baseline", caption, values=MEASURES, fold=True)
 
-# %% tags=["hide-input"]
-for design, rows in tested.groupby("design", sort=False):
-    ours, blind = rows[rows.backbone.isin(run.scores)], rows[~rows.backbone.isin(run.scores)]
-    where = "In the study" if design == "as in the study" else f"With {design}"
-    is_worse = (ours.later_correlation_high < blind.later_correlation.max()).all()
-    no = "a blind detector follows the counts better" if is_worse else "the leads are not shown to follow the counts"
-    verdict = whether(ours, ours.follows, "the leads follow the counts", no)
-    conclude(
-        f"{where}, {verdict[0].lower()}{verdict[1:]}",
-        f"The later lead correlates at {extent(ours.later_correlation, 2)}, against {extent(blind.later_correlation, 2)} for the blind detectors. "
-        f"The shift has a slope of {extent(ours.slope, 2)}, and an RMS error of {extent(ours.rms, 2, ' nats')}.",
-    )
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** In the study itself, both passed easily, with a correlation of about 0.9. Varied
+# poses lowered it to about 0.7. SigLIP 2 still passed there, and SigLIP did not. With four attributes it fell to under
+# 0.35, which is less than the best blind detector gets.
+#
+# By our plan, that last result is a failure of counting. But a model can only count what it sees, and both encoders
+# fail our later validity check on the outline. So we give it no verdict.
 
 # %% [markdown]
-# By our plan, the SigLIPs failed this test with four attributes. But a backbone can count only what it sees, and the
-# validity check, which we adopted later, shows that they hardly use an outline that is shown alone. So we cannot tell
-# whether counting or seeing is at fault, and give no verdict. We then looked in two more ways. One leaves out every
-# comparison that involves the outline. The other asks about each attribute apart and centres the scores, as [notebook
-# 18](18_generative.ipynb) explains.
+# ## A closer look at the outline
+#
+# If a backbone has trouble only with the outline, its other three attributes should still follow the counts. So we
+# leave out every comparison that involves the outline, and correlate again. We also look at what the outline is worth
+# as a first cue.
 
 # %%
 outlined = needs(len(run.names) == 3 and four)
 
 # %% tags=["hide-input"]
 promised, worth = tracking.worth_alone(outlined, cue=-1)
-say(
-    f"Alone, the outline is worth {extent(worth, 2, ' nats')} here, where the counts promise {promised:.2f}. "
-    f"Without its comparisons, the later lead correlates at {extent(tracking.correlation_without(outlined, cue=3), 2)}."
-)
+alone = pd.DataFrame(list(outlined.utilities()), columns=CONDITION)
+alone["the outline's worth (nats)"], alone["its worth to the oracle"] = worth, promised
+alone["correlation without the outline"] = tracking.correlation_without(outlined, cue=3)
+show(outlined.marked(alone), "outline_alone", "The outline alone, and the later lead without it.")
+
+# %% [markdown]
+# A backbone may also overlook the outline only because the query is long. So we ask about each attribute with a short
+# probe of its own, and add up the scores. We also *centre* them, by subtracting each picture's mean score.
+# [Notebook 18](18_generative.ipynb) explains both steps.
 
 # %%
 apart = {
@@ -148,16 +147,21 @@ asked_apart = needs(apart and outlined.with_scores(apart), "" if apart else "Ask
 
 # %% tags=["hide-input"]
 by_probes = tracking.beside_gamma(asked_apart)
-show(by_probes, "tracking_by_probes", "Four attributes, asked about apart.", values=MEASURES, fold=True)
-say(
-    f"Asked apart, a match outscores a mismatch in {extent(validity.check(asked_apart).outscores, 0, '%')} of pairs, and all comparisons give a correlation of {extent(by_probes.later_correlation, 2)}. "
-    + whether(by_probes, by_probes.follows, "That clears the pass mark", "That does not clear the pass mark")
-)
+caption = "Four attributes, each asked about with a probe of its own."
+show(by_probes, "tracking_by_probes", caption, values=MEASURES, fold=True)
+caption = "The validity check for those scores (%)."
+show(validity.check(asked_apart), "probes_validity", caption, across="cue", values="outscores", fold=True)
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The encoders misread outlines, so showing only the outline was worse than showing
+# nothing. Without its comparisons, the correlation was back above 0.8. When we asked about each attribute apart, they
+# saw the outline perfectly, and they passed the test of counting in additive mode, though not in direct mode. So the
+# trouble lies mostly in reading the outline under a long query.
 
 # %% [markdown]
 # ## Beside Γ
 #
-# We put the two side by side under the styles, readings and temperatures of notebook 12.
+# Now we put the two measures side by side, under every style, reading and temperature of notebook 12.
 
 # %%
 by_style = tracked(styles, "style")
@@ -175,34 +179,36 @@ show(by_reading, "tracking_by_reading", "The same under every reading.", values=
 show(by_scale, "tracking_by_scale", "The same at each scale.", values=MEASURES, fold=True)
 
 # %% tags=["hide-input"]
-passes = by_reading[by_reading.valid].groupby("style", sort=False).follows.all()
-across = "Across styles and readings, the leads"
-conclude(
-    whether(
-        by_reading, by_reading.follows, f"{across} follow the counts", f"{across} are not shown to follow the counts"
-    ),
-    f"The later lead correlates at {extent(by_reading.later_correlation, 2)}, while Γ is {extent(by_reading.gamma, 0)}. "
-    f"Styles that miss the pass mark somewhere: {listed(passes.index[~passes])}.",
-)
-hot, free = (by_scale[by_scale.logits == name].reset_index() for name in ["temperature 4", "scale-free"])
-conclude(
-    whether(
-        hot,
-        ~hot.follows,
-        "Tracking does not survive a change of scale",
-        "Tracking survives that change of scale",
-        given=reliable(free, free.follows),
-    ),
-    f"A flat softmax cannot count. At temperature 4 the correlation is {extent(hot.later_correlation, 2)} and Γ {extent(hot.gamma, 0)}; scale-free, they are {extent(free.later_correlation, 2)} and {extent(free.gamma, 0)}.",
+ask(
+    "Do the model's leads closely follow the counts under every style of drawing and every recipe for scenes?",
+    verdict(by_reading, by_reading.follows),
+    {
+        "Correlation between its leads and the predicted ones": range_of(by_reading, "later_correlation"),
+        "The correlation that is needed to pass": range_of(by_reading, "pass_mark"),
+        "Γ over the same tests": range_of(by_reading, "gamma"),
+    },
 )
 
-# %% [markdown]
-# So tracking removes one weakness of Γ, its yes or no at the edge of a tie, and shares its dependence on scale. Report both,
-# on scale-free logits.
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Tracking was the steadier measure. Varied poses took about half of Γ, but only
+# about a fifth of the correlation. The encoders passed in about 90% of the combinations of style and reading, and most
+# of the misses came with varied poses.
 #
-# We had also planned to predict Γ itself, by fitting each backbone's logits with a signal for each attribute and some
-# normal noise, and drawing score tables from that fit. Where a backbone fails the validity check, its row stays in the
-# table and out of the averages.
+# Tracking is no safer than Γ against a change of scale, though. When we divided the logits by 4, the correlation fell
+# to under 0.35. The softmax is then too flat to single out the matching objects, and so it no longer counts them. We
+# suggest reporting both measures, on scale-free logits.
+
+# %% [markdown]
+# ## Can a simple simulation predict Γ?
+#
+# Our plan had one more test. If a backbone is just a noisy detector, then a simulated detector with the same signal and
+# the same noise should have the same Γ. So we fit such a detector to each backbone's logits, draw random score tables
+# from it, and compute their Γ.
+#
+# We compare three predictions for each design. *Own fit* fits the detector to that design's logits. *Carried over* fits
+# it once, to the main study. *Main study* simply repeats the main study's Γ. Rows that fail the validity check stay out
+# of the mean errors.
 
 
 # %% tags=["hide-input"]
@@ -279,22 +285,25 @@ predictions = {
 table = stacked(predictions, "design")
 show(table, "predicted_gamma", "Γ in each design, and three predictions of it.", fold=True)
 
-table = table[table.valid] if table.valid.any() else table
+table = counting(table)
 error = table[["own_fit", "carried_over", "main_study"]].sub(table.gamma, axis=0).abs()
-conclude(
-    whether(
-        table,
-        error.own_fit.groupby(table.backbone).transform("mean") < 5,
-        "That simulated backbone predicts Γ closely",
-        "That simulated backbone does not predict Γ closely",
-        given=reliable(in_study, in_study.low > 0),
-    ),
-    f"Fitted anew to each design, it misses by {error.own_fit.mean():.0f} points on average, and is too low in {how_many(table.own_fit < table.gamma, 'cases')}. "
-    f"Fitted once, to the main study, it misses by {error.carried_over.mean():.0f}, and simply repeating that study's Γ by {error.main_study.mean():.0f}.",
+own_error = table.assign(error=error.own_fit).groupby("backbone", as_index=False).agg({"error": "mean", "valid": "all"})
+ask(
+    "Can a simulated noisy detector predict the model's Γ to within 5 points?",
+    verdict(own_error, own_error.error < 5, given=reliable(in_study, in_study.low > 0)),
+    {
+        "Its mean error when it is fitted to each design": f"{error.own_fit.mean():.0f} points",
+        "Its mean error when it is fitted only to the main study": f"{error.carried_over.mean():.0f} points",
+        "The mean error of just repeating the main study's Γ": f"{error.main_study.mean():.0f} points",
+    },
 )
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** The simulation missed by about 8 points, and it was nearly always too low. That is
+# no better than guessing the main study's Γ every time. So an encoder's errors are not simply independent noise.
+
 # %% [markdown]
-# All of this came after the first results. Its [plan](../data/protocol/counting.md), and [that of the pass
-# mark](../data/protocol/fair_tests.md), say what had been seen.
+# Everything in this notebook came after our first results. Its [plan](../data/protocol/counting.md), and
+# [the plan for the pass mark](../data/protocol/fair_tests.md), say what we had already seen.
 #
 # Next: [does it hold for a model that answers questions?](18_generative.ipynb)

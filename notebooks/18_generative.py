@@ -9,13 +9,16 @@
 # %% [markdown]
 # # 18. Does it hold for a model that answers questions?
 #
-# A generative model reads a picture and a text together, and replies in words. To study it as we did the encoders, we
-# ask it whether the picture shows the query, and look at the first token of its reply:
+# A generative model reads a picture and a text together, and replies in words. We can run the same search with it, by
+# asking whether each picture shows what we are looking for, and scoring how much it prefers "yes" to "no". But a
+# picture with hidden attributes never shows the whole query. So we also ask about each visible attribute apart, and add
+# up the answers. We tried that on one small model, and then tested a prediction on a larger one.
+#
+# The score is read from the first token of the reply:
 #
 # $$\text{logit} = \log P(\text{yes}) - \log P(\text{no})$$
 #
-# Everything after that is unchanged, except that the *question* matters. The default model is SmolVLM-256M. Its vision
-# tower is itself a SigLIP, so it is no stranger to our encoders.
+# The default model is SmolVLM-256M. It sees pictures through a SigLIP, so it is a relative of our encoders.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -36,13 +39,13 @@ generative: str = "smolvlm"  # the backbone to set beside the others, such as pr
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, parameters_in, plots, say, show, show_figure, start
+from cvu import parameters_in, plots, say, show, show_figure, start
 from cvu.analysis import contrast, questions, replanning, semantic, tracking, validity
-from cvu.display import marks
-from cvu.display.prose import extent, how_many, listed
+from cvu.display.answers import range_of
+from cvu.display.prose import tally
 from cvu.experiment import Experiment
 from cvu.extra_backbone import both_questions
-from cvu.notebook import announce, needs
+from cvu.notebook import announce, ask, needs
 
 run = start(**parameters_in(globals()))
 plain, fair = both_questions(run, generative)
@@ -50,24 +53,26 @@ for question, each in {"plain": plain, "fair": fair}.items():
     announce(each, f"The {question} question")
 model = needs(plain or fair)
 
+# %% [markdown]
+# First we check that the model can name each cue, and that it really answers yes or no.
+
 # %% tags=["hide-input"]
 name, scores = next(iter(model.scores.items()))
 selectivity = validity.selectivity(model.with_scores({name: scores}))
 show(selectivity, "generative_selectivity", "The paper's own check, with probes.", fold=True)
-if len(selectivity):
-    say(
-        f"Shown one cue alone, {name} names it with a balanced accuracy of {extent(selectivity.accuracy[selectivity.intended], 0, '%')}."
-    )
 if answers := model.scorers[0].record().get("model", {}).get("yes_or_no"):
-    say(f"On average, yes and no take {answers:.2%} of the probability of its first token.")
+    say(f"On average, yes and no together take {answers:.2%} of the probability of the first token of {name}.")
+
 
 # %% [markdown]
 # ## The plain question is unfair
 #
-# The **plain question** names the whole query, whatever the picture shows. Shown a red blob, and asked for the red
-# striped triangle, an honest model says no, just as it does to a green blob. An encoder only measures likeness, and so
-# gives credit for a partial match. Call a picture *fitting* if all that it shows agrees with the query. The search
-# needs those to stand out.
+# The **plain question** names the whole query, whatever the picture shows. Suppose that the picture is a red blob, and
+# we ask whether it shows the red striped triangle. An honest model says no, just as it does for a green blob. An
+# encoder has no such scruples: it measures likeness, and so gives credit for a partial match.
+#
+# The search depends on that credit. Call a picture *fitting* if everything that it shows agrees with the query, as the
+# red blob does. Fitting pictures have to score well above the others, even with one attribute in view.
 
 
 # %% tags=["method"]
@@ -90,16 +95,17 @@ plain_scores = needs(plain)
 refusals = fitting_pictures(plain_scores)
 show(refusals, "plain_question", "The plain question, put to fitting pictures.")
 
-# %% tags=["hide-input"]
-say(
-    f"With one attribute in view, it says yes to {refusals.says_yes[0]:.0f}% of them, and they stand out by {extent(refusals.fit_lead[:1], 1, ' logits')}. Every reversal starts from such views."
-)
+# %% [markdown] tags=["ours"]
+# **What we found with SmolVLM-256M.** With one attribute in view, it never said yes to a fitting picture, and it scored
+# those less than 1 logit above the others. Every reversal starts from such a view, so the plain question leaves the
+# search almost nothing to work with.
 
 # %% [markdown]
 # ## Ask about what it can see
 #
-# The **fair question** asks about each visible attribute apart, with that attribute's probe, and adds up the logits.
-# `probes:` in front of any backbone does this. Here is one picture, by hand.
+# The **fair question** asks about each visible attribute apart, as in "Does this picture show the red object?" We then
+# add up the logits. Writing `probes:` in front of any backbone does this. Here it is by hand, for one picture that
+# shows two attributes.
 
 # %%
 fair_scores = needs(fair)
@@ -113,17 +119,17 @@ for probe in probes:
     print(f"“{pictures.queries['query'][probe]}”: {summed.logit[crop, probe]:.2f}")
 assert np.isclose(summed.logit[crop, probes].sum(), summed.logit[crop, pictures.query_index(scene, run.template)[0]])
 
-# %% tags=["hide-input"]
-alone = fitting_pictures(fair_scores).iloc[0]
-say(
-    f"That picture shows only {listed(pictures.describe(pictures.shown[crop]).values())}, and its logit is the sum of the two. "
-    f"Under this question, a fitting picture with one attribute in view stands out by {extent([alone.fit_lead], 1, ' logits')}."
-)
+# %%
+show(fitting_pictures(fair_scores), "fair_question", "The fair question, put to fitting pictures.", fold=True)
 
 # %% [markdown]
-# Some pictures also get a yes more readily, whatever is asked. **Centring** subtracts each picture's mean over the
-# queries. That uses every query, which a system that is asked just one would not have, so we give the *raw* scores too.
-# Each of these forms has to pass the [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) by itself.
+# There is one more obstacle. A generative model may say yes more readily to some pictures than to others, whatever is
+# asked. **Centring** removes that bias, by subtracting each picture's mean logit over all the queries. A system that is
+# asked only one query could not do this, so we also give the *raw* scores.
+#
+# That makes four forms of the model: two questions, each raw or centred. Each form has to pass the
+# [validity check](01_setup_validity.ipynb#can-the-backbone-see-the-cues) by itself. Our verdict rests on the centred
+# scores under the fair question.
 
 # %% tags=["hide-input"]
 ours = run.with_scores(plain.scores | fair.scores)
@@ -137,104 +143,99 @@ results = needs(questions.results(plain, fair))
 # %%
 figure = plots.intervals(results, "gamma", ["question", "logits"], hue="queries", panel="mode")
 show_figure(figure, "generative_gamma", "Γ under each question, with the scene's own query and with a wrong one.")
-show(
-    results,
-    "generative_derangement",
-    "Those values, and how often the target is found.",
-    values=["gamma", "top1"],
-    fold=True,
-)
+caption = "Those values, and how often the target is found."
+show(results, "generative_derangement", caption, values=["gamma", "top1"], fold=True)
 
 others = {other: each for other, each in run.scores.items() if other not in plain.scores | fair.scores}
 everyone = run.with_scores(plain.scores | fair.scores | others)
-show(
-    contrast.confirmation(everyone),
-    "generative_gamma",
-    "Γ, beside the other backbones'.",
-    across="mode",
-    values="gamma",
-)
-conclude(*questions.finding(results))
+caption = "Γ, beside that of the other backbones."
+show(contrast.confirmation(everyone), "generative_gamma", caption, across="mode", values="gamma")
+ask(*questions.answer(results))
+
+# %% [markdown] tags=["ours"]
+# **What we found with SmolVLM-256M.** Under the plain question, Γ stayed within 15 points of zero. Under the fair
+# question its reversals followed the design, with a centred Γ of 28 to 52, and a wrong query removed the effect. That
+# is still well below the SigLIPs.
 
 # %% [markdown]
-# The [first plan](../data/protocol/generative.md), which had only the plain question, also called for the tests of
-# notebooks 3, 4 and 6.
+# Our [first plan](../data/protocol/generative.md) had only the plain question. It also called for the tests of
+# notebooks 3, 4 and 6, which are in these tables. We added oracle tracking later.
 
 # %% tags=["hide-input"]
 centring = pd.concat(questions.gamma_difference(each, *reversed(each.scores)) for each in (plain, fair) if each)
-table4, tracked = semantic.table4(ours), tracking.beside_gamma(everyone.scale_free())
-gains = replanning.baselines(everyone)
-gains = gains[gains.source_backbone.isin(others) != gains.target_backbone.isin(others)]
-
-for question, each in {"plain": plain, "fair": fair}.items():
-    if valid := [name for name, is_valid in each.valid.items() if is_valid]:
-        picks, follows = table4[table4.backbone.isin(valid)], tracked[tracked.backbone.isin(valid)]
-        fixed = gains[gains.rule.str.startswith("best first") & ~marks.fails(gains)]
-        fixed = fixed[fixed.source_backbone.isin(valid) | fixed.target_backbone.isin(valid)]
-        beats = f" Replanning beats both commit-once and a fixed rule in {how_many(fixed.eval('gain_low > 0 and low > 0'), 'transfers')}."
-        say(
-            f"For {listed(valid)}, the best cue follows the target in {how_many(picks.low > 0)}. Once rescaled, which we had not planned, the leads follow the counts in {how_many(follows.follows)}. "
-            f"In direct mode they correlate with the counts at {extent(follows.later_correlation[follows['mode'] == 'direct'], 2)}."
-            + (beats if len(fixed) else ""),
-            lead=f"The {question} question.",
-        )
-
 show(centring, "centring_effect", "Γ centred minus Γ raw.", fold=True)
 show(contrast.wordings(ours), "generative_wordings", "Γ (pp) by wording.", across="template", values="gamma", fold=True)
 show(contrast.pair_level(ours), "generative_pair_level", "Pairs that it reverses (%).", across="oracle", fold=True)
-show(table4, "generative_semantic_target", "Agreement with the oracle's best cue.", fold=True)
+show(semantic.table4(ours), "generative_semantic_target", "Agreement with the oracle's best cue.", fold=True)
+
+gains = replanning.baselines(everyone)
+gains = gains[gains.source_backbone.isin(others) != gains.target_backbone.isin(others)]
 show(gains, "generative_replanning", "Replanning's gain, beside its controls.", fold=True)
-show(
-    tracked,
-    "generative_tracking",
-    "Oracle tracking, scale-free.",
-    values=["later_correlation", "rms", "follows"],
-    fold=True,
-)
+
+tracked, measures = tracking.beside_gamma(everyone.scale_free()), ["later_correlation", "rms", "follows"]
+show(tracked, "generative_tracking", "Oracle tracking, scale-free.", values=measures, fold=True)
+
+# %% [markdown] tags=["ours"]
+# **What we found with SmolVLM-256M.** Under the plain question, it failed those tests too. Its choice of cue did not
+# follow the target, and replanning never beat both commit-once and a fixed rule. Under the fair question, its choice
+# did follow the target, and replanning beat both in 10 of the 16 transfers.
+#
+# Its leads followed the counts only when we centred its scores and showed it one cue at a time. With the cues drawn
+# together in one picture, the correlation was under 0.35.
 
 # %% [markdown]
 # ## A model that nobody had looked at
 #
-# We thought of the fair question after the plain one had failed. That can explain, but cannot confirm. So we [froze
-# three predictions](../data/protocol/fair_tests.md) for SmolVLM-500M, and only then scored it. Each is tested in both
-# modes, and by that plan they count only if it passes the paper's own check, with probes.
+# We thought of the fair question only after the plain one had failed on SmolVLM-256M. An idea that was fitted to a
+# result cannot be confirmed by that same result. So we [froze three predictions](../data/protocol/fair_tests.md) for a
+# larger model, SmolVLM-500M, and only then scored it. Under the fair question, with centred scores:
+#
+# 1. Γ is above zero.
+# 2. With a wrong query, Γ is within 10 points of zero.
+# 3. Γ is higher than under the plain question.
+#
+# Each is tested in both modes. The plan also set a condition: the results count only if the model passes the paper's
+# own check, by naming each cue.
 
 # %%
 unseen = both_questions(run, questions.CONFIRMING)
 predictions = needs(questions.predictions(*unseen), questions.OFF_PLAN)
 
 # %%
-show(
-    predictions,
-    "generative_predictions",
-    "The frozen predictions. In the last, the number is the rise in Γ.",
-    across="mode",
-)
+caption = "The frozen predictions. For the last one, the number is the rise in Γ."
+show(predictions, "generative_predictions", caption, across="mode")
 confirmation = questions.results(*unseen)
 show(confirmation, "generative_confirmation", "Its Γ under each question.", values=["gamma", "top1"], fold=True)
 
-# %% tags=["hide-input"]
-conclude(questions.verdict(predictions, unseen[1]), questions.finding(confirmation)[1])
-raw, centred = unseen[1].scores
+raw = next(iter(unseen[1].scores))
 misread = validity.probe_leads(unseen[1].with_scores({raw: unseen[1].scores[raw]})).query("probe_lead < 0")
 show(misread, "generative_misread", "The values that it misnames.", fold=True)
+ask(
+    "Is the prediction for the larger model confirmed?",
+    questions.verdict(predictions, unseen[1]),
+    {
+        "Tests of the prediction that it passes": tally(predictions.holds),
+        "Γ when it is asked about each visible attribute": range_of(predictions[:2], "gamma"),
+    },
+)
 
 # %% [markdown]
-# **Added later.** The paper's check compares probes on one picture, which the search never does. We have since moved
-# every other verdict to a check in the search's own direction, and this is what that says.
+# Since then, we have moved every other verdict in this book from the paper's check to our own validity check. Here is
+# what that check says about the same scores.
 
 # %% tags=["hide-input"]
 checked = validity.check(run.with_scores(unseen[0].scores | unseen[1].scores))
 show(checked, "generative_later_validity", CHECK, across="cue", values="outscores")
-predicted = checked[checked.backbone == centred]
-say(
-    f"The scores that the prediction was about, those of {centred}, {'pass' if predicted.passes.all() else 'fail'} with {extent(predicted.outscores, 0, '%')}. "
-    "But we chose this check after seeing them, so it changes nothing about the prediction."
-)
+
+# %% [markdown] tags=["ours"]
+# **What we found with SmolVLM-500M.** All three predictions came true, in both modes. But the model took stripes and
+# dots for a checkered pattern, and so it failed the condition that we had set. Its centred scores do pass our own
+# check. We chose that check after seeing them, though, so we cannot use it to rescue the prediction, which gets no
+# verdict.
 
 # %% [markdown]
-# Under the fair question *we* combine the attributes, by adding. So it can show that a model reads each cue well enough
-# for the counts to matter, but not that the model combines them. The SmolVLMs are small, and of one family; the
-# [how-to](../docs/your-generative-model.md) runs another.
+# Under the fair question it is *we* who combine the attributes, by adding. So the question can show that a model reads
+# each cue well enough for the counts to matter. It cannot show that the model would combine the cues itself. The
+# SmolVLMs are also small, and of one family. The [manual](../docs/your-generative-model.md) shows how to run another.
 #
 # Next: [does it matter on real things?](20_real_objects.ipynb)

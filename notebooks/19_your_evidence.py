@@ -9,14 +9,16 @@
 # %% [markdown]
 # # 19. Tool: a policy for your own evidence
 #
-# Nothing in this book needs cues to be colours or shapes. They could be modalities, regions of an image, retrieved
-# passages or sensors, each with a cost. For a new example, which should you get next, and when should you stop?
+# Suppose that a model can be given several pieces of evidence, its *cues*, such as sensors, regions of an image or
+# retrieved passages, and that each has a cost. For a new example, which cue should you get next, and when should you
+# stop? This notebook starts from a table of how well the model did on past examples, its **utility**, with different
+# sets of cues. It fits a few rules, or *policies*, tests them on held-out examples, and recommends the one that *nets*
+# the most, in utility minus cost. A policy may always take the same cues, or it may react to *signals* such as the
+# model's confidence. A set of cues is called a **state**, and each model or prompt in the table is a **condition**.
 #
-# All it takes is a table: how well each example went, its **utility** U, when only some of the cues were known. Such a
-# subset of the cues is a **state**. U can be in any unit, so the tables just say *units*.
-#
-# A policy needs only a few states, which `cvu.measure_utilities` can choose for you.
-# `cvu run 19 -p utilities FILE -p costs 0.1` runs this on [a table of yours](../docs/your-evidence.md).
+# The utility U can be in any unit, so the tables just say *units*. A policy needs only a few states, which
+# `cvu.measure_utilities` can choose for you. To run this on [a table of yours](../docs/your-evidence.md), write
+# `cvu run 19 -p utilities FILE -p costs 0.1`.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. Only epsilon, n_boot and the seeds matter here: no backbone is run.
@@ -61,7 +63,7 @@ from cvu.evidence.planning.terms import Terms
 from cvu.evidence.plots import delta_map, path_boxes, trade_off
 from cvu.evidence.reading import read_evidence
 from cvu.evidence.summary import require_margin, summarise
-from cvu.notebook import caution, needs, save_table
+from cvu.notebook import ask, caution, describe_run, needs, save_table
 from cvu.parameters import Parameters
 
 settings = Experiment.unscored(Parameters.of(**parameters_in(globals()))).parameters
@@ -69,8 +71,9 @@ settings = Experiment.unscored(Parameters.of(**parameters_in(globals()))).parame
 # %% [markdown]
 # ## A table, from scratch
 #
-# If no file is given, we make one from scikit-learn's handwritten digits (E. Alpaydin and C. Kaynak, UCI
-# Machine Learning Repository). A digit has 8 × 8 pixels, and our cues are its four quadrants.
+# If you gave a file, go on to [what to do](#what-to-do). Otherwise we make a table from scikit-learn's handwritten
+# digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository). A digit has 8 × 8 pixels, and our cues are its
+# four quadrants.
 
 # %%
 digits = load_digits()
@@ -93,13 +96,15 @@ if utilities is None:
     rows = {f"a {digits.target[k]}": [("", view(k, state)) for state in shown] for k in (3, 4)}
     show_figure(plots.gallery(rows), "digit_views", "Two digits in seven of the sixteen states. Grey is unseen.")
 
+
 # %% [markdown]
-# For each state we fit a logistic regression to the pixels in view. The utility of a held-out digit is the
-# log-probability of its true label. That takes the answer, which a system in use does not have. What it does have is
-# its ten probabilities, our **signals**, and the highest of them, its **confidence**.
+# For each state, we fit a logistic regression to the pixels in view. The utility of a held-out digit is the
+# log-probability of its true label. Computing that takes the right answer, which a system in use does not have. What it
+# does have is its ten probabilities. Those are the **signals** that a policy may read, and the highest of them is the
+# **confidence**.
 #
-# We do this twice, on different thirds of the digits, so that each of two **conditions** can check the other. Each kind
-# of digit is a *group*, which is also compared with the rest.
+# We fit two such models, on different thirds of the digits, so that we have two conditions which can check each other.
+# We also label each example with its digit, as a *group* to compare with the rest.
 
 
 # %% tags=["method"]
@@ -132,8 +137,10 @@ if evidence.can_be_diagnosed:
     require_margin(evidence, settings)
 
 # %% tags=["hide-input"]
+source = "handwritten digits, as an example" if utilities is None else "your table"
+describe_run(f"{source}. It has {findings.size_of(evidence)}")
 margin = f" The margin is ε = {settings.epsilon:g}." if evidence.can_be_diagnosed else ""
-say(f"{findings.size_of(evidence)} {advice.on_terms(evidence.cues, terms)}{margin}", lead="This run:")
+say(advice.on_terms(evidence.cues, terms) + margin)
 
 unit = findings.unit_of(evidence)  # whatever the utility is measured in
 show = partial(cvu.show, unit=unit)
@@ -141,20 +148,23 @@ show = partial(cvu.show, unit=unit)
 # %% [markdown]
 # ## What to do
 #
-# A policy **nets** the utility at which it stops, minus the cost of the cues that it took. Under a budget, it keeps to
-# that instead, and nothing is subtracted. We try four policies, from the simplest. None of them peeks: it has to pay
-# for a cue before it learns anything from it.
+# A policy **nets** the utility at which it stops, minus the cost of the cues that it took. If you gave a budget, the
+# policy keeps to that instead, and nothing is subtracted. We try four policies, starting with the simplest. None of
+# them peeks: each has to pay for a cue before it learns anything from it.
 #
 # - **A fixed set** takes the same cues every time.
-# - **A threshold** takes them in one order, and stops once the confidence is high enough.
-# - **One step** predicts from the signals what each cue would add, and takes the best while it is worth its cost.
-# - **The planner** also predicts what a cue leads to, and so can take one that only tells which to take next.
+# - **A threshold** takes the cues in one order, and stops once the confidence is high enough.
+# - **One step** predicts from the signals what each cue would add. It takes the best cue, as long as that is worth its
+#   cost.
+# - **The planner** also looks further ahead. So it can take a cue whose only use is to tell which cue should come next.
 #
-# Each is fitted on four fifths of the examples and judged on the rest, in turn. We recommend the one that nets the most,
-# or a simpler one that is within a quarter of a standard error of it, as `cvu.fit_planner(table, costs)` does.
+# Each policy is fitted on four fifths of the examples and judged on the other fifth, in turn. We recommend the one that
+# nets the most. If a simpler one is within a quarter of a standard error of it, we recommend that one.
+# `cvu.fit_planner(table, costs)` does the same.
 #
-# That is a decision, and it needs only the best estimate. To claim that a lead is *clear* takes more: its interval has
-# to lie above zero. Brackets are 95% intervals; with under ten examples there are none.
+# A recommendation is only the best bet, and it may be a narrow one. So the advice also says whether its lead is
+# *clear*, which means that the lead's interval lies above zero. Brackets are 95% intervals, and they need at least ten
+# examples.
 
 # %%
 counting = Terms(np.ones(len(evidence.cues)))
@@ -169,8 +179,8 @@ for planner in recommended:
     recorder.current().save("", "planner", {".json": planner.to_json()})
 
 # %% [markdown]
-# The yardsticks are taking *every cue*, if the table has that state, and the *optimal* policy. That one peeks, and so
-# profits even from noise.
+# The table adds two yardsticks. One takes *every cue*, if that state was measured. The other is the *optimal* policy,
+# which peeks at the answer. No real policy can match that one, since it profits even from noise.
 
 # %%
 if planners:
@@ -183,8 +193,9 @@ if planners:
     show(report, "utility_policies", "Each policy on held-out examples.", text=text)
 
 # %% [markdown]
-# What if cues were cheaper, or dearer? We multiply the costs by a *price*, subtract them, and fit every policy again.
-# Without costs, each cue counts as 1.
+# What if the cues were cheaper, or dearer? We multiply the costs by a *price*, and fit every policy again at each
+# price. That traces out how much utility each policy gets for what it spends. If you gave no costs, each cue counts as
+# 1.
 
 # %%
 has_costs = terms is not None and terms.costs.any()
@@ -221,18 +232,23 @@ if paths:
     taken = taken.drop(columns="steps")
     show(taken, "utility_paths", "The commonest paths.", fold=True, text=readable(taken.groupby("condition").head(6)))
 
+# %% [markdown] tags=["ours"]
+# **What we found on the digits.** The recommended policy looked at about 3 of the 4 quadrants, and was as accurate as a
+# model that sees them all. It clearly beat the best fixed set of quadrants. A plain threshold came close behind it.
+
 # %% [markdown]
-# That is all that it takes to use a policy. The rest of this chapter is a diagnosis of the cues themselves.
+# That is all that you need in order to use a policy. If the table has every subset of its cues, the rest of this
+# notebook goes on to ask how the cues relate to each other.
 
 # %% tags=["hide-input"]
-reason = "The diagnosis of pairs, Shapley values and reversals needs every subset of 3 to 8 cues. The policy does not."
+reason = "The analysis of how the cues relate, which needs every subset of 3 to 8 cues. The policy does not."
 every_subset = needs(evidence.can_be_diagnosed and evidence, reason)
 
 # %% [markdown]
 # ## Which cues say the same?
 #
-# What a cue adds is Δ = U(known + cue) − U(known). If another cue makes that smaller on average, the two repeat each
-# other, and if larger, they need each other. The change counts if it is over a small **margin** ε. From here on, the
+# What a cue adds is Δ = U(known + cue) − U(known). If a cue adds less once another is known, the two repeat each other.
+# If it adds more, they need each other. We ignore any change that is within a small **margin** ε. From here on, the
 # tables are those of `cvu.analyse_utilities(table)`.
 
 # %%
@@ -240,18 +256,20 @@ tables = summarise(every_subset, settings)
 for finding in findings.on_pairs(tables, unit):
     conclude(*finding)
 interactions = tables["utility_interactions"]
-text = readable(
-    interactions.drop(columns="pair"), values=["apart", "together", "shapley_interaction", "clear"], unit=unit
-)
+measures = ["apart", "together", "shapley_interaction", "clear"]
+text = readable(interactions.drop(columns="pair"), values=measures, unit=unit)
 show(interactions, "utility_interactions", "What the weaker cue of each pair adds.", text=text, fold=True)
 
 # %% [markdown]
-# The usual way to rank cues is by their **Shapley values**: a cue's Δ, averaged over every order in which the cues
-# could arrive. The map below has its columns in that order, and a box on each row's best cue. If that one ranking
-# held, every box would be on the first number of its row.
+# The usual way to rank cues is by their **Shapley values**. A cue's Shapley value is its Δ, averaged over every order
+# in which the cues could arrive. Can that one ranking tell you the best next cue, whatever is already known?
+#
+# In the map below, each row is a state, and the columns are the cues in the order of their Shapley values. A dot is a
+# cue that is already known, and a box marks the best of the others. If the ranking always held, every box would be on
+# the first number of its row. A box is thick where its cue clearly beats the ranking's choice, by more than ε.
 
 # %%
-caption = "Mean Δ. A thick box marks a cue that beats the Shapley ranking's pick by more than ε, allowing for the many tests. A dot is a cue that is already known. With over five cues, only the smallest states are drawn."
+caption = "What each cue adds in each state, on average. With over five cues, only the smallest states are drawn."
 show_figure(delta_map(tables, unit), "utility_deltas", caption)
 show(tables["utility_deltas"], "utility_deltas", "Mean Δ in every state.", across="cue", fold=True)
 show(tables["utility_shapley"], "utility_shapley", "Shapley values.", across="condition", fold=True)
@@ -260,26 +278,14 @@ conclude(*findings.on_shapley(tables, unit))
 # %% [markdown]
 # ## Does the best cue change?
 #
-# Two cues **reverse** in an example when one adds more at the start and the other later, each by more than ε. But
-# noise alone makes some pairs reverse. So we take the reversals of one condition, the *chooser*, and count how often
-# another, the *judge*, finds them too. They *replicate* if that is more often than the judge finds the opposite
-# reversal, or one cue steadily ahead. With the examples shuffled, only what all examples share can recur.
+# Two cues **reverse** in an example if one adds more at the start, and the other adds more later, each by more than ε.
+# Noise alone will make some pairs reverse, so we look for a second opinion. We take the reversals of one condition, the
+# *chooser*, and see what another condition, the *judge*, finds in the same places.
 #
-# For the digits we had planned a logistic model and trees as the two conditions, and their reversals did not replicate.
-# We then chose two logistic models, knowing that theirs would, to show what a yes looks like. The planned pair comes
-# first.
-
-# %% tags=["hide-input"]
-if utilities is None:
-    first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
-    planned = summarise(read_evidence(first_pair), settings)
-    on_reversals, on_replanning, on_orders = findings.what_replicates(planned, unit)
-    leads = [on_reversals[0], *on_replanning, on_orders[0]]
-    chosen = "The findings that follow are of two logistic models, which we chose because they replicate."
-    conclude("With the planned pair, a logistic model and trees:", " ".join([*leads, chosen]))
-    for name, caption in {"replication": "reversals", "replanning": "gains", "regret": "whole orders"}.items():
-        rows = planned[f"utility_{name}"]
-        show(rows, f"trees_{name}", f"That pair's {caption}.", text=findings.in_words(rows, unit=unit), fold=True)
+# The judge may find the same reversal, the opposite one, or a steady lead for one cue. We say that the reversals
+# *replicate* if it finds the same one clearly more often than either of the other two. As a control, we also shuffle
+# the judge's examples. A reversal that still recurs then is common to all the examples, and says nothing about any one
+# of them.
 
 # %%
 for text in findings.cautions(every_subset, settings.epsilon):
@@ -288,29 +294,63 @@ replication = tables["utility_replication"]  # empty if there is one condition
 shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
 text = findings.in_words(replication, values=[*shares, "clear"])
 show(replication, "utility_replication", "How often the judge finds the chooser's reversal too.", text=text)
+ask(*findings.on_reversals(tables))
 
 # %% [markdown]
-# Would it pay to act on them, if one could peek? These are the tests of [notebook 6](06_replanning.ipynb). A gain is
-# **established** only if another condition finds it, allowing for the number of tests, and it is larger than ε.
+# Would it pay to act on those reversals, if one could peek? As in [notebook 6](06_replanning.ipynb), we compare
+# *replanning*, which ranks the cues again after the first, with *commit-once*, which keeps its first ranking. We also
+# compare a whole order for each example with the best single order for all of them.
+#
+# A gain is **established** if another condition confirms it, and if it is larger than ε. Where there are several tests,
+# we allow for their number.
 
 # %%
 replanning = tables["utility_replanning"]
 text = findings.in_words(replanning, values=["gain", "gain_shuffled", "gain_over_shuffled", "clear"], unit=unit)
 show(replanning, "utility_replanning", "Replanning minus commit-once.", text=text, fold=True)
+orders = tables["utility_regret"]
+text = findings.in_words(orders, values=["regret", "auc_over_fixed", "clear"], unit=unit)
+show(orders, "utility_regret", "Whole orders, by the area under their curve of utility.", text=text, fold=True)
 
-for finding in [*findings.what_replicates(tables, unit), *findings.on_groups(tables)]:
+ask(*findings.on_replanning(tables, unit))
+for finding in findings.on_groups(tables):
     conclude(*finding)
 
-# %% [markdown]
-# Replication rules out only the noise that conditions do *not* share, and models of one kind share much: in [notebook
-# 20](20_real_objects.ipynb), two SigLIPs can agree even on a wrong query.
+# %% tags=["hide-input"]
+if utilities is None:
+    first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
+    planned = summarise(read_evidence(first_pair), settings)
+    caution(
+        "We chose these two logistic models knowing that they would agree. We had planned to compare a logistic model "
+        f"with trees. Do those two agree on where cues swap places? {findings.on_reversals(planned).verdict}"
+    )
+    for name, caption, values in [
+        ("replication", "reversals", [*shares, "clear"]),
+        ("replanning", "gains", ["gain", "gain_shuffled", "gain_over_shuffled", "clear"]),
+        ("regret", "whole orders", ["regret", "auc_over_fixed", "clear"]),
+    ]:
+        rows = planned[f"utility_{name}"]
+        text = findings.in_words(rows, values=values, unit=unit)
+        show(rows, f"trees_{name}", f"The planned pair's {caption}.", text=text, fold=True)
+
+# %% [markdown] tags=["ours"]
+# **What we found on the digits.** We had planned to compare a logistic model with trees, and their reversals did not
+# replicate. To show what a yes looks like, we then chose two logistic models, knowing that theirs would.
+#
+# With neither pair was replanning worth having: it gained under 0.05, which is the margin. With both pairs, an order
+# for each example did beat one order for all. But most of that came from peeking at the start, and not from ranking the
+# cues again.
 
 # %% [markdown]
-# `cvu run` also saves [the other tables](../docs/reference.md#python). The [policies](../data/protocol/planner.md), the
-# [rule that recommends one](../data/protocol/chains.md) and the [diagnosis](../data/protocol/evidence.md) were planned,
-# and [some stricter checks](../docs/method.md#the-freeze) came later.
+# A second opinion rules out only the noise that two conditions do *not* share, and models of one kind share a lot.
+# [Notebook 20](20_real_objects.ipynb) has an example in which two encoders agree even on a query that fits nothing.
+#
+# `cvu run` also saves [some further tables](../docs/reference.md#python). We planned the
+# [policies](../data/protocol/planner.md), the [rule that recommends one](../data/protocol/chains.md) and the
+# [analysis of the cues](../data/protocol/evidence.md), and added [some stricter checks](../docs/method.md#the-freeze)
+# later.
 
 # %% tags=["hide-input"]
-shown_above = {f"utility_{name}" for name in ["interactions", "deltas", "shapley", "replication", "replanning"]}
-for name in sorted(tables.keys() - shown_above):
+shown_above = ["interactions", "deltas", "shapley", "replication", "replanning", "regret"]
+for name in sorted(tables.keys() - {f"utility_{name}" for name in shown_above}):
     save_table(tables[name], name, name.removeprefix("utility_").replace("_", " ").capitalize(), unit=unit)

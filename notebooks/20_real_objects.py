@@ -9,12 +9,19 @@
 # %% [markdown]
 # # 20. Does it matter on real things?
 #
-# So far we have *built* scenes so that the best cue would change. Nobody builds a zebra. Here the objects are
-# photographs, and the query is a caption. Does the best cue still change, and is that worth acting on?
+# A model looks for one photograph among many, by its caption. We hide the photographs' colour, shape and texture, and
+# uncover these *cues* one at a time. After the first cue, **commit-once** takes the cue that looked second best at the
+# start, while **replanning** peeks at the remaining cues again and takes the one that is best now. One model chooses
+# the cues, and another judges what the choice gained. Gains are in *nats*, the change in the natural log of the right
+# photograph's probability. To check that the test can find a gain at all, we also run it on control scenes that were
+# picked to favour replanning.
 #
-# The default photographs are stamps from Tux Paint, with their own captions, by Bill Kendrick and [its
-# contributors](../data/objects/README.md) (GPL-2). Their selection is model-labelled. `cvu run 20 -p photos DIR` uses
-# [yours](../docs/your-photographs.md).
+# Until now we have *built* our scenes so that the best cue would change. Nobody builds a zebra, so this asks whether
+# any of it matters for real objects.
+#
+# The default photographs are stamps from Tux Paint, with their own captions, by Bill Kendrick and
+# [its contributors](../data/objects/README.md) (GPL-2). Their selection is model-labelled. To use
+# [your own](../docs/your-photographs.md), write `cvu run 20 -p photos DIR`.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. The captions take the place of template and wordings.
@@ -36,12 +43,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cvu import conclude, lattice, parameters_in, plots, say, search_photos, show, show_figure
-from cvu.display.prose import extent, how_many, listed
+from cvu import lattice, parameters_in, plots, say, search_photos, show, show_figure
 from cvu.display.tables import readable
 from cvu.evidence import findings
 from cvu.experiment import stacked
-from cvu.notebook import caution, needs
+from cvu.notebook import ask, caution, needs
 from cvu.photos import harder
 from cvu.photos.views import NO_PICTURES
 from cvu.scores import MODES
@@ -65,8 +71,8 @@ else:
 
 # %% [markdown]
 # The search is that of [notebook 1](01_setup_validity.ipynb), in direct mode: a softmax over the objects' logits for
-# the caption. Here is the first scene, and then all of them. Intervals resample the captions; with under ten there are
-# none.
+# the caption. Here is one scene, followed by the accuracy over all of them. The intervals resample the captions, and
+# they need at least ten.
 
 # %% tags=["method"]
 name, scores = next(iter(scored.scores.items()))
@@ -87,29 +93,32 @@ figure = plots.intervals(seen, "accuracy", "state", hue="backbone", panel="mode"
 show_figure(figure, "object_accuracy", f"How often the target comes first. The dotted line is chance, {chance:.1f}%.")
 show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, across=["mode", "backbone"]), fold=True)
 
-# %% tags=["hide-input"]
-found = accuracy.query("mode == 'direct'").groupby("state").accuracy.agg(lambda each: extent(each, 0, "%"))
-say(
-    f"Among random objects, the target is found in {listed(f'{found[cue]} by {cue}' for cue in views.names)}, and in {found[accuracy.state.iloc[-1]]} by all."
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Unlike our drawn attributes, these cues are far from equal. Shape alone found the
+# target about 80% of the time, texture about 60%, and colour under 20%. With nothing hidden, it was over 95%.
 
 # %% [markdown]
 # ## Does replanning pay?
 #
-# As in [notebook 6](06_replanning.ipynb), one backbone chooses the cues and another judges them, in each *direction*.
-# But among random objects, one cue may already settle the search. So we try three kinds of scene, and the judge has no
-# part in picking them:
+# As in [notebook 6](06_replanning.ipynb), one backbone chooses the cues and another judges them. Then they swap roles,
+# so each pair of backbones gives two tests.
 #
-# - **random**, as so far;
-# - **similar**, in which the rivals are the photographs that the chooser scores highest for the caption;
-# - **built to reverse**: of 200 random draws, the one in which the chooser has most to gain. This is the positive
-#   control. If the judge finds no gain even there, its finding none elsewhere says nothing.
+# Among random objects, the first cue may already settle the search, which leaves nothing for the second to gain. So we
+# try three kinds of scene. The judge has no part in picking any of them.
 #
-# One baseline is commit-once. The harder one is a *fixed second cue*, the one that serves the chooser best on average.
-# A gain is **established** if it exceeds ε and its interval excludes zero, allowing for the number of directions.
+# - In **random** scenes, the target's rivals are drawn at random.
+# - In **similar** scenes, the rivals are the target's look-alikes: the photographs that the chooser scores highest for
+#   its caption.
+# - For scenes **built to reverse**, we make 200 random draws, and keep the one in which the chooser has most to gain.
+#   These are the positive control. If the judge finds no gain even here, then finding none elsewhere means nothing.
 #
-# Finding no gain means little unless there was one to find. So beside each we give the most that *could* be gained,
-# which the judge would get by picking its own second cue, and what a gain needs in order to be established.
+# We compare replanning with two baselines. One is commit-once. The harder one is a *fixed second cue*, the one that
+# serves the chooser best on average. A gain is **established** if it is larger than the margin ε, and its interval
+# excludes zero once we allow for the number of tests.
+#
+# Finding no gain also means little if there was none to find. So the table gives the most that *could* be gained, which
+# is what the judge would get by picking its own second cue. If even that is less than the test needs, we give no
+# verdict.
 
 # %%
 kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two unrelated sets of scores.")
@@ -117,15 +126,10 @@ kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two unrel
 # %%
 drawn = kinds.assign(direction=kinds.source + " → " + kinds.target)
 figure = plots.measures(drawn, ["gain", "over_fixed_cue"], "scenes", hue="direction")
-show_figure(
-    figure,
-    "object_scenes",
-    "What replanning gains over commit-once, and over a fixed second cue. The backbone before the arrow chooses.",
-)
+caption = "What replanning gains over commit-once, and over a fixed second cue. The backbone before the arrow chooses."
+show_figure(figure, "object_scenes", caption)
 about = kinds[["scenes", "source", "target", "after_one_cue", "rate", "fixed_cues", "share"]]
-caption = (
-    "The three kinds of scene, as the judge finds them, and the two cues that the fixed rule most often ends with."
-)
+caption = "How hard each kind of scene is for the judge, and the two cues that the fixed rule most often ends with."
 show(kinds, "object_scenes", caption, text=findings.in_words(about))
 
 gains = stacked({baseline: harder.over(kinds, baseline) for baseline in harder.BASELINES}, "baseline")
@@ -133,32 +137,33 @@ show(gains, "object_gains", "Each gain, and the room that there was for it.", te
 
 # %% tags=["hide-input"]
 for baseline in harder.BASELINES:
-    conclude(*harder.finding(kinds, baseline))
-cramped = gains[gains.possible < gains.needed]
-say(
-    f"In {how_many(gains.possible < gains.needed, 'comparisons')}, even a perfect choice would gain less than the test needs, so the test cannot tell"
-    + (f"; that is among {listed(cramped.scenes)} scenes. " if len(cramped) else ". ")
-    + f"The fixed rule ends with {listed(kinds.fixed_cues)} in {extent(kinds.share, 0, '%')} of scenes."
-)
-
-# %% [markdown]
-# For the Tux Paint objects, shape and texture together are the whole photograph in grey. That nearly settles the search,
-# so a rule that ends there leaves less for any other to gain. Our control scenes were picked for a gain over
-# commit-once, so we have none that was built to beat the fixed rule.
-
-# %% tags=["hide-input"]
+    ask(*harder.answer(kinds, baseline))
 choices = len(views.caption) - np.bincount(views.caption).max()
 if choices < 2 * (views.n_candidates - 1):
     caution(
-        f"A scene takes {views.n_candidates - 1} of as few as {choices} rivals, so the three kinds are much alike. Bring more photographs, or lower the study's candidates."
+        f"A scene takes {views.n_candidates - 1} of as few as {choices} rivals, so the three kinds are much alike. "
+        "Bring more photographs, or lower the study's candidates."
     )
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Among random objects there was almost nothing to gain, since one cue usually
+# settled the search. Even a perfect choice would have gained under 0.1 nats. Among look-alikes, replanning beat
+# commit-once when SigLIP 2 chose the cues and SigLIP judged them, but not clearly the other way round. In the control
+# scenes it won both ways.
+#
+# We cannot tell whether replanning beats a fixed second cue, because it did not clearly do so even in the control
+# scenes. That rule is hard to beat here. It nearly always ends with shape and texture, which together are the whole
+# photograph in grey. We had also picked the control scenes to beat commit-once, and not to beat this rule.
 
 # %% [markdown]
 # ## Why not just count the reversals?
 #
-# There is no oracle here, and so no Γ. A bare rate of reversals needs a control, so we ask each random scene for a
-# caption that is not its target's. The first plan also asked whether reversals *replicate*: whether the judge repeats
-# the chooser's more often than it finds the opposite, or one cue ahead throughout.
+# With real objects we do not know which scenes ought to reverse, so there is no Γ. We can still count reversals, but a
+# bare rate needs a control. So we search each random scene a second time, with a caption that fits none of its objects.
+#
+# Our first plan also asked whether reversals *replicate*, as
+# [notebook 19](19_your_evidence.ipynb#does-the-best-cue-change) explains. Where the chooser has a reversal, does the
+# judge tend to have the same one? The folded tables have that test, and the others of that plan.
 
 # %%
 utilities, every = scored.utilities(MODES), scored.tables()  # the table for notebook 19, and its diagnosis
@@ -166,49 +171,30 @@ rates = every["utility_reversals"]
 show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by query.", across="query")
 
 # %% tags=["hide-input"]
-right, wrong = (rates.query(f"mode == 'direct' and query == '{query}'").reset_index() for query in ("right", "wrong"))
-lead = "The reversal rate does not reliably tell the two queries apart."
-if right.low.isna().all():
-    lead = "The two queries were not compared."
-elif (wrong.low > right.high).all():
-    lead = "A reversal rate alone shows nothing."
-elif (wrong.high < right.low).all():
-    lead = "A wrong query reverses less."
-text = f"In direct mode, some pair reverses in {extent(wrong.rate, 0, '%')} of the scenes with a wrong query, against {extent(right.rate, 0, '%')}."
-control = findings.across(every["utility_replanning"]).query("mode == 'direct' and query == 'wrong'")
-if len(control) and control.clear.all():
-    text += " Replanning even gains across backbones there, so agreement alone shows only that they see alike."
-conclude(lead, text)
-
-for query, rows in every["utility_replication"].query("mode == 'direct'").groupby("query"):
-    say(
-        f"With the {query} query, the judge repeats {extent(rows.recurring, 0, '%')} of the chooser's reversals. They replicate in {how_many(rows.clear, 'directions')}."
-    )
-whole = findings.across(every["utility_regret"]).query("query == 'right' and mode == 'direct' and policy == 'greedy'")
-if len(whole):
-    possible, needed = whole.auc_over_fixed + whole.regret, findings.needed(whole, "auc_over_fixed")
-    say(
-        f"Over a whole search, replanning gains {extent(whole.auc_over_fixed, 2)} in AUC over the best fixed order, which is established in {how_many(whole.clear, 'directions')}. "
-        f"Perfect orders would gain {extent(possible, 2)}, and the test needs {extent(needed.clip(lower=search.parameters.epsilon), 2)}."
-    )
-else:
-    say("That takes two unrelated sets of scores.", lead="Nothing was replicated.")
-
-for name, caption in {
-    "replication": "Reversals that recur.",
-    "replanning": "Gains.",
-    "regret": "Whole orders.",
-}.items():
+for name, caption, values in [
+    ("replication", "Reversals that recur.", ["recurring", "recurring_shuffled", "opposite", "steady", "clear"]),
+    ("replanning", "Gains over commit-once.", ["gain", "gain_shuffled", "gain_over_shuffled", "clear"]),
+    ("regret", "Whole orders, against the best fixed one.", ["regret", "auc_over_fixed", "clear"]),
+]:
     table = every[f"utility_{name}"]
-    show(table, f"object_{name}", caption, text=findings.in_words(table.drop(columns="clusters")), fold=True)
+    show(table, f"object_{name}", caption, text=findings.in_words(table, values=values), fold=True)
 top1 = stacked({"right": accuracy, "wrong": scored.accuracy(wrong=True)}, "query")
 show(top1, "object_control", "Top-1 accuracy (%), by query.", across="query", fold=True)
 head = readable(utilities[["condition", "example", "cluster", "state", "utility", "confidence"]].head(8))
 show(utilities, "object_utilities", f"The first of {len(utilities):,} utilities.", text=head, fold=True)
 
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Counting reversals would have misled us. In direct mode, about 70% of the scenes
+# reversed under a wrong caption, against about 18% under the right one. The wrong caption's reversals even replicated
+# between the two encoders, and replanning gained from them, whereas the right caption's reversals did not replicate. So
+# agreement between two models of one family may only show that they see alike.
+#
+# Over a whole search with the right caption, replanning clearly beat the best fixed order in one of the two directions.
+# Perfect orders would have gained more than twice what that test needs.
+
 # %% [markdown]
-# Backbones of one family, such as the two SigLIPs, are likely to share their mistakes. The random scenes were
-# [planned](../data/protocol/evidence.md) first, [the harder ones](../data/protocol/fair_tests.md) after their results,
-# and the fixed second cue and the room for a gain came last.
+# The random scenes were [planned](../data/protocol/evidence.md) first, and
+# [the harder ones](../data/protocol/fair_tests.md) after we had seen their results. We added the fixed second cue, and
+# the most that could be gained, last of all.
 #
 # Next: [should tokens be ranked again?](21_token_pruning.ipynb)

@@ -9,21 +9,22 @@
 # %% [markdown]
 # # 21. Should tokens be ranked again?
 #
-# A vision encoder cuts a picture into patches, its *tokens*, and pays for each of them in every layer. To save time, *token pruning*
-# ranks them once and drops the rest. That habit is what the paper set out to question: if a cue's worth depends on what is known,
-# so should a token's. So here the cues are tokens, the pictures are natural, and the cost is measured with a clock.
-# **With the same first token, does ranking again after each token beat ranking once, and is either worth its time?**
+# A vision encoder cuts a picture into patches, its *tokens*, and spends time on each of them in every layer. To save
+# time, *token pruning* ranks the tokens once, after some layer, and drops all but the best. But a token adds little if
+# a similar one has already been kept. So we try ranking the tokens again after each one that is kept. The task is to
+# pick a photograph's caption from a list. A gain is in *nats*, the change in the natural log of the right caption's
+# probability. We also ask whether pruning is worth its time, when one could simply use a smaller picture.
 #
-# For the two SigLIPs on our photographs, it depends on depth. Ranking by attention again helps after a late layer, and not after an early one. We had not
-# predicted that, and saw it only afterwards. Whether good pruning could beat a smaller picture, this experiment mostly cannot tell.
+# This is the paper's idea, put to work: the cues are now tokens, the pictures are natural, and the cost is measured
+# with a clock.
 #
-# The task is to name a photograph: to choose its caption from those of all the photographs. The default ones were taken in shops, and are a sample of the
-# [Grocery Store Dataset](../data/groceries/README.md) by Marcus Klasson, Cheng Zhang and Hedvig Kjellström (MIT licence). The
-# [plan and its predictions](../data/protocol/pruning.md) were frozen before we saw them.
-# `cvu run 21 -p photos DIR` does the same on [photographs of yours](../docs/your-photographs.md#pruning-tokens).
+# The default photographs were taken in shops. They are a sample of the
+# [Grocery Store Dataset](../data/groceries/README.md) by Marcus Klasson, Cheng Zhang and Hedvig Kjellström (MIT
+# licence), and we froze our [plan and its predictions](../data/protocol/pruning.md) before we saw them. To use
+# [your own](../docs/your-photographs.md#pruning-tokens), write `cvu run 21 -p photos DIR`.
 
 # %% tags=["parameters"]
-# Settings for a rerun. None means the default. There are no scenes here, so seed, epsilon and the wordings change nothing.
+# Settings for a rerun. None means the default. Seed, epsilon and the wordings change nothing here.
 backbones: str = None  # such as siglip or hf:./my-model, with commas between several
 base: str = None  # the model that supplies what a checkpoint lacks
 study: str = None  # a study file, or a mapping of its keys
@@ -41,12 +42,13 @@ photos: str = None  # a folder with class folders or a metadata.csv; by default,
 import numpy as np
 import pandas as pd
 
-from cvu import conclude, interval, parameters_in, plots, say, show, show_figure
-from cvu.display.prose import answer, extent, how_many, listed
+from cvu import interval, parameters_in, plots, say, show, show_figure
+from cvu.display.prose import listed
 from cvu.display.tables import readable
 from cvu.experiment import stacked
-from cvu.notebook import needs
-from cvu.photos.passes import AT_CHANCE, PASS, RULES, TOO_FEW
+from cvu.notebook import ask, caution, describe_run, needs
+from cvu.photos import verdicts
+from cvu.photos.passes import AT_CHANCE, RULES, SETTING, TOO_FEW, again_minus_once
 from cvu.photos.plots import kept_tokens
 from cvu.photos.pruning import prune_photos
 
@@ -54,26 +56,33 @@ passes = needs(prune_photos(photos, **parameters_in(globals())))
 
 # %% tags=["hide-input"]
 scores = passes.scores
+size = f"{scores.photo.nunique():,} photographs with {scores.caption.nunique():,} captions"
+describe_run(f"{listed(scores.backbone)}, on {size}.")
 say(
-    f"{listed(scores.backbone)}, on {scores.photo.nunique():,} photographs with {scores.caption.nunique():,} captions. Timed on {listed(scores.machine)}. "
-    "Brackets and bars are 95% intervals. They resample captions, each with all its photographs; with under ten captions, or very uneven ones, there are none.",
-    lead="This run:",
+    f"The times were taken on {listed(scores.machine)}. Brackets and bars are 95% intervals. They resample the "
+    "captions, each with all its photographs, and they need at least ten captions of about equal size."
 )
+if passes.has_intervals and (guessing := passes.at_chance()):
+    caution(f"No verdict for {listed(guessing)}. {AT_CHANCE}")
+
 
 # %% [markdown]
 # ## Rank once, or again
 #
-# The first layers see every token. Then a rule keeps a few, and only those go on. In a SigLIP we cut after layer 3, 6 or 9 of 12,
-# and keep 24, 48 or 96 tokens of 196. The middle *setting*, layer 6 with 48 kept, is the plan's primary one.
+# The first layers see every token. Then comes the *cut*: a rule keeps a few tokens, and only those go on. A SigLIP has
+# 12 layers and 196 tokens. We cut it after layer 3, 6 or 9, and keep 24, 48 or 96 tokens, which makes nine *settings*.
+# The plan's *primary* setting is the middle one, with 48 tokens kept after layer 6.
 #
-# A rule cannot know the answer, so its Δ, the worth of a token, is a *proxy*, and not the paper's gain in log-probability. The *similarity* of two tokens
-# is their cosine once the picture's mean token is subtracted, or 0 if that is negative. A token is *covered* by its largest similarity to a kept one. We try two rules:
+# A rule does not know the right caption, so it cannot compute what a token is really worth. It has to estimate that
+# worth, Δ, from the tokens themselves. Both of our rules use the *similarity* of two tokens. That is their cosine,
+# after we subtract the picture's mean token, and we count a negative cosine as 0. A token's *cover* is its largest
+# similarity to any token that has been kept.
 #
-# - **Attention**: Δ is the attention that the token receives in that layer, times 1 − how far it is covered.
-# - **Coverage**: Δ is how much the token would add to the cover of all tokens.
+# - By **attention**, a token is worth the attention that it receives in that layer, times 1 minus its cover.
+# - By **coverage**, a token is worth how much it would add to the cover of all the tokens.
 #
-# A *static* ranking computes Δ once, with nothing covered. A *conditional* one computes it again after each token. These are
-# commit-once and replanning again, and they too take the same token first.
+# A *static* ranking computes Δ once, before anything has been kept. A *conditional* ranking computes it again after
+# each token. These are commit-once and replanning under other names, and again both take the same token first.
 
 
 # %% tags=["method"]
@@ -106,46 +115,64 @@ kept = {
     for ranking, rank in [("static", rank_once), ("conditional", rank_again)]
 }
 assert all(tokens == list(seen[title]) for title, tokens in kept.items())  # the package's rules chose the same
-show_figure(
-    kept_tokens(seen["picture"], round(n**0.5), kept),
-    "token_pruning_kept",
-    f"The {k} of {n} tokens that each ranking keeps after layer {seen['layer']} of {name}. The box is on the rule's first token.",
-)
+caption = f"The {k} of {n} tokens that each ranking keeps after layer {seen['layer']} of {name}. The first is boxed."
+show_figure(kept_tokens(seen["picture"], round(n**0.5), kept), "token_pruning_kept", caption)
 
 # %% [markdown]
 # ## Does ranking again help?
 #
-# As everywhere in this study, the utility is the log-probability of the right answer. The *gain* is the conditional ranking's utility
-# minus the static one's, on the same photograph. The main test is of attention.
+# As before, the utility is the log-probability of the right answer. The *gain* is the conditional ranking's utility
+# minus the static one's, on the same photograph. Our main test is the gain of the attention rule, at the primary
+# setting.
 #
-# Coverage is the *positive control*. Ranked once, it takes tokens that are much alike, since it cannot see that they cover the same others.
-# Mending that is easy, so a gain there shows only that we can detect one.
+# Coverage serves as the *positive control*. When it ranks only once, it tends to keep many tokens that are nearly the
+# same, since each of them would cover the same others. Ranking again should easily mend that. So a gain for coverage
+# shows only that our test can detect a gain.
 
 # %%
 gains = passes.gains()
 drawn = gains.assign(setting=[f"layer {layer}, {budget} kept" for layer, budget in zip(gains.layer, gains.kept)])
 figure = plots.intervals(drawn, "gain", "setting", hue="backbone", panel="rule", own_scales=True)
-show_figure(figure, "token_pruning_gains", "The paired gain of conditional over static. Each rule has its own scale.")
-caption = "Conditional minus static, in utility and in accuracy. The most that could be gained is all that the static ranking loses by pruning."
+show_figure(figure, "token_pruning_gains", "The gain of conditional over static. Each rule has its own scale.")
+caption = "Those gains, in utility and in accuracy. The most that could be gained is all that the static ranking loses."
 show(gains, "token_pruning_gains", caption, fold=True)
-show(
-    passes.depth_effect(),
-    "token_pruning_depth",
-    "Attention's gain after the latest cut, minus that after the earliest.",
-    fold=True,
-)
+ask(*verdicts.on_ranking_again(passes))
+
+# %% [markdown]
+# After seeing the SigLIPs' results, we added two comparisons. The first is between a late cut and an early one. The
+# second is between the backbones, because one interval that excludes zero and another that does not are no evidence
+# that two models differ.
 
 # %% tags=["hide-input"]
-for finding in passes.findings():  # a range runs over the backbones
-    conclude(*finding)
+caption = "Attention's gain after the latest cut, minus that after the earliest."
+show(passes.depth_effect(), "token_pruning_depth", caption, fold=True)
+
+main = passes.primary(gains[gains.rule == "attention"])
+draws = again_minus_once(passes.utility)[pd.MultiIndex.from_frame(main[SETTING])].droplevel(SETTING[1:], axis=1)
+first, *others = draws.columns
+compared = {"the mean of all": draws.mean(axis=1)} | {f"{first} minus {o}": draws[first] - draws[o] for o in others}
+compared = interval(pd.DataFrame(compared).rename_axis(columns="of"), "gain", clusters=passes.clusters)
+show(compared, "token_pruning_pooled", "The gain in the main test, across the backbones.", fold=True)
+
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** We had predicted a gain for both encoders in the main test. Each gained about 0.1
+# nats, but only SigLIP's interval excluded zero. The two did not clearly differ, and their mean gain was just clear of
+# zero.
+#
+# The depth of the cut mattered much more, which we had not predicted. After layer 9, ranking again helped in all 6
+# tests. After layer 3 it helped in none, and in 2 it clearly hurt.
 
 # %% [markdown]
 # ## Is it worth its time?
 #
-# A *pass* is one run of the encoder on a picture. Its *time* includes the first layers and the choosing, and is a share of the unpruned
-# pass on the same photographs. Three controls need no ranking at all: *random* tokens, an even *grid* of them, and a *smaller picture*, which has
-# fewer tokens from the start. In large multimodal models, published methods often lose to random tokens ([Wen et al., 2025](https://arxiv.org/abs/2502.11501)) and
-# to a smaller picture ([Liao et al., 2025](https://arxiv.org/abs/2510.07143)).
+# A *pass* is one run of the encoder on a picture. We give its *time* as a share of the unpruned pass, and that includes
+# the first layers and the ranking itself.
+#
+# Ranking is only worth having if it beats ways of saving time that need no ranking. We try three: keeping *random*
+# tokens, keeping an even *grid* of them, and using a *smaller picture*, which has fewer tokens from the start. These
+# are serious rivals. In large multimodal models, published methods often lose to random tokens
+# ([Wen et al., 2025](https://arxiv.org/abs/2502.11501)) and to a smaller picture
+# ([Liao et al., 2025](https://arxiv.org/abs/2510.07143)).
 
 # %% tags=["hide-input"]
 table = passes.table()
@@ -156,37 +183,31 @@ pruned, sizes = ways[ways.layer > 0], ways[ways.layer == 0].sort_values("kept")
 in_every_panel = pruned[["backbone", "layer"]].drop_duplicates().merge(sizes.drop(columns="layer"))
 lines = pd.concat([pruned, in_every_panel.assign(way="smaller picture")])
 lines["cut"] = "after layer " + lines.layer.astype(str)
-figure = plots.curves(
-    lines, "time", "top1", hue="way", panel=["backbone", "cut"], most=3, xlabel="time, as a share of the unpruned pass"
+label = "time, as a share of the unpruned pass"
+figure = plots.curves(lines, "time", "top1", hue="way", panel=["backbone", "cut"], most=3, xlabel=label)
+caption = (
+    "Accuracy against time: up and to the left is better. Along a line, more tokens are kept. "
+    "The black line ends at the unpruned pass."
 )
-caption = "Accuracy against time: up and to the left is better. Along a line, more tokens are kept. The black line ends at the unpruned pass."
 show_figure(figure, "token_pruning", caption)
 
 rows = pd.concat([passes.primary(pruned), sizes])[["way", "kept", "backbone", "top1", "low", "high", "time"]]
 caption = "The primary setting, and each size of picture."
 show(rows, "token_pruning_primary", caption, across="backbone", values=["top1", "time"])
 every = readable(table.rename(columns={"accuracy": "top1"}))
-show(
-    table,
-    "token_pruning",
-    "Every pass. The rule “all” is unpruned, and “resolution” is a smaller picture.",
-    text=every,
-    fold=True,
-)
+caption = "Every pass. The rule “all” is unpruned, and “resolution” is a smaller picture."
+show(table, "token_pruning", caption, text=every, fold=True)
 
 # %% [markdown]
-# To compare at equal cost, we read the smaller picture's accuracy off its line, at the time that a ranked pass takes. That is many
-# comparisons, so a pass counts as ahead or behind only if its lead survives Bonferroni's correction.
+# To compare at equal cost, we take the time of each pruned pass, and read the smaller picture's accuracy off the black
+# line at that time. The difference is the pass's *lead*. There are many such comparisons, so a pass counts as ahead or
+# behind only if its lead survives Bonferroni's correction.
 #
-# We added three things after seeing the results. We compare the utility in the same way. We test a model only if it clearly beats chance when it is not pruned.
-# And we ask how much there was to find: if pruning lost nothing, it would be as accurate as the unpruned pass. Where even that *possible lead* is less than the
-# test needs, the test cannot tell.
+# How large could a lead be? At best, pruning loses nothing, and is as accurate as the unpruned pass. We call the lead
+# that it would then have the *possible lead*. If even that is less than the test needs, the test cannot show a win.
 
 # %% tags=["hide-input"]
-if not passes.has_intervals:
-    conclude(*passes.on_time())
-
-# %%
+ask(*verdicts.on_time(passes))
 tested = needs(passes.testable(), AT_CHANCE if passes.has_intervals else TOO_FEW)
 
 # %%
@@ -198,19 +219,26 @@ show(in_utility, "token_pruning_utility_leads", caption.format("nats"), fold=Tru
 # Let every ranked pass answer as the unpruned one does.
 unpruned = tested.accuracy.xs("all", axis=1, level="rule").droplevel(["ranking", "layer", "kept"], axis=1)
 lossless = tested.accuracy.apply(lambda draws: unpruned[draws.name[0]] if draws.name[1] in RULES else draws)
-would_win = tested.over_smaller(lossless).ahead
+caption = "The same test in points of accuracy, for imaginary passes that answer exactly as the unpruned one does."
+show(tested.over_smaller(lossless), "token_pruning_lossless", caption, values=["lead", "ahead"], fold=True)
 
-# %% tags=["hide-input"]
-conclude(*tested.on_time())
-say(
-    f"A pass that lost nothing would also be less noisy than a real one. Put through this test, it would be ahead in {how_many(would_win, 'comparisons')}."
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Pruning was never clearly more accurate than a smaller picture, and in nearly half
+# of the comparisons it was clearly worse. Most of those losses were the coverage rule's.
+#
+# That does not show that good pruning cannot win. A smaller picture loses so little that there is hardly any room above
+# it: at the primary setting, the possible lead was 4 to 5 points, and the test needed 7 to 8. A pass with no loss at
+# all would be less noisy than a real one, and even so it would have won only about a third of the comparisons.
+#
+# In utility, pruning did win 2 of the 72 comparisons. Both were at the shortest times, where fewer than 30% of the
+# answers were right.
 
 # %% [markdown]
 # ## The four tests
 #
-# The plan has four tests. It predicted that each would hold on the shop photographs, for both SigLIPs. The first three are at the primary setting. The fourth predicts
-# a null, so it holds too wherever the test cannot tell.
+# Our plan had four tests, and predicted that both SigLIPs would pass each of them on the shop photographs. The first
+# three are at the primary setting. The fourth predicts that there is no lead, so it is also passed wherever the test is
+# too weak to show one.
 
 # %% tags=["hide-input"]
 ours = tested.accuracy.xs(("attention", "conditional"), axis=1, level=["rule", "ranking"])
@@ -232,29 +260,16 @@ largest = largest.assign(
 tests = pd.concat([tests, largest])[["test", "backbone", "lead", "low", "high", "holds"]]
 show(tests, "token_pruning_tests", "The plan's tests.")
 
-# %% tags=["hide-input"]
-wins = table.merge(in_utility[in_utility.ahead], on=PASS)
-where = (
-    f" Those wins are at {extent(100 * wins.time, 0, '%')} of the running time, where the accuracy is {extent(wins.accuracy, 0, '%')}."
-    if len(wins)
-    else ""
-)
-conclude(
-    "In utility, which the plan did not test,",
-    f"pruning is ahead of a smaller picture in {how_many(in_utility.ahead, 'comparisons')}, and behind in {in_utility.behind.sum() or 'none'}, after the correction.{where} "
-    f"The test needs more than the possible lead in {(in_utility.possible_lead < in_utility.needed_lead).sum() or 'none'}.",
-)
-failed = [f"{test[0]} for {backbone}" for test, backbone in tests[~tests.holds][["test", "backbone"]].to_numpy()]
-conclude(
-    answer(
-        tests.holds, "Every test of the plan holds.", "Not every test of the plan holds.", "No test of the plan holds."
-    ),
-    f"What fails: test {listed(failed)}." if failed else f"This run covers {listed(tests.backbone)}.",
-)
+# %% [markdown] tags=["ours"]
+# **What we found with the SigLIPs.** Every prediction held, except the first one for SigLIP 2.
 
 # %% [markdown]
-# The shop photographs are one task, in which the object usually fills the frame; small print or small objects would cost a smaller picture more. The SigLIPs were
-# not trained for pruning, and we drop tokens without merging them into the others. The shares of time will differ on another machine. Where the black line is steep,
-# a hundredth of a pass can decide a comparison, and the intervals do not allow for that.
+# These results have limits. The shop photographs are one task, in which the object usually fills the frame. Small print
+# or small objects would suffer more in a smaller picture. The SigLIPs were not trained for pruning, and we drop tokens
+# where other methods merge them. The times will also differ on another machine. Where the black line is steep, a
+# hundredth of a pass can decide a comparison, and the intervals do not allow for that.
 #
-# Next: [the report](99_conclusions.ipynb).
+# After seeing the results, we added the comparison in utility and the possible lead. We also added the rule that a
+# model gets a verdict only if it clearly beats chance before it is pruned.
+#
+# Next: [the conclusions](99_conclusions.ipynb).

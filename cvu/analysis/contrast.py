@@ -7,6 +7,7 @@ import pandas as pd
 
 from cvu import lattice, policies
 from cvu.bootstrap import Bootstrap, exact_reach, interval, labels
+from cvu.display.answers import Answer, range_of, verdict
 from cvu.experiment import Condition, Experiment, comparison_labels, per_scene, stacked
 from cvu.study.derangement import deranged
 from cvu.study.scenes import Scenes
@@ -20,6 +21,20 @@ def confirmation(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
     positive = (run.scenes if scenes is None else scenes).positive
     reverses = reversed_scenes(run.utilities(scenes), run.epsilon)
     return run.marked(gamma(reverses, positive, run.boot))
+
+
+def answer(table1: pd.DataFrame) -> Answer:
+    """The study's main question. An interval that holds both zero and a large Γ decides nothing."""
+    follows = table1["low"] > 0
+    return Answer(
+        "Does the model reverse clearly more often in the scenes that were built for it?",
+        verdict(table1, follows, decided=follows | (table1["high"] < 50)),
+        {
+            "Scenes built to reverse in which it does": range_of(table1, "rr_positive"),
+            "Other scenes in which it does": range_of(table1, "rr_negative"),
+            "The difference, Γ": range_of(table1, "gamma"),
+        },
+    )
 
 
 def reversed_scenes(U: Utilities, epsilon: float) -> pd.DataFrame:

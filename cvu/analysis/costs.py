@@ -13,7 +13,6 @@ from cvu._io.cells import normalise, numbers
 from cvu._io.errors import InputError, unknown
 from cvu.analysis.contrast import side_by_side
 from cvu.analysis.predictors import Selector, evidence_of
-from cvu.display.prose import extent
 from cvu.experiment import CONDITION, Experiment, per_scene
 from cvu.parameters import as_list
 from cvu.study import designs
@@ -159,11 +158,3 @@ def outcomes(run: Experiment, costs: np.ndarray, prices: Sequence[float]) -> pd.
         return side_by_side(dict(zip(measures, map(run.boot.mean, parts))), top1=len(rows))
 
     return run.marked(run.boot.in_parts(summarise, *values))
-
-
-def on_other_prices(table: pd.DataFrame) -> str:
-    """Where the given costs stand among the prices of `outcomes`, for the threshold's gain over the fixed set."""
-    stops = table[table["policy"] == "threshold"]
-    by_price, others = stops.groupby("price")["over_fixed"].mean(), stops.loc[stops["price"] != 1, "over_fixed"]
-    place = "the most favourable" if by_price.idxmax() == 1 else "one"
-    return f"This is {place} of the {len(by_price)} prices tried. At the others the threshold nets {extent(others, 2)}."

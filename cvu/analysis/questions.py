@@ -6,8 +6,9 @@ Each question is an experiment with the model's raw scores and then its centred 
 import pandas as pd
 
 from cvu.analysis import contrast, validity
-from cvu.backbones.names import CENTRED
-from cvu.display.prose import extent, how_many, whether
+from cvu.display import answers
+from cvu.display.answers import Answer, Verdict, range_of
+from cvu.display.prose import tally
 from cvu.experiment import Experiment, stacked
 
 CONFIRMING = "smolvlm500"  # the model that the predictions of data/protocol/fair_tests.md were frozen for
@@ -53,31 +54,28 @@ def predictions(plain: Experiment, fair: Experiment) -> pd.DataFrame:
     return table[["prediction", "backbone", "mode", "gamma", "low", "high", "holds", "valid"]]
 
 
-def verdict(predicted: pd.DataFrame, fair: Experiment) -> str:
+def verdict(predicted: pd.DataFrame, fair: Experiment) -> Verdict:
     """By the frozen rule. It gives none to a model that fails the paper's check, which was then our validity check."""
-    name = predicted["backbone"].iloc[0].removeprefix(CENTRED).removeprefix("probes ")
-    passed = f"{name} passes {how_many(predicted['holds'], 'frozen tests')}"
+    name = (predicted["backbone"].iloc[0],)
     if not validity.selectivity(fair).query("intended")["passes"].all():
-        return f"No verdict on the prediction: {passed}, but fails the check with probes that its plan requires."
+        return answers.no_verdict("The plan requires that the model can name each cue, and it cannot.", name)
     if not predicted["holds"][predicted["prediction"] == PREDICTIONS[0]].any():
-        return f"The prediction is refuted: {passed}."
-    return f"The prediction is confirmed{'' if predicted['holds'].all() else ' in part'}: {passed}."
+        return Verdict(answers.NO, "The plan counts it as refuted, since Γ is clearly above zero in no test.", name)
+    word = answers.YES if predicted["holds"].all() else answers.MIXED
+    return Verdict(word, f"It is shown in {tally(predicted['holds'])} tests.", name)
 
 
-def finding(table: pd.DataFrame) -> tuple[str, str]:
-    """What `results` mean. The plain question gets no verdict, since a model that sees well can fail it."""
-    name = table["backbone"].iloc[0].removeprefix("probes ")
-    rows = dict(list(table.groupby(["question", "logits", "queries"])))
-    text = [
-        f"Under the {question} question, Γ is {extent(rows[question, 'raw', 'intact']['gamma'], 0)} raw and "
-        f"{extent(rows[question, 'centred', 'intact']['gamma'], 0)} centred."
-        for question in table["question"].unique()
-    ]
-    if (fair := rows.get(("fair", "centred", "intact"))) is None:
-        return f"{name} was asked only the plain question, which cannot tell.", " ".join(text)
-    text.append(f"With every cue, its centred scores find the target in {extent(fair['top1'], 0, '%')} of scenes.")
-    if (wrong := rows.get(("fair", "centred", "deranged"))) is not None:
-        text.append(f"With a wrong query, their Γ is {extent(wrong['gamma'], 0)}.")
-    asked = f"When {name} is asked about what it can see, its reversals"
-    lead = whether(fair, fair["low"] > 0, f"{asked} follow the design", f"{asked} are not shown to follow the design")
-    return lead, " ".join(text)
+def answer(table: pd.DataFrame) -> Answer:
+    """From `results`. The plain question gets no verdict, since a model that sees well can fail it."""
+    centred = dict(list(table.query("logits == 'centred'").groupby(["question", "queries"])))
+    labels = {
+        ("fair", "intact"): "Γ when it is asked about each visible attribute",
+        ("fair", "deranged"): "The same with a query that fits no object",
+        ("plain", "intact"): "Γ when it is asked about the whole query at once",
+    }
+    numbers = {label: range_of(centred[key], "gamma") for key, label in labels.items() if key in centred}
+    if (fair := centred.get(("fair", "intact"))) is None:
+        found = answers.no_verdict("It was asked only about the whole query, which cannot tell.", table["backbone"][:1])
+    else:
+        found = answers.verdict(fair, fair["low"] > 0)
+    return Answer("Does a generative model reverse clearly more often in the scenes built for it?", found, numbers)

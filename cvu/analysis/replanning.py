@@ -15,8 +15,6 @@ import pandas as pd
 from cvu import lattice, policies
 from cvu.analysis.contrast import Utilities, side_by_side
 from cvu.bootstrap import interval
-from cvu.display import marks
-from cvu.display.prose import NO_VERDICT, extent, how_many
 from cvu.experiment import Condition, Experiment, per_scene, stacked
 from cvu.scores import MODES, other_mode
 from cvu.study.derangement import deranged
@@ -222,28 +220,3 @@ def both_halves(gains: pd.DataFrame, by_sign: pd.DataFrame) -> pd.DataFrame:
     """`table5` beside `gain_by_sign`. The paper reports that each transfer gains, and more so in positive scenes."""
     by_sign = by_sign.rename(columns={"low": "gain_contrast_low", "high": "gain_contrast_high"})
     return gains.merge(by_sign).query("transfer != 'same'")
-
-
-def on_wrong_queries(right: pd.DataFrame, wrong: pd.DataFrame) -> tuple[str, str]:
-    """Which half of the paper's evidence a wrong query passes. As in the frozen rules, that takes every transfer."""
-    is_valid = ~marks.fails(right)
-    if is_valid.any():  # so that the counts are those behind the verdict
-        right, wrong = right[is_valid], wrong[is_valid]
-    text = [
-        f"With the {query} query, replanning clearly gains in {how_many(rows['low'] > 0, 'transfers')}. Its gain in "
-        f"positive scenes minus that in negative ones is {extent(rows['gain_contrast'], 2, ' nats')}, clearly above "
-        f"zero in {how_many(rows['gain_contrast_low'] > 0, 'transfers')}."
-        for query, rows in {"right": right, "wrong": wrong}.items()
-    ]
-    if not is_valid.any():
-        return NO_VERDICT, " ".join(text)
-
-    def passed(rows: pd.DataFrame) -> str:
-        gains, contrasts = ((rows[low] > 0).all() for low in ("low", "gain_contrast_low"))
-        if gains == contrasts:
-            return "both halves" if gains else "neither half"
-        return "only the first half" if gains else "only the second half"
-
-    scope = "" if is_valid.all() else ", where the validity check passes"
-    lead = f"The right query passes {passed(right)} of the paper's evidence, and a wrong one {passed(wrong)}{scope}."
-    return lead, " ".join(text)

@@ -92,9 +92,8 @@ def beside_paper(comparison: pd.DataFrame) -> pd.DataFrame:
             for value, low, high, unit in rows
         ]
 
-    return comparison[["source", "quantity", "unit", "backbone", "mode"]].assign(
-        paper=cells("paper"), ours=cells("ours")
-    )
+    labels = comparison[["source", "quantity", "unit", "backbone", "mode"]]
+    return labels.assign(**{"the paper": cells("paper"), "this run": cells("ours")})
 
 
 def as_columns(columns: str | Sequence[str]) -> list[str]:
@@ -165,8 +164,8 @@ def to_html(text: pd.DataFrame, caption: str, fold: bool = False) -> str:
 
 
 def _html_cell(text: str, tag: str, is_numeric: bool) -> str:
-    """An estimate and its interval stay on one line."""
-    text = html.escape(text).replace(" [", "\u00a0[")
+    """Where room is short, an interval may go under its estimate, but it stays on one line."""
+    text = html.escape(text)
     if not is_numeric:
         return f'<{tag} style="text-align:left">{text}</{tag}>'
     text = text.replace(", ", ",\u00a0")

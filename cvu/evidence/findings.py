@@ -1,7 +1,8 @@
-"""What the tables of `summary` mean, in sentences that are chosen by the results."""
+"""What the tables of `summary` show: which effects are established, and what to say about the user's own cues."""
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 
 from cvu._io.errors import first_few
 from cvu.bootstrap import FEWEST_CLUSTERS, critical_value
+from cvu.display.answers import Answer, Verdict, counted, no_verdict
 from cvu.display.columns import Unit, decimals, interval_columns, number
-from cvu.display.prose import answer, extent, how_many, listed
+from cvu.display.prose import extent, listed, tally
 from cvu.display.tables import readable
 from cvu.evidence.table import NOTHING, Evidence, Tables
 
@@ -27,7 +29,7 @@ def unit_of(evidence: Evidence, costs: np.ndarray | None = None) -> Unit:
 def size_of(evidence: Evidence) -> str:
     examples = evidence.examples
     parts = [f"{examples[name].nunique():,} {name}s" for name in ("group", "cluster") if name in examples]
-    signals = f" Seen without the answer: {first_few(evidence.signals, 4)}." if evidence.signals else ""
+    signals = f" Signals: {first_few(evidence.signals, 4)}." if evidence.signals else ""
     return (
         f"{len(examples):,} examples{f' in {listed(parts)}' if parts else ''}. The cues are {listed(evidence.cues)}. "
         f"Conditions: {'; '.join(evidence.U)}.{signals}"
@@ -96,92 +98,55 @@ def with_verdicts(tables: Tables, least: float) -> Tables:
     return tables
 
 
-def what_replicates(tables: Tables, unit: Unit, what: str = "example") -> list[Finding]:
-    """The claims that need two conditions."""
-    if reason := _without_verdict(tables, what):
-        return [reason]
-    return [_reversals(tables, what), _replanning(tables, unit, what), _simpler_policy(tables, unit, what)]
+def on_reversals(tables: Tables) -> Answer:
+    """Whether the reversals of one condition replicate in another."""
+    question = "Do two conditions clearly agree on where cues swap places?"
+    numbers = {"Examples in which some pair of cues swaps places": extent(tables["utility_reversals"]["rate"], 0, "%")}
+    table = tables["utility_replication"].dropna(subset="recurring")
+    if undecided := _without_verdict(tables):
+        return Answer(question, undecided, numbers)
+    if table.empty:
+        return Answer(question, no_verdict("No cues swap places by more than the margin."), numbers)
+    if table["low"].isna().all():
+        numbers["Swaps in each condition"] = extent(table["reversals"], 0)
+        return Answer(question, no_verdict(f"The swaps are too few. {too_few(table['clusters'])}"), numbers)
+    shares = {
+        "Of one condition's swaps, those that the other has too": "recurring",
+        "The same with the examples shuffled": "recurring_shuffled",
+        "Those where the other has the opposite swap": "opposite",
+        "Those where the other has one cue ahead throughout": "steady",
+    }
+    numbers |= {label: extent(table[column], 0, "%") for label, column in shares.items()}
+    if table["clear"].any():
+        is_own = table["clear"] & found(table, "over_shuffled")
+        numbers["Tests in which the swaps clearly differ from example to example"] = tally(is_own)
+    return Answer(question, counted(table["clear"]), numbers)
 
 
-def _without_verdict(tables: Tables, what: str) -> Finding | None:
+def on_replanning(tables: Tables, unit: Unit) -> Answer:
+    """Whether one condition's choices gain when another judges them."""
+    question = "With peeking, would it clearly pay to rank the cues again after the first?"
+    if undecided := _without_verdict(tables):
+        return Answer(question, undecided, {})
+    every, orders = tables["utility_replanning"], across(tables["utility_regret"]).query("policy == 'greedy'")
+    table, own = across(every), every[every["source"] == every["target"]]
+    amount = partial(extent, digits=decimals("gain", unit), unit=f" {unit.name}")
+    numbers = {
+        "Gain when another condition judges the choice": amount(table["gain"]),
+        "Gain when a condition judges itself, which noise inflates": amount(own["gain"]),
+        "Tests in which the gain is no larger than the margin": tally(table["negligible"]),
+        "Tests in which a whole order for each example beats one order for all": tally(orders["clear"]),
+    }
+    return Answer(question, counted(table["clear"]), numbers)
+
+
+def _without_verdict(tables: Tables) -> Verdict | None:
     table = across(tables["utility_replanning"])
     if table.empty:
-        return "Nothing was replicated.", (
-            "That takes two conditions that are not twins, such as two models or prompts. Without them, it cannot be "
-            f"concluded that the best cue changes for any {what}, or that replanning would pay: both may be noise."
-        )
+        return no_verdict("That takes two conditions that are not twins, such as two models or two prompts.")
     if table["low"].isna().all():
-        return "Too few to tell.", f"The sample gives means alone. {too_few(table['clusters'])}"
+        return no_verdict(f"The sample is too small. {too_few(table['clusters'])}")
     return None
-
-
-def _reversals(tables: Tables, what: str) -> Finding:
-    table = tables["utility_replication"].dropna(subset="recurring")
-    if table.empty:
-        return "Nothing reverses.", f"In no {what} do two cues change places by more than the margin."
-    if table["low"].isna().all():
-        count = extent(table["reversals"], 0)
-        return (
-            "The reversals are too few to tell.",
-            f"Each condition has {count} of them. {too_few(table['clusters'])}",
-        )
-    recurs, is_real = found(table, "over_opposite"), table["clear"]
-    recurring, shuffled, opposite, steady = (
-        extent(table[column], 0, "%") for column in ("recurring", "recurring_shuffled", "opposite", "steady")
-    )
-    text = (
-        f"Some pair of cues reverses in {extent(tables['utility_reversals']['rate'], 0, '%')} of the {what}s. Of one "
-        f"condition's reversals, {recurring} recur in another, against {shuffled} with the {what}s shuffled, and "
-        f"{opposite} go the opposite way."
-    )
-    if is_real.any():
-        lead = answer(is_real, "Reversals replicate.", f"Reversals replicate in {how_many(is_real, 'directions')}.")
-        is_own = (is_real & found(table, "over_shuffled")).any()
-        return lead, f"{text} {f'Which cues swap depends on the {what}.' if is_own else 'They may share one pattern.'}"
-    if recurs.any():
-        return "Some reversals recur, but noise is not ruled out.", (
-            f"{text} But the other condition sees a steady lead in {steady}, so these could be leads that only fade."
-        )
-    return "The reversals may be noise.", text
-
-
-def _replanning(tables: Tables, unit: Unit, what: str) -> Finding:
-    every, digits = tables["utility_replanning"], decimals("gain", unit)
-    table, own = across(every), every[every["source"] == every["target"]]
-    pays, above = table["clear"], table["low"] > 0
-    partly = f"Replanning pays in {how_many(pays, 'directions')}."
-    lead = answer(pays, "Replanning pays.", partly, "Replanning is not shown to pay.")
-    text = (
-        f"When another condition judges, replanning after the first cue gains {extent(table['gain'], digits)} "
-        f"{unit.name}. Judging itself, a condition would claim {extent(own['gain'], digits)}."
-    )
-    if pays.any():
-        text += (
-            f" Choices made for another {what} gain {extent(table['gain_shuffled'], digits)}, and the {what}'s own do "
-            f"better in {how_many(found(table, 'gain_over_shuffled'), 'directions')}, allowing for their number."
-        )
-    elif above.any() and table["negligible"][above].all():
-        lead, text = "Replanning's gain is negligible.", f"{text} Where a gain shows, it is less than the margin ε."
-    elif above.any():
-        text += f" A gain shows in {how_many(above, 'directions')}, but not once we correct for testing several."
-    return lead, text
-
-
-def _simpler_policy(tables: Tables, unit: Unit, what: str) -> Finding:
-    policy, digits = dict(list(across(tables["utility_regret"]).groupby("policy"))), decimals("gain", unit)
-    wins, beats = policy["greedy"]["clear"], f"An order for each {what} beats one for all"
-    otherwise = f"An order for each {what} is not shown to be better."
-    if policy["greedy"].eval("negligible and auc_over_fixed_low > 0").any():
-        otherwise = f"An order for each {what} gains a negligible amount."
-    elif policy["greedy"].eval("not negligible and auc_over_fixed_high < 0").all():
-        otherwise = "One fixed order does better."
-    lead = answer(wins, f"{beats}, by peeking.", f"{beats} in {how_many(wins, 'directions')}, by peeking.", otherwise)
-    greedy, once = (extent(policy[name]["auc_over_fixed"], digits) for name in ("greedy", "commit-once"))
-    return lead, (
-        f"Judged by another condition, replanning's advantage in AUC over the best fixed order is {greedy} "
-        f"{unit.name} × steps, and commit-once's {once}. Both see what a cue adds before they take it, which a system "
-        "in use cannot."
-    )
 
 
 def on_pairs(tables: Tables, unit: Unit) -> list[Finding]:
@@ -227,33 +192,35 @@ def _only_in(rows: pd.DataFrame, table: pd.DataFrame) -> str:
     return "" if len(rows) == table["condition"].nunique() else f" (in {listed(rows['condition'])})"
 
 
-def on_shapley(tables: Tables, unit: Unit, what: str = "example") -> Finding:
+def on_shapley(tables: Tables, unit: Unit) -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
-    single = f"In {wrong} of the {what}s, their own Shapley ranking is wrong in some state, noise included."
+    single = (
+        f"A ranking made for each example alone errs in some state for {wrong} of the examples, partly through noise."
+    )
     if errors["low"].isna().all():
-        return "The Shapley ranking was not tested.", f"{single} The sample is too small to test the means."
+        return "The Shapley ranking was not tested.", f"The sample is too small to test the means. {single}"
     if clear.empty:
-        text = f"{single} In the means, no cue is shown to beat its pick, allowing for the many tests."
-        return "On average, the Shapley ranking is not shown to mislead.", text
+        text = "In no state is another cue shown to add more than the one that it picks, allowing for the many tests."
+        return "On average, the Shapley ranking is not shown to mislead.", f"{text} {single}"
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
     where = f" ({worst['condition']})" if errors["condition"].nunique() > 1 else ""
     return "One Shapley ranking does not serve every state.", (
-        f"{single} The mean ranking errs too. With {known} known{where}, it picks "
-        f"{worst['by_shapley']}, and {worst['best']} adds {number(worst['loss'], decimals('loss', unit))} "
-        f"{unit.name} more."
+        f"With {known} known{where}, the ranking picks {worst['by_shapley']}, but {worst['best']} adds "
+        f"{number(worst['loss'], decimals('loss', unit))} {unit.name} more on average. {single}"
     )
 
 
 def on_groups(tables: Tables) -> list[Finding]:
     if (table := tables["utility_contrast"]).empty:
         return []
-    rates = f"Their reversal rates are {extent(tables['utility_groups']['rate'], 0, '%')}"
+    share = extent(tables["utility_groups"]["rate"], 0, "%")
+    rates = f"Depending on the group, cues swap places in {share} of the examples"
     if table["low"].isna().all():
         return [("The groups are too small to compare.", f"{rates}. Each needs {FEWEST_CLUSTERS} clusters' worth.")]
     text = (
-        f"{rates}, and {how_many(table['clear'], 'contrasts')} can be told from zero, allowing for their number. "
+        f"{rates}. A group clearly differs from the rest in {tally(table['clear'])} tests, allowing for their number. "
         "More noise would also raise a group's rate."
     )
     return [("Groups differ." if table["clear"].any() else "The groups are not shown to differ.", text)]

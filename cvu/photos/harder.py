@@ -1,6 +1,7 @@
 """Replanning in scenes that leave something to gain. A source chooses scenes and cues; the judge only scores them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import pandas as pd
 from cvu import lattice, policies
 from cvu.analysis import replanning
 from cvu.bootstrap import interval
-from cvu.display.prose import answer, extent, how_many
+from cvu.display.answers import Answer, Verdict, counted, no_verdict, range_of
+from cvu.display.prose import tally
 from cvu.evidence import findings
 from cvu.photos.search import Search
 from cvu.photos.views import WORDING, Views
@@ -101,33 +103,28 @@ def over(table: pd.DataFrame, baseline: str) -> pd.DataFrame:
     return table[["scenes", "source", "target"]].assign(gain=table[column], **measures)
 
 
-def finding(table: pd.DataFrame, baseline: str = "commit-once") -> findings.Finding:
-    """What `by_kind_of_scene` means. A null needs the positive control, and room for a gain that could be found."""
-    gains = over(table, baseline)
-    random, alike, built = (rows for _, rows in gains.groupby("scenes", sort=False))
-
-    def outcome(rows: pd.DataFrame) -> str:
-        if rows["clear"].any():
-            return answer(rows["clear"], "gains", f"gains in {how_many(rows['clear'], 'directions')}")
-        if not built["clear"].any():
-            return "cannot be judged"
-        is_cramped = rows["possible"] < rows["needed"]
-        if is_cramped.any():
-            return f"has too little room to be judged in {how_many(is_cramped, 'directions')}"
-        return "is not shown to gain"
-
-    def numbers(rows: pd.DataFrame) -> str:
-        gain, possible, needed = (extent(rows[column], 2) for column in ("gain", "possible", "needed"))
-        return f"it gains {gain} nats, where a perfect choice would gain {possible} and the test needs {needed}"
-
-    lead = (
-        f"Over {baseline}, replanning {outcome(alike)} among similar objects, and {outcome(random)} among random ones."
+def answer(table: pd.DataFrame, baseline: str = "commit-once") -> Answer:
+    """From `by_kind_of_scene`. The verdict is on the similar scenes, which leave most to gain without being picked."""
+    random, alike, built = (rows for _, rows in over(table, baseline).groupby("scenes", sort=False))
+    numbers = {
+        "Gain among look-alikes": range_of(alike, "gain"),
+        "What a perfect choice would gain there": range_of(alike, "possible"),
+        "The smallest gain that the test could establish there": range_of(alike, "needed"),
+        "Gain among random photographs": f"{range_of(random, 'gain')} (established in {tally(random['clear'])} tests)",
+        "Gain in the control scenes": f"{range_of(built, 'gain')} (established in {tally(built['clear'])} tests)",
+    }
+    return Answer(
+        f"Among look-alike photographs, does replanning clearly beat {baseline}?", _verdict(alike, built), numbers
     )
+
+
+def _verdict(gains: pd.DataFrame, control: pd.DataFrame) -> Verdict:
+    """A null needs the positive control, and room for a gain that could be found."""
+    names, is_cramped = gains["source"], gains["possible"] < gains["needed"]
     if gains["low"].isna().all():
-        lead = f"The captions are too few to tell whether replanning beats {baseline}."
-    elif not gains["clear"].any():
-        lead = f"This test cannot tell whether replanning beats {baseline}: even its control shows no such gain."
-    return lead, (
-        f"Among random objects {numbers(random)}. Among similar ones {numbers(alike)}. The positive control gains "
-        f"{extent(built['gain'], 2)}, which is established in {how_many(built['clear'], 'directions')}."
-    )
+        return no_verdict("The captions are too few for intervals.", names)
+    if not gains["clear"].any() and not control["clear"].any():
+        return no_verdict("Even the control scenes show no such gain.", names)
+    if not gains["clear"].any() and is_cramped.any():
+        return no_verdict(f"In {tally(is_cramped)} tests, even a perfect choice would gain too little to show.", names)
+    return replace(counted(gains["clear"]), backbones=tuple(names.unique()))

@@ -16,8 +16,8 @@ def overview(views: Views) -> str:
     if views.album.is_shipped:
         return f"{pictures}, in {n_scenes:,} scenes of {n_candidates}."
     size = (
-        f"{pictures} make {len(views.crops):,} views, which each backbone scores once, unless they are shipped or "
-        f"stored. There are {n_scenes:,} scenes of {n_candidates}."
+        f"{pictures}. They make {len(views.crops):,} views, which each backbone scores once, unless they are shipped "
+        f"or stored. There are {n_scenes:,} scenes of {n_candidates}."
     )
     return " ".join([size, *views.album.passed_over])
 

@@ -18,7 +18,7 @@ from cvu.evidence import findings
 from cvu.evidence.summary import summarise
 from cvu.evidence.table import CONFIDENCE, Evidence, Tables
 from cvu.experiment import Experiment, per_scene, stacked
-from cvu.notebook import caution, not_run, say
+from cvu.notebook import caution, describe_run, not_run
 from cvu.parameters import Parameters
 from cvu.photos.folder import read_album
 from cvu.photos.hiding import CUES, Hide
@@ -117,7 +117,7 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     """
     run = Experiment.unscored(Parameters.of(**parameters))
     views = Views(read_album(photos, run.study.style.resolution), run.study, cues)
-    say(overview(views), lead="This run:")
+    describe_run(f"{listed(scorer.backbone.name for scorer in run.scorers)}, on {overview(views)}")
     if photos is not None:
         recorder.current().read(photos, views.album.digest)
         if is_unattended():

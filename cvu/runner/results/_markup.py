@@ -34,7 +34,7 @@ _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
     "details": {"open"},
     "font": {"color", "size"},
 }
-_BOOK = {path.stem for path in NOTEBOOKS.glob("[0-9]*.py")}
+BOOK = {path.stem for path in NOTEBOOKS.glob("[0-9]*.py")}
 _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"attachment", "data"}
 
 
@@ -142,7 +142,7 @@ class Renderer:
             return
         if name in self.others:
             link["href"] = "#" + quote(f"{name}/{section}" if section else name)
-        elif self.name in _BOOK or name in _BOOK:
+        elif self.name in BOOK or name in BOOK:
             link.attrs.update(href="#elsewhere", title=f"Not in this report: {file}")
         else:
             link.unwrap()
