@@ -21,7 +21,7 @@ from cvu import recorder
 from cvu._io.cells import to_csv
 from cvu._kernel import skipping
 from cvu.analysis import validity
-from cvu.backbones.names import Backbone
+from cvu.backbones.names import SYNTHETIC, Backbone
 from cvu.display import figures, marks, tables
 from cvu.display.answers import DISTINCT_LABELS, Answer, Verdict
 from cvu.display.columns import NATS, Unit
@@ -56,7 +56,7 @@ def start(
     a function `score(pictures, texts)` → `logit[picture, text]`. `study` is a study file, or a mapping of its keys.
 
     >>> run = start(backbones="siglip", study={"scenes_per_regime": 10}, seed=7)
-    This run: siglip (google/siglip-base-patch16-224), on 40 scenes of 25 objects, from seed 7.
+    This run: siglip (google/siglip-base-patch16-224). The main study has 40 scenes of 25 objects, from seed 7.
     Queries read like ...
     """
     parameters = Parameters.among(locals())
@@ -68,7 +68,11 @@ def start(
         caution(text, role="run-caution")
     seeded = "" if parameters.seed is None else f", from seed {parameters.seed}"
     models = listed(_introduced(scorer.backbone) for scorer in run.scorers)
-    describe_run(f"{models}, on {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}.")
+    size = f"The main study has {len(run.scenes):,} scenes of {run.study.candidates} objects{seeded}."
+    is_synthetic = any(name.endswith(SYNTHETIC) for name in run.scores)
+    describe_run(
+        f"{models}. {size}" + (" A synthetic model is a formula that sees no picture." if is_synthetic else "")
+    )
     say(
         f"Queries read like “{run.stimuli.query_text(run.scenes[:1], run.template)[0]}” (wording {run.template}), "
         f"and the margin is ε = {run.epsilon:g}. "
@@ -172,7 +176,7 @@ def ask(question: str, verdict: Verdict, numbers: Mapping[str, str]) -> None:
     >>> from cvu.display.answers import counted
     >>> ask("Does it pay?", counted([True, True], ["mine", "mine"]), {"Gain": "0.5 nats"})
     Does it pay?
-    This run, with mine: Yes. It is shown in 2 of 2 tests.
+    This run, with mine: Yes, in 2 of 2 tests.
     - Gain: 0.5 nats
     """
     answer = Answer(question, verdict, numbers)
@@ -217,8 +221,10 @@ def show(
     table = marks.marked_from_history(tables.flat(table))
     if table.empty:
         return
-    if marks.fails(table).any():
-        caption += " Some rows are of a backbone that fails the validity check."
+    if (failing := marks.fails(table)).any():
+        names_one = "backbone" in table and "minus" not in table
+        whose = f" for {listed(table['backbone'][failing])}" if names_one else " in some rows"
+        caption += f" The validity check fails{whose}."
     if labels := marks.ambiguous_labels(table):
         caution(f"The table {name} has no mark of validity for {listed(labels)}. {DISTINCT_LABELS}")
     text = tables.readable(table, across, values, unit) if text is None else text

@@ -28,9 +28,9 @@
 # | [10](10_reference_observers.ipynb) | Why does it happen? |
 # | [99](99_conclusions.ipynb) | What held, what differed, and what should one do? |
 #
-# Every notebook opens with its settings, which you can pass over. Any of them can be rerun on another model, so they
-# hold two kinds of result. The tables, the figures and the answers marked **This run** are computed by the run that you
-# are reading. The paragraphs that begin **What we found** are fixed text about our own run, and they name the models
+# You can skip the settings at the top of each notebook. They let anyone rerun it on another model, and so a notebook
+# holds two kinds of result. The tables, the figures and the answers marked **This run** are computed by the run that
+# you are reading. The passages that begin **What we found** are fixed text about our own run, and they name the models
 # that we used.
 
 # %% tags=["parameters"]
@@ -117,7 +117,7 @@ for when, state in {"At the start": NOTHING, "After colour": COLOR}.items():
 #
 # An encoder such as SigLIP does not count. It gives each object's picture a score, its *logit*, for how well it fits
 # the query. A softmax over the objects turns those into p(target | S), and everything else stays as above. The encoder
-# sees one object at a time, and never what came before: the state only decides what we draw.
+# scores each object separately, and remembers nothing. Taking a cue only changes which attributes we draw.
 #
 # We call the model under test a **backbone**. The default ones are SigLIP, which the paper used too, and SigLIP 2, both
 # as `base-patch16-224`.
@@ -145,7 +145,7 @@ caption = (
 show_figure(figure, "figure1", caption)
 
 leads = inspection.difference_table(utilities, run.names, run.epsilon, only=pair)
-show(leads, "figure1_reversal", "The lead of the first cue in the marked pair. Other pairs may reverse too.")
+show(leads, "figure1_reversal", "The lead within the coloured pair, at the start and after the history.")
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** Both reversed the same pair as the oracle: they preferred colour to texture at the

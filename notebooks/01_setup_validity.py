@@ -15,9 +15,10 @@
 # On the way there, this notebook shows what a backbone is given, and how its scores become a utility.
 #
 # The paper does not publish its drawings or its vocabulary, and it gives only one of its ten wordings of the query. Nor
-# does it say how many objects in a scene share each of the target's attributes. So those are our own choices, unless
-# you gave a study file. We inferred the numbers of objects from the paper's results. Before we fixed them, we tried
-# them on both SigLIPs, in a prototype with other drawings.
+# does it say how many objects in a scene share each of the target's attributes. So we chose those ourselves, and you
+# can replace them with [a file of your own](../docs/your-design.md). We inferred the counts of objects from the paper's
+# results. We also tried them on both SigLIPs, with other drawings, before we settled on them, so they were not chosen
+# blind.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -147,11 +148,11 @@ show(table, "scene_by_hand", "U in each state of that scene, in nats. Zero is ce
 # - **Colour strongest** is positive. Few objects share the target's colour, and all of those share its shape too. So
 #   shape looks good at first, and is useless once colour is known. **Shape strongest** swaps those two.
 # - **Matched singleton** is negative. Each single cue leaves equally many candidates, so there is no order to reverse.
-# - **Weak complementary** is negative. Each cue alone leaves many candidates, and any two together leave few. The
-#   cues may differ in worth, but none overtakes another.
+# - **Weak complementary** is negative. Each cue alone leaves many candidates, and any two together leave few. The cues
+#   may differ in worth, but none overtakes another.
 #
 # The figure shows one scene of each regime, with its objects in a line. Each bar marks the objects that share one of
-# the target's values. Where a short bar lies within a long one, the long bar's cue adds nothing once the short bar's is
+# the target's values. If the bar for colour lies inside the bar for shape, then shape adds nothing once colour is
 # known.
 
 # %%
@@ -232,8 +233,9 @@ show(controls, "validity_controls", "The same check, on formulas that should fai
 # so on. The probe with the highest logit is the backbone's answer. *Balanced accuracy* is how often that answer is
 # right, with each value counted equally. For the cue in view, it has to be at least halfway from chance to 100%.
 #
-# We also ask about the hidden attributes, where the backbone should only be guessing. A view *leaks* if the accuracy
-# there is clearly more than 10 points above chance. Our drawn crops cannot leak, but pictures of your own may.
+# We also ask about the hidden attributes, where the backbone should only be guessing. A view *leaks* if the backbone
+# names a hidden attribute clearly more than 10 points above chance. Our drawn crops cannot leak, but pictures of your
+# own may.
 
 # %%
 selectivity = needs(validity.selectivity(run), "The paper's own check needs scores for the probes.")
@@ -247,12 +249,12 @@ show(validity.probe_leads(run), "confusion", "How close each value comes to bein
 # %% tags=["hide-input"]
 own, hidden = selectivity[selectivity.intended], selectivity[~selectivity.intended]
 ask(
-    "Can it also name the value of each cue, as the paper requires?",
+    "Can it also name what it sees, such as “red”, as the paper requires?",
     counted(own.passes, own.backbone),
     {
         "Accuracy at naming the cue in view": extent(own.accuracy, 0, "%"),
-        "Distinct pictures behind each accuracy": extent(own.pictures, 0),
-        "Tests in which a hidden attribute shows through": tally(~hidden.passes),
+        "Each accuracy rests on only": extent(own.pictures, 0, " distinct pictures"),
+        "Tests in which it can name a hidden attribute, which it should not": tally(~hidden.passes),
     },
 )
 if unprobed := [name for name, each in run.scores.items() if not each.has_probes]:
@@ -265,10 +267,9 @@ if unprobed := [name for name, each in run.scores.items() if not each.has_probes
 # %% [markdown]
 # Why have two checks? The paper's check compares several texts on one picture, whereas the search compares several
 # pictures under one text. A model that is too fond of one probe misnames many pictures, and may still rank them
-# perfectly. That happened to SmolVLM-500M in [notebook 18](18_generative.ipynb). A model may also name a cue when it is
-# asked about that alone, and overlook it in a long query. That happened to both SigLIPs in
-# [notebook 15](15_more_evidence.ipynb). We had planned to rely on the paper's check, and changed to our own after we
-# had seen those two cases.
+# perfectly. A model may also name a cue when it is asked about that alone, and overlook it in a long query. We had
+# planned to rely on the paper's check. We changed to our own after meeting the first case in our run of
+# [notebook 18](18_generative.ipynb), and the second in [notebook 15](15_more_evidence.ipynb).
 #
 # ## Three checks of the machinery
 #
@@ -296,8 +297,8 @@ if not is_frozen(run.study):
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The hashes matched, and the logits had a standard deviation of about 5. The third
 # check gave us a scare: our random draws hit the target 3.5% of the time, and their interval missed the expected 4%. So
-# we also took every object once, in place of drawing. That gave exactly 4%, which shows that the scenes are right and
-# the draw was unlucky.
+# we also checked every object, in place of a random sample. That gave exactly 4%, which shows that the scenes are right
+# and the sample was unlucky.
 
 # %% [markdown]
 # Next: [do reversals happen where they should?](02_confirmation.ipynb)

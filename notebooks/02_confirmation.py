@@ -14,8 +14,8 @@
 # should reverse in the first kind, and not in the second.
 #
 # Those are the positive and the negative scenes of [notebook 1](01_setup_validity.ipynb). This is the paper's main
-# result, and we compute it by hand first. Where a table or a figure has a number, it is the number that the paper gives
-# it, but the values are those of this run.
+# result, and we compute it by hand first. Labels such as "Table 1" follow the paper's numbering, but the values are
+# from this run.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -129,8 +129,8 @@ if low < high:  # if no resample differs, the package gives exact binomial bound
 # Table 1 has both rates and their contrast, for each condition. The paper also reports a balanced accuracy, which is
 # only Γ on another scale: 50 + Γ/2.
 #
-# We answer yes if Γ's interval lies above zero. With very few scenes, an interval may reach from zero to over 50, and
-# such a test decides nothing.
+# We answer yes if Γ's interval lies above zero. An interval that includes both zero and a large Γ of 50 is too wide for
+# a verdict, which can happen with very few scenes.
 
 # %%
 show(table1, "table1", "Table 1. Reversal rates and their contrast.")
@@ -156,8 +156,9 @@ ask(*contrast.answer(table1))
 #
 # The paper fixed the margin at ε = 0.05 in advance. We try other margins, and then other wordings of the query.
 #
-# Expect Γ to drop when the margin is zero. In the built-in negative scenes, many cues are worth exactly the same to the
-# oracle. A model will part them by a hair, one way or the other, and without a margin that can count as a reversal.
+# Even a good model may lose much of its Γ when the margin is zero. In the built-in negative scenes, many cues are worth
+# exactly the same to the oracle. A model will score them slightly differently, one way or the other, and without a
+# margin that can count as a reversal.
 
 # %%
 sweep = contrast.epsilon_sweep(run)
@@ -174,12 +175,12 @@ show(by_wording, "wordings", "Γ (pp) under each wording.", across=["backbone", 
 # The effect might also come from adding up isolated views. In that case it would vanish in direct mode, where the cues
 # are drawn together. So we compare the two modes in three ways:
 #
-# - Do the same scenes reverse? We give the percentage of scenes with the same label, and Cohen's κ, which is 0 for
-#   chance agreement and 1 for perfect agreement.
+# - Do the same scenes reverse? We give the percentage of scenes in which both modes reverse or neither does, and
+#   Cohen's κ, which is 0 for chance agreement and 1 for perfect agreement.
 # - Is each cue worth the same? We give the correlation of Δ.
 # - Would they take the same cue next?
 #
-# The last two leave out the first cue, since with one cue the modes are identical.
+# The last two comparisons use only the steps after the first, since with one cue the modes are identical.
 
 # %%
 agreement = contrast.mode_agreement(run)
@@ -190,7 +191,10 @@ reworded = by_wording[by_wording.groupby("backbone").template.transform("nunique
 ask(
     "Is Γ clearly above zero under every wording of the query?",
     verdict(reworded, reworded.low > 0) if len(reworded) else no_verdict("That takes two wordings.", run.scores),
-    {"Γ under the wordings that were scored": range_of(reworded if len(reworded) else by_wording, "gamma")},
+    {
+        "Wordings that were scored": str(by_wording.template.nunique()),
+        "Γ under those wordings": range_of(reworded if len(reworded) else by_wording, "gamma"),
+    },
 )
 
 # %% [markdown] tags=["ours"]
@@ -215,8 +219,9 @@ show(overall, "overall_rates", "The rate (%) over all scenes, and all pairs.", a
 # that query, so they are not quite independent. To allow for that, we resample whole queries in place of scenes.
 #
 # The second is about a shortcut. Suppose that only positive scenes ever have exactly three objects of the target's
-# colour. A model could then seem to follow the design just by reacting to that number. To close the shortcut, we keep
-# only the scenes whose number occurs in both kinds of scene, and compute Γ again. We do that for each cue in turn.
+# colour. A model could then seem to follow the design just by reacting to that number. To close the shortcut, we keep a
+# scene only if its count of such objects occurs in both positive and negative scenes, and compute Γ again. We do the
+# same for each of the other cues.
 
 
 # %%
@@ -243,14 +248,14 @@ else:
     say("Any one count tells a scene's kind, so no scenes are left for that check.")
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** The two positive regimes behaved alike, and neither negative regime reversed in
-# more than 30% of its scenes. Resampling queries widened the intervals only a little, from about 8 points to about 10.
-# The shortcut does exist: in over a third of the scenes, the number of objects that share one attribute with the target
+# **What we found with the SigLIPs.** The two positive regimes behaved alike, and each negative regime reversed in under
+# 30% of its scenes. Resampling queries widened the intervals only a little, from about 8 points to about 10. The
+# shortcut does exist: in over a third of the scenes, the number of objects that share one attribute with the target
 # already gives the kind of scene away. But the SigLIPs did not need it, since Γ was at least 75 in the scenes that were
 # left.
 
 # %% [markdown]
-# We added those last two checks after seeing the results. The rest was [frozen](../docs/method.md#the-freeze)
+# We added those last two checks after seeing the SigLIPs' results. The rest was [frozen](../docs/method.md#the-freeze)
 # beforehand. No interval here allows for our choice of drawings, which [notebook 12](12_design_sensitivity.ipynb)
 # varies.
 #

@@ -45,8 +45,9 @@ run = start(**parameters_in(globals()))
 # and its lead after the history, d(H). If rankings never changed, every point would lie in the upper right or the lower
 # left. A point in a shaded quadrant is a reversal.
 #
-# The colour of a point is what the oracle does. Sometimes the oracle finds both cues worth the same, at the start or
-# after the history, and we call that a **tie**. A faithful model then lands on an axis, right at the edge of the shade.
+# A point is blue if the oracle reverses that pair. Sometimes the oracle finds both cues worth the same, at the start or
+# after the history, and we call that a **tie**. A model that matches the oracle then has a lead near zero, so a small
+# error can look like a reversal.
 
 # %%
 points = contrast.difference_points(run)

@@ -77,8 +77,8 @@ show(case, "two_targets", f"What each cue leaves, and what it is worth to {name}
 # %% [markdown]
 # Agreeing with the oracle is not enough. If one cue is best for most of a scene's targets, a backbone could always take
 # that cue, and be right most of the time without reading the query. So we need a **baseline**: the best that a rule can
-# do if it ignores the query. In each scene and state, that rule takes the cue which the oracle takes most often. Here
-# it is for the first step in this scene.
+# do if it ignores the query. In each scene and state, that rule takes the cue that is best for the largest number of
+# the scene's targets. Here it is for the first step in this scene.
 
 # %% tags=["hide-input"]
 wanted = seen.tally(seen.oracle_action)[example.id[0], 0].sum(1)  # targets, by the oracle's choice
@@ -101,8 +101,9 @@ show(table4, "table4", caption, values=["agreement", "baseline", "improvement", 
 show(semantic.by_action(run, seen), "semantic_target", "The same for each state and best cue.", fold=True)
 
 # %% [markdown]
-# A stricter test takes *pairs* of targets that call for different cues, like the two above. **Switch** is how often the
-# backbone also picks different cues for them. **Direction** is how often it picks the right cue for both.
+# A stricter test takes *pairs* of targets that call for different cues, like the two above. The paper measures how
+# often a backbone also picks different cues for them, which it calls **switch**. It also measures how often both picks
+# are right, which it calls **direction**.
 
 # %%
 show(table4, "switch_rates", "Pairs of targets that call for different cues.", values=["switch", "direction"])

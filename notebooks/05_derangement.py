@@ -80,13 +80,13 @@ figure = plots.intervals(table, "gamma", ["backbone", "mode"], hue="queries")
 show_figure(figure, "derangement", "Γ with each scene's own query, and with two kinds of wrong one.")
 rates, is_ours = ["rr_positive", "rr_negative", "gamma"], table.queries == "names another object"
 show(table[~is_ours], "derangement", "The two rates behind each Γ, in the paper's control.", values=rates)
-show(table[is_ours], "harder_derangement", "The same for our harder one.", values=rates, fold=True)
+show(table[is_ours], "harder_derangement", "The same when the query names another object.", values=rates, fold=True)
 
 # %% tags=["hide-input"]
 intact = table[table.queries == "intact"]
 questions = {
-    "deranged": "Does Γ vanish when the query fits no object?",
-    "names another object": "Does Γ vanish when the query names another object of the scene?",
+    "deranged": "Is Γ within 10 points of zero when the query fits no object?",
+    "names another object": "Is Γ within 10 points of zero when the query names another object of the scene?",
 }
 for queries, question in questions.items():
     wrong = table[table.queries == queries]

@@ -70,10 +70,10 @@ print(f"The gain is {U[replanned] - U[committed]:.2f} nats.")
 
 
 # %% [markdown]
-# In that example, one condition both chose the cues and said what they were worth. Replanning cannot lose such a game,
-# since it picks the larger of two numbers and is then paid that same number. A fair test separates the two roles: a
-# **chooser** picks the cues, and a **judge** says what they were worth. This function does so for all scenes at once.
-# In the package, replanning is called `greedy`.
+# In that example, one condition both chose the cues and said what they were worth. Replanning cannot lose there,
+# because it is scored on the same utilities that it used to choose. A fair test separates the two roles: a **chooser**
+# picks the cues, and a **judge** says what they were worth. This function does so for all scenes at once. In the
+# package, replanning is called `greedy`.
 
 
 # %% tags=["method"]
@@ -90,10 +90,10 @@ assert np.isclose(gain(U[None], U[None])[0], U[replanned] - U[committed], atol=1
 # %% [markdown]
 # ## The paper's test
 #
-# The paper lets one condition choose, and another judge. The judge may be the other mode, the other wordings or another
-# backbone, and each such pairing is a **transfer**. The tables also give the *agreement*, which is how often the judge
-# would have taken the same second cue. For reference they show what a condition gains when it judges itself, its
-# *opportunity gain*.
+# The paper lets one condition choose, and another judge. The judge is the same backbone in the other mode, or the same
+# backbone under the other wordings, or another backbone. Each such pairing of a chooser and a judge is a **transfer**.
+# The tables also give the *agreement*, which is how often the judge would have taken the same second cue. For reference
+# they show what a condition gains when it judges itself, its *opportunity gain*.
 #
 # The paper then makes two claims. The first is that replanning gains in every transfer, on average over all scenes. The
 # second is that it gains much more in positive scenes than in negative ones.
@@ -104,7 +104,7 @@ table5 = replanning.table5(run, transfers, gain)
 
 figure = plots.transfers(table5, "gain", xlabel="replanning minus commit-once, after two cues (nats)")
 show_figure(figure, "figure3", "Figure 3. The gain from replanning, by who judges it (exploratory).")
-caption = "Table 2. The lowest and highest result for each kind of transfer; “cells” counts them (exploratory)."
+caption = "Table 2. The lowest and highest results of each kind. A “cell” is one transfer (exploratory)."
 show(replanning.table2(table5), "table2", caption)
 show(table5, "table5", "Table 5. The gain in each transfer (exploratory).", fold=True)
 
@@ -119,9 +119,10 @@ ask(
     "Does replanning clearly beat commit-once?",
     verdict(right, right.low > 0),
     {
-        "Gain, as another model, wording or way of combining cues judges it": range_of(right, "gain"),
+        "Gain when another mode, wording or model scores the choice": range_of(right, "gain"),
         "Gain in the scenes built to reverse": range_of(right, "gain_positive"),
         "Gain in the other scenes": range_of(right, "gain_negative"),
+        "Tests in which replanning clearly loses": tally(counting(right).high < 0),
     },
 )
 if len(run.scores) < 2:
@@ -178,10 +179,10 @@ show(paired, "replanning_baselines", "Replanning minus each rule, in every trans
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** In the study's own scenes, always taking texture second gained about 0.5 nats,
-# which is most of what replanning gained. But that rule only works there. In role-balanced scenes it gained under 0.15,
-# while replanning kept about 0.55. In random scenes it did worse than commit-once, and replanning gained about 0.1. So
-# replanning does something that no rule of this kind can do, though there is little to gain unless the scenes were
-# built for it.
+# which is most of what replanning gained. Elsewhere that rule gained little, or lost. In role-balanced scenes it gained
+# under 0.15 nats, while replanning gained over 0.5. In random scenes it did worse than commit-once, and replanning
+# gained about 0.1. So replanning does something that no rule of this kind can do, though there is little to gain unless
+# the scenes were built for it.
 
 # %% [markdown]
 # ### Pure noise
@@ -201,8 +202,8 @@ show(replanning.opportunity(noise, gain), "noise_opportunity", "The opportunity 
 # ### A wrong query
 #
 # Last, we ask for an object that is not in the scene, as in [notebook 5](05_derangement.ipynb). There is then no search
-# for replanning to help with, so ideally both of the paper's claims would fail. A wrong query changes the size of all
-# the utilities, so look at whether a bar clears zero, and not at how long it is.
+# for replanning to help with, so if the gains come from the search, they should disappear. A wrong query changes the
+# size of all the utilities, so look at whether a bar clears zero, and not at how long it is.
 
 # %%
 under_wrong_queries = replanning.under_wrong_queries(run, gain)
@@ -218,20 +219,21 @@ show(by_query, "replanning_by_query", caption, across="query", values=["gain", "
 show(wrong, "deranged_replanning", "Every measure, with wrong queries.", fold=True)
 
 # %% tags=["hide-input"]
-numbers = {"How much larger it is": range_of(right, "gain_contrast")}
+numbers = {"Extra gain in those scenes": range_of(right, "gain_contrast")}
 if len(control := counting(under_wrong_queries)):
-    numbers["The same with a query that fits no object"] = range_of(control, "gain_contrast")
-    numbers["Tests in which such a query also gains more in those scenes"] = tally(control.gain_contrast_low > 0)
-    numbers["Tests in which it gains on average over all scenes"] = tally(control.low > 0)
+    numbers["Extra gain with a wrong query, one that fits no object"] = range_of(control, "gain_contrast")
+    numbers["With a wrong query, tests with a clear extra gain"] = tally(control.gain_contrast_low > 0)
+    numbers["With a wrong query, tests in which replanning still clearly gains overall"] = tally(control.low > 0)
 ask("Is the gain clearly larger in the scenes built to reverse?", verdict(right, right.gain_contrast_low > 0), numbers)
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** The first claim held even for a wrong query: replanning still gained in all 12
-# transfers. Two conditions that score pictures alike will agree on the better cue, whether or not the query makes
-# sense. The second claim did need the right query. With a wrong one, the gain was clearly larger in positive scenes in
-# only 1 of the 12 transfers. So it is the second claim that ties the gain to the search.
+# **What we found with the SigLIPs.** Even with a wrong query, replanning still gained in all 12 transfers. So an
+# overall gain, which is the paper's first claim, does not show that replanning helps the search. Two conditions that
+# score pictures alike will agree on the better cue, whether or not the query makes sense. The second claim did need the
+# right query. With a wrong one, the gain was clearly larger in positive scenes in only 1 of the 12 transfers. So it is
+# the second claim that ties the gain to the search.
 #
-# Our two encoders are of one family, and may score more alike than the paper's OpenCLIP and SigLIP do. A wrong query
+# The two SigLIPs are of one family, and may score more alike than the paper's OpenCLIP and SigLIP do. A wrong query
 # might not gain in the paper's own transfer between models.
 
 # %% [markdown]
@@ -252,16 +254,16 @@ orders = interval(run.boot.mean(replanning.order_aucs(run.utilities(), run.names
 show(orders, "fixed_orders", "The mean AUC of each fixed order.", across=["backbone", "mode"], values="auc", fold=True)
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** The adaptive order beat the best fixed one by about 0.4, though peeking would give
-# noise an advantage too. Unlike the paper, we found some sign of the interaction: it was clearly above zero in 2 of the
-# 4 conditions.
+# **What we found with the SigLIPs.** The adaptive order beat the best fixed one by about 0.4 in AUC. That alone shows
+# little, since an order that peeks wins even on random scores. Unlike the paper, we found some sign of the interaction:
+# it was clearly above zero in 2 of the 4 conditions.
 
 # %% [markdown]
 # The adaptive order also gets to pick a better *first* cue for each scene, which has nothing to do with reversals. That
 # is why the paper went on to give both policies the same first cue.
 #
-# We added the role-balanced scenes, the random scenes and the wrong query's second claim
-# [after seeing the results](../docs/method.md#the-freeze). [Notebook 13](13_learned_selector.ipynb) asks what is left
-# for a policy that cannot peek.
+# We added the role-balanced and random scenes, and the test of the second claim under a wrong query, [after seeing the
+# SigLIPs' results](../docs/method.md#the-freeze). [Notebook 13](13_learned_selector.ipynb) asks what is left for a
+# policy that cannot peek.
 #
 # Next: [which of the paper's claims hold?](07_paper_comparison.ipynb)

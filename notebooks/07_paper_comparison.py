@@ -58,13 +58,14 @@ if not run.is_replication:
 # threshold, the threshold is ours. The claims keep the paper's words, so *evidence* means a cue, *decoded* means read,
 # and *localisation* means finding the target.
 #
-# The table marks a verdict as **undecided** where the data could as well have given the opposite one. That happens when
-# an interval includes the threshold, when every score is already perfect, or when a claim holds only because nothing
-# was found.
+# The table adds **undecided** to a verdict that is too close to call. Usually that means that an interval includes the
+# threshold. It is also the case for the claim about texture if every cue is named perfectly, and for the paper's null
+# result if we simply find nothing either. Two claims are marked *later*, because we wrote their rules after seeing the
+# SigLIPs' results. They are not counted in the answer.
 #
 # Two formulas serve as yardsticks. *Noise* scores at random, so a claim that holds for noise says nothing about a
-# model. The **ideal detector** gives an object 5 logits for each visible attribute that matches the query. It makes no
-# mistakes, so if a claim fails for it, the cause lies in our scenes or in how easy our drawings are to read.
+# model. The **ideal detector** adds 5 to an object's logit for each visible attribute that matches the query. It makes
+# no mistakes, so if a claim fails for it, the cause lies in our scenes or in how easy our drawings are to read.
 
 # %%
 ideal, noise = (
@@ -100,33 +101,36 @@ show(gaps, "order_gaps", "The AUC of the paper's best order, minus that of each 
 
 # %% tags=["hide-input"]
 tested = paper.tested_claims(run, results)
-held = tested.verdict == paper.HOLDS
+by_noise = judged.claim[judged.backbone.isin(noise.scores) & (judged.verdict == paper.HOLDS)]
 numbers = {}
 for backbone, rows in tested[tested.valid].groupby("backbone", sort=False):
-    failed = rows[rows.verdict == paper.FAILS]
-    numbers[f"Claims that hold for {backbone}"] = tally(rows.verdict == paper.HOLDS)
-    numbers[f"Claims that fail for {backbone}, but are too close to call"] = str((~failed.decided).sum())
-ask("Does each of the paper's claims hold?", verdict(tested, held), numbers)
+    held, failed = rows[rows.verdict == paper.HOLDS], rows[rows.verdict == paper.FAILS]
+    numbers[f"Of {len(rows)} claims for {backbone}"] = (
+        f"{len(held)} held, {failed.decided.sum()} failed, and {(~failed.decided).sum()} missed too narrowly to call. "
+        f"Random scores also passed {held.claim.isin(by_noise).sum()} of those that held."
+    )
+ask("Does each of the paper's claims hold, for each model?", verdict(tested, tested.verdict == paper.HOLDS), numbers)
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** We could test 18 of the frozen claims, and the same 15 held for both encoders.
-# Pure noise passes 3 of those, so they are no achievement. These are the three that did not hold:
+# Pure noise passes 3 of those as well, which leaves a dozen that tell us something. The remaining claims did not hold
+# for the SigLIPs:
 #
 # - The paper's encoders read texture less well than colour and shape. Ours named all three perfectly, so we cannot
 #   tell.
 # - The paper's best fixed order is colour, texture, shape. For us it was a near tie with shape, texture, colour.
 # - The paper found that an adaptive order helps no more in positive scenes than in negative ones. We found that it does
-#   help more there, in one mode of each encoder. That is the effect which the authors had set out to show.
+#   help more there, in one mode of each encoder. The authors had expected this effect, but did not find it.
 #
-# The ideal detector fails the same three claims. So the differences probably come from our scenes and drawings, and not
-# from the encoders.
+# The ideal detector fails the same three claims as the SigLIPs. So the differences probably come from our scenes and
+# drawings, and not from the encoders.
 
 # %% [markdown]
 # One claim is about transfer between OpenCLIP and SigLIP, and it is tested only if the run has both. Two other models
-# cannot stand in for them, least of all two of one family. The claim that transferred gains are larger in positive
-# scenes uses every valid backbone of the run as a judge. So one weak backbone can make it fail for all.
+# cannot stand in for them, least of all two of one family. In the last claim about replanning, every valid backbone
+# judges the others' gains. So one weak judge can make that claim fail for every backbone.
 #
-# The table marks the claims about replanning that also hold for a wrong query.
+# If a claim about replanning also holds for a wrong query, the table says so.
 # [Notebook 6](06_replanning.ipynb#a-wrong-query) explains that control, and these are its numbers.
 
 # %% tags=["hide-input"]
@@ -141,8 +145,9 @@ else:
 # %% [markdown]
 # ## The numbers
 #
-# We compare a number with the paper's only where the model is the same. Our scenes and drawings are not the authors',
-# so a difference is no sign of an error in their work.
+# Where the paper gives a number for one model, we compare it only with that same model. A few of its numbers are pooled
+# over its models. Those are marked *all*, and stand beside this run's whatever the models are. Our scenes and drawings
+# are not the authors', so a difference is no sign of an error in their work.
 
 # %%
 comparison = paper.comparison(run, results)
@@ -153,8 +158,8 @@ show(results["design"], "design", "The size of the study, for each backbone.", f
 both = needs(paper.tested(comparison), "Comparing numbers needs one of the paper's models, with valid scores.")
 
 # %% [markdown]
-# Where the paper gives an interval, we can ask whether a difference is more than the luck of the scenes. Each bar in
-# the figure combines the paper's interval with ours. If it misses zero, then sampling does not explain the difference.
+# Where the paper gives an interval, we can ask whether a difference is more than the luck of the scenes. We combine its
+# interval with ours into one for the difference. If that misses zero, then sampling does not explain the difference.
 
 # %%
 show_figure(plots.against_paper(both), "against_paper", "This run's numbers minus the paper's.")
@@ -172,8 +177,8 @@ ask(
 
 # %% [markdown] tags=["ours"]
 # **What we found with SigLIP.** Its Γ matched the paper's within sampling error, in both modes. But of the 18 numbers
-# that have an interval, 9 did not match, and those include every gain from replanning. The gains were of the same size
-# as the paper's, and none was more than 0.15 nats away.
+# that have an interval, 9 did not match, and those include every gain from replanning. Those differences were real but
+# small: all were within 0.15 nats.
 
 # %% [markdown]
 # ## Why the numbers can differ
@@ -186,8 +191,8 @@ ask(
 #   SigLIPs in a prototype. So even a close match would **not** be an independent confirmation.
 # - **Drawings.** The paper's encoders name an isolated texture with an accuracy of 74.86%, as if they misread one
 #   texture in four. Such errors lower the agreement with the oracle, and can decide which fixed order is best.
-# - **Wordings.** Nine of our ten wordings are our own. The more alike they are, the better a gain transfers between
-#   them.
+# - **Wordings.** The paper gives one wording, and we wrote the other nine. The more alike they are, the better a gain
+#   transfers between them.
 #
 # The ideal detector helps to tell the first cause from the second. It reads every drawing perfectly, so its gain
 # depends on the counts alone. Whatever a backbone gains beyond that, or short of it, comes from how it scores the
@@ -201,16 +206,15 @@ show(beside_ideal[["backbone", "mode", "gain", "low", "high", "valid"]], "ideal_
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The ideal detector gained 0.70 nats in our scenes, which is about what the paper
-# reports for its models. Both SigLIPs gained a little less. So our counts leave enough to gain, and the shortfall comes
-# from how the encoders score our drawings.
+# reports for its models. Both SigLIPs gained a little less. So our counts leave enough to gain, and the SigLIPs' lower
+# opportunity gain comes from how the encoders score our drawings.
 
 # %% [markdown]
-# One of the paper's totals differs for another reason. It counts a *transition* for each step from one state to the
-# next. Its scenes, wordings and modes give 192,000 of those for a backbone, and it reports twice as many. It may have
-# counted both of its backbones there.
+# One number differs for another reason. The paper reports 384,000 *transitions*, or steps from one state to the next,
+# for each backbone. Its own design gives 192,000, so it may have counted both of its backbones.
 #
-# After seeing the results, we added the two yardsticks, the mark *undecided*, the wrong query and the two claims marked
-# *later*. None of them changes a frozen verdict. The [method](../docs/method.md#departures-from-the-paper) lists every
-# departure from the paper.
+# After seeing the SigLIPs' results, we added the two yardsticks, the mark *undecided*, the wrong query and the two
+# claims marked *later*. None of them changes a frozen verdict. The
+# [method](../docs/method.md#departures-from-the-paper) lists every departure from the paper.
 #
 # That ends the reproduction. Next: [why do cues swap places?](10_reference_observers.ipynb)

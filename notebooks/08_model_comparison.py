@@ -9,9 +9,8 @@
 # %% [markdown]
 # # 8. Tool: compare backbones
 #
-# Is one model really different from another? Their intervals can overlap even when it is. All the models see the same
-# scenes, so this notebook compares them scene by scene, which cancels the luck of the draw. It sets each model against
-# the first.
+# Two models can differ even when their intervals overlap. All the models see the same scenes, so this notebook compares
+# them scene by scene, which cancels the luck of the draw. It sets each model against the first.
 #
 # Name your models as in `cvu run 08 -p backbones hf:./my-model,siglip`.
 
@@ -57,7 +56,7 @@ run = start(**parameters_in(globals()))
 # - The **opportunity gain** is what replanning earns when a backbone judges itself, as in
 #   [notebook 6](06_replanning.ipynb).
 # - The **later lead** is how far one cue leads another once a third is known. We correlate it with the oracle's.
-# - The **RMS error** is how far a backbone's changes of lead are from the oracle's, so lower is better.
+# - The **RMS error** compares how far a history moves each lead, for the backbone and for the oracle. Lower is better.
 #   [Notebook 17](17_counting.ipynb) explains these last two.
 
 
@@ -140,8 +139,8 @@ gaps = from_first[from_first.measure == "Γ (pp)"]
 numbers = {"The difference in Γ": extent(counting(gaps).difference, 1, " points")}
 for backbone, rows in counting(from_first).groupby("backbone", sort=False):
     names = rows.measure.str.replace(r" \(.*", "", regex=True)
-    numbers[f"Measures on which {backbone} is clearly higher in some test"] = listed(names[rows.low > 0])
-    numbers[f"Measures on which {backbone} is clearly lower in some test"] = listed(names[rows.high < 0])
+    numbers[f"Clearly higher for {backbone}, in some test"] = listed(names[rows.low > 0])
+    numbers[f"Clearly lower for {backbone} (for an error, lower is better)"] = listed(names[rows.high < 0])
 ask(f"Does Γ clearly differ from that of {first}?", verdict(gaps, (gaps.low > 0) | (gaps.high < 0)), numbers)
 
 
@@ -150,8 +149,8 @@ ask(f"Does Γ clearly differ from that of {first}?", verdict(gaps, (gaps.low > 0
 # same. The finer measures did tell them apart: SigLIP 2's leads were closer to the oracle's in both modes.
 
 # %% [markdown]
-# If your backbones' names differ only in a number, as `checkpoint-500` and `checkpoint-1000` do, the next cell draws
-# [Γ against that number](../docs/your-sweep.md#checkpoints-on-one-curve).
+# If your backbones' names differ only in a number, as `checkpoint-500` and `checkpoint-1000` do, this notebook also
+# plots [Γ against that number](../docs/your-sweep.md#checkpoints-on-one-curve).
 
 
 # %% tags=["hide-input"]

@@ -70,8 +70,8 @@ show(case, "counting_case", "Four counts decide a reversal.")
 # %% [markdown]
 # ## A softmax does the counting
 #
-# A model need not know how to count. Take the **ideal detector**, which gives an object 5 logits for each visible
-# attribute that matches the query, and never sees another object.
+# A model need not know how to count. Take the **ideal detector**, which adds 5 to an object's logit for each visible
+# attribute that matches the query. It scores each object separately.
 
 # %% tags=["method"]
 matches = scene.values[0] == scene.query[0]  # [object, attribute]
@@ -106,8 +106,8 @@ show(scale, "reference_observers", "The rates behind the figure.", values=rates,
 
 # %% [markdown] tags=["ours"]
 # **What we found with the ideal detector.** It reached Γ = 100, which is more than either SigLIP, and it has no memory
-# and no plan. Noise could not be told from zero. So a large Γ shows that a model detects the attributes well. It does
-# not show that the model reasons about what it has seen.
+# and no plan. Noise could not be told from zero. So detecting the attributes well is enough for a large Γ. A large Γ
+# does not show that a model reasons about what it has seen.
 
 # %% [markdown]
 # ## Does the backbone follow the counts?
@@ -172,7 +172,7 @@ ask(
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** Their later leads correlated with the oracle's at about 0.9, where the best blind
-# detector managed about 0.35. The counts predicted their reversals in random scenes too. And reversals turned out to be
+# detector managed about 0.3. The counts predicted their reversals in random scenes too. And reversals turned out to be
 # common there: the oracle had one in about 30% of random scenes.
 
 # %% [markdown]
@@ -182,7 +182,8 @@ ask(
 # waves. Or the attributes may interfere with each other inside one picture.
 #
 # A regression tells these apart. We predict what each cue is worth in direct mode, first from the counts alone, and
-# then also from the backbone's logits for single attributes. Whatever is still unexplained is interference, or noise.
+# then also from the backbone's logits for single attributes. Whatever is still unexplained is interference, or some
+# other error.
 
 
 # %% tags=["hide-input"]
@@ -202,7 +203,7 @@ def explained_variance(run: Experiment, backbone: str) -> np.ndarray:
 
 
 by_counts, by_both = np.transpose([explained_variance(run, backbone) for backbone in run.scores])
-parts = {"the counts": by_counts, "single attributes": by_both - by_counts, "unexplained": 100 - by_both}
+parts = {"the counts": by_counts, "added by attributes": by_both - by_counts, "unexplained": 100 - by_both}
 explained = run.marked(pd.DataFrame({"backbone": list(run.scores)} | parts))
 show(explained, "explained_variance", "What explains the variance of Δ after the first cue (%).")
 

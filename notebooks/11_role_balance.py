@@ -9,9 +9,9 @@
 # %% [markdown]
 # # 11. Is it only about texture?
 #
-# In the paper's scenes, the cue that starts last and then overtakes the others is always texture. The paper names this
-# as its main limit, since the effect could be something peculiar to texture. If reversals come from counting, any
-# attribute should do. So we rebuild the scenes, and let the attributes trade roles.
+# In the paper's scenes, the cue that is worth least at the start and later overtakes the others is always texture. The
+# paper names this as its main limit, since the effect could be something peculiar to texture. If reversals come from
+# counting, any attribute should do. So we rebuild the scenes, and let the attributes trade roles.
 #
 # A positive scene has three roles to fill:
 #
@@ -52,9 +52,9 @@ run = start(**parameters_in(globals()))
 # %% [markdown]
 # ## Γ for each assignment
 #
-# Each assignment gets positive and negative scenes of its own. In both kinds, each single cue leaves about the same
-# number of candidates, so they differ only in how the attributes overlap. The paper's two kinds of scene are less alike
-# than that. So compare these values of Γ with each other, and not with Table 1.
+# Each assignment gets positive and negative scenes of its own. A given cue leaves about as many candidates in the
+# positive scenes as in the negative ones, and only the overlap between the cues differs. In the paper's design, those
+# counts differ too. So compare these values of Γ with each other, and not with Table 1.
 
 # %% tags=["method"]
 ROLES = ["strongest", "redundant", "comparator"]
@@ -125,7 +125,7 @@ show(apart, "role_deviations", "Γ minus the mean of the six (pp).", across=COND
 
 # %% tags=["hide-input"]
 ask(
-    f"Is Γ clearly higher when the cue that overtakes is {run.names[-1]}, the study's last attribute?",
+    f"Is Γ clearly higher when the cue that overtakes is {run.names[-1]}?",
     verdict(effect, effect.low > 0),
     {"How much higher it is than with another attribute in that role": range_of(effect, "gamma_difference")},
 )

@@ -87,10 +87,10 @@ margins = stacked({"one": contrast.epsilon_sweep(one_pose), "varied": contrast.e
 show(margins, "poses_by_margin", "Γ (pp) at each margin.", across=CONDITION, values="gamma", fold=True)
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** The five new looks hardly mattered, but varied poses roughly halved Γ. The
-# encoders still reversed in at least 90% of the positive scenes. What changed is that they now also reversed in half or
-# more of the negative ones. Many of those false reversals were small: with a margin of 0.5 nats, Γ recovered to over
-# 60.
+# **What we found with the SigLIPs.** Each of the five new looks moved Γ by under 10 points, but varied poses roughly
+# halved Γ. The encoders still reversed in at least 90% of the positive scenes. What changed is that they now also
+# reversed in half or more of the negative ones. Many of those false reversals were small: with a margin of 0.5 nats, Γ
+# recovered to over 60.
 
 # %% [markdown]
 # ## Ties, and near-ties
@@ -113,8 +113,8 @@ room = pd.DataFrame(rows, columns=["negative scenes", "ties", "smaller_lead"])
 show(room, "oracle_margins", "How far the comparisons in negative scenes are from reversing.")
 
 # %% [markdown]
-# If ties are to blame, two things should follow. Even the ideal detector should lose much of its Γ when we add a trace
-# of noise to each pose. And wide leads should give that Γ back.
+# If ties are to blame, two things should follow. Even the ideal detector should lose much of its Γ when we mimic varied
+# poses, by adding a little random noise to each object's logit. And wide leads should give that Γ back.
 
 # %%
 NOISE = [0.0, 0.05, 0.1, 0.25, 0.5, 1.0]
@@ -128,7 +128,7 @@ sweep.insert(1, "noise", sweep.backbone.map(dict(zip(noisy.scores, NOISE))))
 lines = sweep.assign(negatives="negatives: " + sweep.negatives)
 label = "noise for each pose (SD, in logits)"
 figure = plots.curves(lines, "noise", "gamma", hue="negatives", panel="mode", xlabel=label)
-show_figure(figure, "pose_noise", "Γ of the ideal detector, whose signal is 5 logits, as noise is added.")
+show_figure(figure, "pose_noise", "Γ of the ideal detector as noise is added. A match adds 5 to its logit.")
 show(sweep, "pose_noise", "Those values.", fold=True)
 
 # %% [markdown]
@@ -150,8 +150,8 @@ show(by_negatives, "matched_negatives", "Γ (pp) against each kind of negative s
 #
 # Dividing all the logits by a number, the *temperature*, does not change which object comes first. But it changes the
 # size of every Δ, and so it changes which swaps clear the margin. Two models may therefore differ in Γ only because one
-# has larger logits. The **scale-free Γ** removes that difference, by first giving every backbone's logits the same
-# spread.
+# has larger logits. The **scale-free Γ** removes that difference, by first rescaling every backbone's logits to a
+# standard deviation of 5.
 
 # %%
 scaled = {f"temperature {t:g}": run.at_temperature(t) for t in [0.25, 0.5, 1, 2, 4, 8, 16]}
@@ -171,9 +171,9 @@ show(every_scale, "scale_free_gamma", "Γ (pp) at each scale.", across=CONDITION
 # The paper describes its regimes in words, and we can think of four ways to turn those words into counts. We call them
 # *readings*:
 #
-# - *Pairs free* is the one that we have used so far. In a negative scene, two pairs of cues may or may not leave
-#   equally many candidates.
-# - In *pairs tied*, they always leave equally many.
+# - *Pairs free* is the one that we have used so far. In a negative scene, colour with shape, colour with texture, and
+#   shape with texture may leave different numbers of candidates.
+# - In *pairs tied*, those three pairs always leave equally many.
 # - In *strictly concordant*, negative scenes have no ties at all.
 # - In *weaker positives*, the reversals in the positive scenes are smaller.
 #
@@ -225,11 +225,11 @@ if means := {key: over_styles(each, (run.boot.seed + 1) % 2**32) for key, each i
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** Γ was clearly above zero in every combination, but its size ran from under 20 to
-# nearly 100. Once the styles were resampled too, the intervals were more than twice as wide as in Table 1. So the
+# nearly a hundred. Once the styles were resampled too, the intervals were more than twice as wide as in Table 1. So the
 # effect is robust, and the number is not. Always quote a Γ together with its scenes and drawings.
 
 # %% [markdown]
 # The styles and the readings were [planned](../data/protocol/extensions.md). We added the ties and the wide leads
-# [after seeing their results](../data/protocol/counting.md), and the other margins later still.
+# [after seeing the results of that plan](../data/protocol/counting.md), and the other margins later still.
 #
 # That ends the explanation. Next: [can the next cue be chosen without peeking?](13_learned_selector.ipynb)

@@ -55,7 +55,7 @@ run = start(**parameters_in(globals()))
 # In **tell-tale** scenes, colour is always the best first cue. In half of them it makes shape redundant, so that
 # texture should come second. In the other half it makes texture redundant. The number of objects that have the target's
 # colour is the *tell*: a low number points to one half, and a high number to the other. We can set how often the tell
-# is right. With other attributes than the paper's, the first one takes the part of colour.
+# is right. If your study has other attributes, its first one plays the part of colour.
 
 # %%
 certain = needs(run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF), "The tell-tale world")
@@ -66,14 +66,14 @@ caption = "The two kinds of tell-tale scene. A bar marks the objects that share 
 show_figure(plots.overlaps(certain.stimuli, two), "tell_tale_scenes", caption)
 
 # %% [markdown]
-# The selector sees the query, and how many objects the backbone still finds plausible after the first cue. From those,
-# a ridge regression predicts what each remaining cue is worth, and the selector takes the best. We fit a *linear*
-# regression, and a *non-linear* one on random Fourier features. Both learn from 4,000 other scenes, and nothing is
-# tuned. The figures show the non-linear one.
+# The selector sees the query, and the backbone's logits after the first cue. We sort those logits, so it can tell how
+# many objects are near the top, but not which. From those, a ridge regression predicts what each remaining cue is
+# worth, and the selector takes the best. We fit a *linear* regression, and a *non-linear* one on random Fourier
+# features. Both learn from 4,000 other scenes, and nothing is tuned. The figures show the non-linear one.
 #
 # A selector might choose well without using the scores, since one cue may simply be best most of the time. So its
-# opponent is the best **score-free rule**. The candidates for that are a fixed order, a table from the first cue to the
-# second, and the same regression on the query alone.
+# opponent is the best **score-free rule**. We try three such rules: a fixed order, a look-up table that gives a second
+# cue for each first cue, and the same regression on the query alone.
 
 # %% tags=["method"]
 KINDS, SCORE_FREE = ["linear", "non-linear"], "best score-free rule"
@@ -100,10 +100,10 @@ def score_free(seen: Seen, U: np.ndarray, first: np.ndarray, new: Seen) -> dict[
 
 # %% [markdown]
 # Every policy gets the same first cue, so that only the second choice differs. That first cue is normally the one that
-# is best on average. The function can also pick it by peeking, as the paper does, and we use that further down.
+# is best on average. Further down we also pick it by peeking, as the paper does.
 #
-# We choose the best score-free rule on training scenes that it was not fitted on. Otherwise the most flexible rule
-# would always seem best.
+# To choose among the score-free rules, we fit them on half of the training scenes and compare them on the other half.
+# Otherwise the most flexible rule would always seem best.
 
 
 # %%
@@ -141,9 +141,9 @@ def gains(run: Experiment, first_peeks: bool) -> pd.DataFrame:
 
 # %% [markdown]
 # To judge a gain, we need to know how much there was to gain. For the oracle, all that the first cue reveals is how
-# many candidates it leaves. So the best that it can do without peeking is a table from that count to the second cue. We
-# know every count that a regime can produce, so we can compute the gain of that table exactly. For random scenes, we
-# estimate it from 200,000 draws.
+# many candidates it leaves. So the best that it can do without peeking is to look up the best second cue for that
+# count. We know every count that a regime can produce, so we can compute the gain of that look-up exactly. For random
+# scenes, we estimate it from 200,000 draws.
 
 
 # %%
@@ -196,20 +196,20 @@ ask(
     verdict(always, always.low > always.by_counting / 2),
     {
         "Its gain over the best rule that ignores the scores": range_of(always, "gain"),
-        "The gain of a perfect observer, of which it needs half": range_of(always, "by_counting"),
+        "A perfect observer's gain (the selector has to clearly exceed half of this)": range_of(always, "by_counting"),
         "Its gain when the first cue gives nothing away": range_of(at_chance, "gain"),
     },
 )
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The selector works. When the tell was always right, it gained about 0.5 nats,
-# which is over 80% of what a perfect counter could gain. When the tell was no better than a coin, it gained under 0.05.
+# which is over 80% of what the oracle could gain. When the tell was no better than a coin, it gained under 0.05.
 
 # %% [markdown]
 # ## Do the study's scenes have a tell?
 #
 # Now we try the selector where we built no tell: in the study's own scenes, and in the role-balanced and random scenes
-# of notebook 6. We do so both with a fixed first cue and with one that peeks.
+# of notebook 6. We do so with a fixed first cue, and again with a first cue that is chosen by peeking.
 
 # %%
 kinds = {"paper": run, "role-balanced": run.vary(designs.role_balanced), "undesigned": run.vary(designs.undesigned)}
@@ -252,16 +252,16 @@ ask(
 )
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** There was nothing to learn. In all three kinds of scene, even the oracle would
-# gain under 0.001 nats from the first cue's count, where peeking gains it up to 0.4. The selectors never gained more
-# than 0.05. The few gains that were clearly above zero all came in the study's own scenes. They may come from quirks of
-# the score table, which the training scenes share.
+# **What we found with the SigLIPs.** The counts held nothing to learn. In all three kinds of scene, even the oracle
+# would gain under 0.001 nats from the first cue's count, where peeking gains it up to 0.4. The selectors gained at most
+# 0.05. The few gains that were clearly above zero all came in the study's own scenes. They may come from quirks of the
+# score table, which the training scenes share.
 #
-# So the best cue can change from scene to scene while nothing in view says how. That is why replanning gains when it
-# peeks, and a selector does not.
+# So the best cue can change from scene to scene while nothing in view says how. That is why, with the SigLIPs, peeking
+# beat the best score-free rule and a selector barely did.
 
 # %% [markdown]
 # The selectors were [planned](../data/protocol/extensions.md). We added the tell-tale scenes and the oracle's exact
-# gains [after seeing their results](../data/protocol/counting.md).
+# gains [after seeing the results of that plan](../data/protocol/counting.md).
 #
 # Next: [when should one stop?](14_acquisition_costs.ipynb)

@@ -74,7 +74,7 @@ say(
 case = pd.DataFrame({"state": [lattice.state_name(int(state), run.names) for state in path]})
 case = case.assign(top_probability=100 * sure[path], utility=U[path], cost=costing.state_costs(cost)[path])
 case = case.assign(net=case.utility - case.cost, stops=path == stop)
-show(case, "cost_case", "The first scene, cue by cue. Any row after the stop is what it passed up.")
+show(case, "cost_case", "The first scene, cue by cue. Rows after the stop show what more cues would give.")
 
 # %% [markdown]
 # ## Is that all it takes?
@@ -107,25 +107,25 @@ ask(
     {
         "The cost of a cue": extent(cost, 2, " nats"),
         "Gain from stopping when sure, after costs": range_of(stops, "over_fixed"),
-        "The same at the higher and lower costs that were tried": range_of(at_other_prices, "over_fixed"),
+        "That gain at the higher and lower costs that were tried": range_of(at_other_prices, "over_fixed"),
         "Gain of the policy that also learns the order": range_of(learned, "over_fixed"),
     },
 )
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** At half a nat for each cue, the threshold netted about 0.22 nats more than the
-# best fixed set. The learned policy netted about the same, so nearly all of its gain came from knowing when to stop,
-# and not from changing the order. Peeking would have added about 0.1 more.
+# **What we found with the SigLIPs.** At half a nat for each cue, the threshold netted about 0.2 nats more than the best
+# fixed set. The learned policy netted about the same, so nearly all of its gain came from knowing when to stop, and not
+# from changing the order. Peeking would have added about 0.1 more.
 #
-# That price was the most favourable of the eight that we tried. When cues were free, or very dear, the threshold gained
-# nothing.
+# For the SigLIPs, that cost was the most favourable of the eight that we tried. When cues were free, or very dear, the
+# threshold gained nothing.
 
 # %% [markdown]
 # ## When is one order not enough?
 #
-# Notebook 13 showed that in the built-in scenes, the first cue gives no hint of which should come next. A learned order
-# has nothing to work with there. So we also try that notebook's tell-tale scenes, in which the first cue does give a
-# hint, and we try random scenes.
+# In the built-in scenes, the first cue gives the oracle no hint of which should come next, as notebook 13 computed. A
+# learned order has little to work with there. So we also try that notebook's tell-tale scenes, in which the first cue
+# does give a hint, and we try random scenes.
 
 # %%
 others = {"random": run.vary(designs.undesigned), "tell-tale": run.vary(designs.tell_tale, designs.TELL_TALE_OUT_OF)}

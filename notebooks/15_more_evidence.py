@@ -9,9 +9,9 @@
 # %% [markdown]
 # # 15. Does it hold beyond three attributes?
 #
-# With three cues, two of them can only swap places after the one that is left. With four, they can also swap later in a
-# search, after two others. So we give the objects a fourth attribute, an **outline** that is solid, dashed or double.
-# If a study already has more than three attributes, we use it as it is.
+# With three cues, a pair can swap places at only one moment, which is when the third cue is known. With four, a pair
+# can also swap later in a search, after two other cues. So we give the objects a fourth attribute, an **outline** that
+# is solid, dashed or double. If a study already has more than three attributes, we use it as it is.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -60,15 +60,15 @@ show(validity.selectivity(more), "more_selectivity", "The paper's own check, wit
 # asked the whole query, they ranked the objects hardly better than chance. So this chapter gives their numbers, but no
 # verdict.
 #
-# We adopted that check only after seeing these results. Our plan relied on the paper's own check, which both encoders
-# pass, since they can name an outline when they are asked about nothing else. We say below what the plan would have
+# We adopted that check only after seeing these results. Our plan relied on the paper's own check, which both SigLIPs
+# passed, since they can name an outline when they are asked about nothing else. We say below what the plan would have
 # concluded.
 
 # %% [markdown]
 # ## Γ with more attributes
 #
 # A scene now reverses if a pair swaps places after *any* history, of one cue or of two. That gives more chances of a
-# stray reversal, so R− will be higher than in Table 1 for that reason alone. We also add a fifth regime, **late**, in
+# stray reversal, so R− may be higher than in Table 1 for that reason alone. We also add a fifth regime, **late**, in
 # which the oracle reverses only after two cues.
 
 # %%
@@ -77,9 +77,9 @@ show(table, "more_confirmation", "The reversal contrast.", values=["rr_positive"
 
 # %% tags=["hide-input"]
 ask(
-    f"With {len(more.names)} attributes, does the model reverse clearly more often in the scenes built for it?",
+    f"With {len(more.names)} attributes, does the model reverse clearly more often in the scenes built to reverse?",
     verdict(table, table.low > 0),
-    {"Γ": range_of(table, "gamma"), "Scenes not built to reverse in which it does": range_of(table, "rr_negative")},
+    {"Γ": range_of(table, "gamma"), "Its reversal rate in the other scenes": range_of(table, "rr_negative")},
 )
 
 
@@ -121,21 +121,21 @@ never, late = (rates.query(f"depth == 2 and oracle {test}") for test in ["== 0",
 stands_out = late.low > late.join(never.groupby(CONDITION).high.max().rename("most"), on=CONDITION).most
 tied = lattice.ties(more.scenes.oracle)[:, lattice.at_depth(len(more.names), 2)].mean()
 ask(
-    "After two cues, does it reverse clearly most often in the scenes built to reverse that late?",
+    "After two cues, does it reverse clearly more in scenes built to reverse then than in any others?",
     verdict(late, stands_out, given=len(late) and len(never)),
     {
-        "Such scenes in which it does": range_of(late, "rate"),
-        "Other scenes in which it does, depending on their kind": range_of(never, "rate"),
+        "Its reversal rate in those scenes": range_of(late, "rate"),
+        "Its reversal rate in the other kinds of scene": range_of(never, "rate"),
         "Pairs of cues that a perfect observer finds tied by then": f"{tied:.0%}",
     },
 )
 
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** Γ was 33 to 52, so by our plan their reversals followed the design overall. After
-# two cues they did not: some regimes that should have no such reversal had more of them than the late regime did. Over
-# 80% of those comparisons are ties for the oracle. Since the encoders hardly use the outline, we cannot tell whether
-# the idea fails here, or only their eyesight.
+# **What we found with the SigLIPs.** Γ was 33 to 52, which our original plan would have counted as a pass. It would
+# have counted the test after two cues as a failure, since some regimes that should have no such reversal had more of
+# them than the late regime did. The oracle has a tie in over 80% of those comparisons. But the encoders misread the
+# outline under the whole query, so this does not tell us what a model that sees all four attributes would do.
 
 # %% [markdown]
 # ## What a stale ranking costs
@@ -166,7 +166,8 @@ caption = "The remaining pairs of cues (%) that have swapped places at each dept
 show(distance, "kendall_distance", caption, across="depth", fold=True)
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** Commit-once had a regret of 0.6 to 0.7, and replanning of about 0.05.
+# **What we found with the SigLIPs.** Commit-once had a regret of 0.6 to 0.7, and replanning of about 0.05, in nats ×
+# steps. So if one can peek, ranking again after each cue comes close to the best order.
 
 # %% [markdown]
 # ## Five attributes
@@ -180,7 +181,8 @@ five = needs(run.observed_by(designs.five_attributes, detectors), "Five attribut
 
 # %%
 of_five = contrast.confirmation(five)
-show(of_five, "five_attributes", f"With five attributes, their Γ is {extent(of_five.gamma, 0)}.", fold=True)
+caption = f"With five attributes, those two detectors have Γ = {extent(of_five.gamma, 0)}."
+show(of_five, "five_attributes", caption, fold=True)
 
 # %% [markdown]
 # We added the validity check and the count of ties after seeing the results, and the rest was

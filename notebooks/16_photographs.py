@@ -64,7 +64,7 @@ show(gains, "photo_replanning", "Replanning in every transfer, beside the contro
 
 # %% tags=["hide-input"]
 ask(
-    "With photographed surfaces, does the model reverse clearly more often in the scenes built for it?",
+    "With photographed surfaces, does the model reverse clearly more often in the scenes built to reverse?",
     verdict(composites, composites.low > 0),
     {
         "Γ with photographed surfaces": range_of(composites, "gamma"),
@@ -74,8 +74,8 @@ ask(
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The effect was even stronger than on our drawings, with a Γ of over 80. Replanning
-# gained about 0.7 nats. Both warnings of notebook 6 apply here too: always taking the surface second earned most of
-# that gain, and a wrong query also gained in every transfer.
+# gained about 0.7 nats. Two of notebook 6's controls gave the same result here: always taking the surface second earned
+# most of that gain, and a wrong query also gained in every transfer.
 
 # %% [markdown]
 # The pictures and tests were [frozen](../data/protocol/extensions.md) before scoring. The photographs are CC0, and come

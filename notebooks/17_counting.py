@@ -9,9 +9,9 @@
 # %% [markdown]
 # # 17. Is there a steadier measure than Γ?
 #
-# Γ reduces each scene to a yes or a no, so a little noise near a tie can change it a lot. We could keep the numbers
-# instead. Counting objects predicts how far each cue should lead another, and we can ask how closely a model's leads
-# follow those counts. We call that **oracle tracking**. It needs no margin, and no second kind of scene.
+# Γ reduces each scene to a yes or a no, so a little noise near a tie can change it a lot. We could use the sizes of the
+# leads instead. Counting objects predicts how far each cue should lead another, and we can ask how closely a model's
+# leads follow those counts. We call that **oracle tracking**. It needs no margin, and no second kind of scene.
 #
 # [Notebook 10](10_reference_observers.ipynb) used this measure once. Here we look for its limits, under the same
 # changes that [notebook 12](12_design_sensitivity.ipynb) tried on Γ.
@@ -55,9 +55,9 @@ run = start(**parameters_in(globals())).under_t1()  # other drawings are scored 
 # We first planned to use the **shift**, d(H) − d(∅), which is how far a history moves a lead. We regress a backbone's
 # shifts on the oracle's. If they are the same, the *slope* is 1, and the root mean square (*RMS*) error is 0.
 #
-# But that test is too easy. Half of the shift is the lead at the start, which only takes reading single cues. A model
-# can get that half right, combine cues badly, and still have a fair slope. So we report the slope and the error, but
-# base the verdict on the other half: the *correlation of the later lead* d(H) with the oracle's.
+# But that test is too easy. One of the shift's two terms is d(∅), which a model gets right just by reading single cues.
+# It can do that, combine cues badly, and still have a fair slope. So we report the slope and the error, but base the
+# verdict on the other term: the *correlation of the later lead* d(H) with the oracle's.
 
 # %% tags=["method"]
 condition, U = next(iter(run.utilities().items()))
@@ -112,8 +112,8 @@ show(tested, "tracking_baseline", caption, values=MEASURES, fold=True)
 # poses lowered it to about 0.7. SigLIP 2 still passed there, and SigLIP did not. With four attributes it fell to under
 # 0.35, which is less than the best blind detector gets.
 #
-# By our plan, that last result is a failure of counting. But a model can only count what it sees, and both encoders
-# fail our later validity check on the outline. So we give it no verdict.
+# Our plan would call that last result a failure of counting. But a model can only count what it sees, and on the
+# outline both SigLIPs failed the validity check that we adopted afterwards. So we give it no verdict.
 
 # %% [markdown]
 # ## A closer look at the outline
@@ -154,9 +154,9 @@ show(validity.check(asked_apart), "probes_validity", caption, across="cue", valu
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The encoders misread outlines, so showing only the outline was worse than showing
-# nothing. Without its comparisons, the correlation was back above 0.8. When we asked about each attribute apart, they
-# saw the outline perfectly, and they passed the test of counting in additive mode, though not in direct mode. So the
-# trouble lies mostly in reading the outline under a long query.
+# nothing. Without the comparisons that involve the outline, the correlation was back above 0.8. When we asked about
+# each attribute separately, they saw the outline perfectly, and they passed the test of counting in additive mode,
+# though not in direct mode. So the trouble lies mostly in reading the outline under a long query.
 
 # %% [markdown]
 # ## Beside Γ
@@ -195,9 +195,9 @@ ask(
 # about a fifth of the correlation. The encoders passed in about 90% of the combinations of style and reading, and most
 # of the misses came with varied poses.
 #
-# Tracking is no safer than Γ against a change of scale, though. When we divided the logits by 4, the correlation fell
-# to under 0.35. The softmax is then too flat to single out the matching objects, and so it no longer counts them. We
-# suggest reporting both measures, on scale-free logits.
+# Like Γ, though, tracking depends on the scale. When we divided the SigLIPs' logits by 4, the correlation fell to under
+# 0.35. The softmax is then too flat to single out the matching objects, and so it no longer counts them. We suggest
+# reporting both measures, on scale-free logits.
 
 # %% [markdown]
 # ## Can a simple simulation predict Γ?

@@ -11,8 +11,10 @@
 #
 # A generative model reads a picture and a text together, and replies in words. We can run the same search with it, by
 # asking whether each picture shows what we are looking for, and scoring how much it prefers "yes" to "no". But a
-# picture with hidden attributes never shows the whole query. So we also ask about each visible attribute apart, and add
-# up the answers. We tried that on one small model, and then tested a prediction on a larger one.
+# picture with hidden attributes never shows the whole query. So we also ask about each visible attribute separately,
+# with a short *probe*, and add up the answers. We also *centre* the scores, which removes the model's tendency to say
+# yes to some pictures whatever is asked. We devised this on a small model, and then predicted that it would work on a
+# larger one.
 #
 # The score is read from the first token of the reply:
 #
@@ -65,11 +67,11 @@ if answers := model.scorers[0].record().get("model", {}).get("yes_or_no"):
 
 
 # %% [markdown]
-# ## The plain question is unfair
+# ## Why the plain question may fail
 #
 # The **plain question** names the whole query, whatever the picture shows. Suppose that the picture is a red blob, and
 # we ask whether it shows the red striped triangle. An honest model says no, just as it does for a green blob. An
-# encoder has no such scruples: it measures likeness, and so gives credit for a partial match.
+# encoder measures likeness instead, and so gives credit for a partial match.
 #
 # The search depends on that credit. Call a picture *fitting* if everything that it shows agrees with the query, as the
 # red blob does. Fitting pictures have to score well above the others, even with one attribute in view.
@@ -97,14 +99,14 @@ show(refusals, "plain_question", "The plain question, put to fitting pictures.")
 
 # %% [markdown] tags=["ours"]
 # **What we found with SmolVLM-256M.** With one attribute in view, it never said yes to a fitting picture, and it scored
-# those less than 1 logit above the others. Every reversal starts from such a view, so the plain question leaves the
-# search almost nothing to work with.
+# those less than 1 logit above the others. Every reversal depends on the lead at the start, which comes from such
+# views. So the plain question leaves the search almost nothing to work with.
 
 # %% [markdown]
 # ## Ask about what it can see
 #
-# The **fair question** asks about each visible attribute apart, as in "Does this picture show the red object?" We then
-# add up the logits. Writing `probes:` in front of any backbone does this. Here it is by hand, for one picture that
+# The **fair question** asks about each visible attribute separately, as in "Does this picture show the red object?" We
+# then add up the logits. Writing `probes:` in front of any backbone does this. Here it is by hand, for one picture that
 # shows two attributes.
 
 # %%
@@ -176,19 +178,20 @@ tracked, measures = tracking.beside_gamma(everyone.scale_free()), ["later_correl
 show(tracked, "generative_tracking", "Oracle tracking, scale-free.", values=measures, fold=True)
 
 # %% [markdown] tags=["ours"]
-# **What we found with SmolVLM-256M.** Under the plain question, it failed those tests too. Its choice of cue did not
-# follow the target, and replanning never beat both commit-once and a fixed rule. Under the fair question, its choice
-# did follow the target, and replanning beat both in 10 of the 16 transfers.
+# **What we found with SmolVLM-256M.** Under the plain question, its choice of cue did not follow the target, and
+# replanning never beat both commit-once and a fixed rule. Under the fair question, its choice did follow the target,
+# and replanning beat both in 10 of the 16 transfers between this model and the SigLIPs.
 #
-# Its leads followed the counts only when we centred its scores and showed it one cue at a time. With the cues drawn
-# together in one picture, the correlation was under 0.35.
+# The leads of SmolVLM-256M followed the counts in only one form: under the fair question, centred, and in additive
+# mode. In direct mode, the correlation was under 0.35.
 
 # %% [markdown]
-# ## A model that nobody had looked at
+# ## A model that we had not yet scored
 #
-# We thought of the fair question only after the plain one had failed on SmolVLM-256M. An idea that was fitted to a
-# result cannot be confirmed by that same result. So we [froze three predictions](../data/protocol/fair_tests.md) for a
-# larger model, SmolVLM-500M, and only then scored it. Under the fair question, with centred scores:
+# We thought of the fair question only after the plain one had failed on SmolVLM-256M. So our result on that model is
+# exploratory, since an idea that was fitted to some data cannot be confirmed by the same data. We therefore
+# [froze three predictions](../data/protocol/fair_tests.md) for a larger model, SmolVLM-500M, and only then scored it.
+# Under the fair question, with centred scores:
 #
 # 1. Γ is above zero.
 # 2. With a wrong query, Γ is within 10 points of zero.
@@ -220,8 +223,8 @@ ask(
 )
 
 # %% [markdown]
-# Since then, we have moved every other verdict in this book from the paper's check to our own validity check. Here is
-# what that check says about the same scores.
+# All the other verdicts in this book use our own validity check. This one keeps the paper's check, because we froze it
+# that way. For comparison, here is what our own check says about the same scores.
 
 # %% tags=["hide-input"]
 checked = validity.check(run.with_scores(unseen[0].scores | unseen[1].scores))

@@ -11,14 +11,15 @@
 #
 # Suppose that a model can be given several pieces of evidence, its *cues*, such as sensors, regions of an image or
 # retrieved passages, and that each has a cost. For a new example, which cue should you get next, and when should you
-# stop? This notebook starts from a table of how well the model did on past examples, its **utility**, with different
-# sets of cues. It fits a few rules, or *policies*, tests them on held-out examples, and recommends the one that *nets*
-# the most, in utility minus cost. A policy may always take the same cues, or it may react to *signals* such as the
-# model's confidence. A set of cues is called a **state**, and each model or prompt in the table is a **condition**.
+# stop? This notebook starts from a table of past examples. For each example and set of cues, the table has a
+# **utility**, which says how well the model did. It fits a few rules, or *policies*, tests them on held-out examples,
+# and recommends the one that *nets* the most, in utility minus cost. A policy may always take the same cues, or it may
+# react to *signals* such as the model's confidence. A set of cues is called a **state**, and each model or prompt in
+# the table is a **condition**.
 #
-# The utility U can be in any unit, so the tables just say *units*. A policy needs only a few states, which
-# `cvu.measure_utilities` can choose for you. To run this on [a table of yours](../docs/your-evidence.md), write
-# `cvu run 19 -p utilities FILE -p costs 0.1`.
+# The utility U can be in any unit, so the tables just say *units*. You need not measure every set of cues, and
+# `cvu.measure_utilities` can choose which to measure. To run this on [a table of yours](../docs/your-evidence.md),
+# write `cvu run 19 -p utilities FILE -p costs 0.1`.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. Only epsilon, n_boot and the seeds matter here: no backbone is run.
@@ -137,8 +138,8 @@ if evidence.can_be_diagnosed:
     require_margin(evidence, settings)
 
 # %% tags=["hide-input"]
-source = "handwritten digits, as an example" if utilities is None else "your table"
-describe_run(f"{source}. It has {findings.size_of(evidence)}")
+source = "two classifiers of handwritten digits" if utilities is None else "your table of utilities"
+describe_run(f"{source}. There are {findings.size_of(evidence)}")
 margin = f" The margin is ε = {settings.epsilon:g}." if evidence.can_be_diagnosed else ""
 say(advice.on_terms(evidence.cues, terms) + margin)
 
@@ -148,9 +149,10 @@ show = partial(cvu.show, unit=unit)
 # %% [markdown]
 # ## What to do
 #
-# A policy **nets** the utility at which it stops, minus the cost of the cues that it took. If you gave a budget, the
-# policy keeps to that instead, and nothing is subtracted. We try four policies, starting with the simplest. None of
-# them peeks: each has to pay for a cue before it learns anything from it.
+# A policy **nets** the utility at which it stops, minus the cost of the cues that it took. You can instead set a
+# *budget*, a limit on the cost. The policy then gets the most utility that it can within that limit, and nothing is
+# subtracted. We try four policies, starting with the simplest. None of them peeks: each has to pay for a cue before it
+# learns anything from it.
 #
 # - **A fixed set** takes the same cues every time.
 # - **A threshold** takes the cues in one order, and stops once the confidence is high enough.
@@ -162,9 +164,8 @@ show = partial(cvu.show, unit=unit)
 # nets the most. If a simpler one is within a quarter of a standard error of it, we recommend that one.
 # `cvu.fit_planner(table, costs)` does the same.
 #
-# A recommendation is only the best bet, and it may be a narrow one. So the advice also says whether its lead is
-# *clear*, which means that the lead's interval lies above zero. Brackets are 95% intervals, and they need at least ten
-# examples.
+# The recommended policy may win only narrowly. So the advice also says whether its lead is *clear*, which means that
+# the lead's interval lies above zero. Brackets are 95% intervals, and they need at least ten examples.
 
 # %%
 counting = Terms(np.ones(len(evidence.cues)))
@@ -179,8 +180,9 @@ for planner in recommended:
     recorder.current().save("", "planner", {".json": planner.to_json()})
 
 # %% [markdown]
-# The table adds two yardsticks. One takes *every cue*, if that state was measured. The other is the *optimal* policy,
-# which peeks at the answer. No real policy can match that one, since it profits even from noise.
+# The comparison below adds two yardsticks. One takes *every cue*, if that state was measured. The other is the
+# *optimal* policy, which peeks at the answer. It can even exploit the model's lucky errors, so no real policy can match
+# it.
 
 # %%
 if planners:
@@ -265,8 +267,9 @@ show(interactions, "utility_interactions", "What the weaker cue of each pair add
 # in which the cues could arrive. Can that one ranking tell you the best next cue, whatever is already known?
 #
 # In the map below, each row is a state, and the columns are the cues in the order of their Shapley values. A dot is a
-# cue that is already known, and a box marks the best of the others. If the ranking always held, every box would be on
-# the first number of its row. A box is thick where its cue clearly beats the ranking's choice, by more than ε.
+# cue that is already known, and a box marks the best of the others. If the ranking always held, the box in each row
+# would be on the leftmost cue that is not yet known. A box is thick where its cue clearly beats the ranking's choice,
+# by more than ε.
 
 # %%
 caption = "What each cue adds in each state, on average. With over five cues, only the smallest states are drawn."
@@ -284,8 +287,8 @@ conclude(*findings.on_shapley(tables, unit))
 #
 # The judge may find the same reversal, the opposite one, or a steady lead for one cue. We say that the reversals
 # *replicate* if it finds the same one clearly more often than either of the other two. As a control, we also shuffle
-# the judge's examples. A reversal that still recurs then is common to all the examples, and says nothing about any one
-# of them.
+# the judge's examples. Reversals that recur even after shuffling come from a pattern that all the examples share. In
+# the table, *established* means that the reversals replicate.
 
 # %%
 for text in findings.cautions(every_subset, settings.epsilon):
@@ -295,6 +298,24 @@ shares = ["recurring", "recurring_shuffled", "opposite", "steady"]
 text = findings.in_words(replication, values=[*shares, "clear"])
 show(replication, "utility_replication", "How often the judge finds the chooser's reversal too.", text=text)
 ask(*findings.on_reversals(tables))
+
+# %% tags=["hide-input"]
+if utilities is None:
+    first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
+    planned = summarise(read_evidence(first_pair), settings)
+    caution(
+        "That answer is only an illustration, since we chose these two logistic models knowing that they would agree. "
+        "We had planned to compare a logistic model with an ensemble of trees. For that other pair, the answer is: "
+        f"{findings.on_reversals(planned).verdict}"
+    )
+    for name, caption, values in [
+        ("replication", "reversals", [*shares, "clear"]),
+        ("replanning", "gains", ["gain", "gain_shuffled", "gain_over_shuffled", "clear"]),
+        ("regret", "whole orders", ["regret", "auc_over_fixed", "clear"]),
+    ]:
+        rows = planned[f"utility_{name}"]
+        text = findings.in_words(rows, values=values, unit=unit)
+        show(rows, f"trees_{name}", f"The planned pair's {caption}.", text=text, fold=True)
 
 # %% [markdown]
 # Would it pay to act on those reversals, if one could peek? As in [notebook 6](06_replanning.ipynb), we compare
@@ -316,34 +337,17 @@ ask(*findings.on_replanning(tables, unit))
 for finding in findings.on_groups(tables):
     conclude(*finding)
 
-# %% tags=["hide-input"]
-if utilities is None:
-    first_pair = digit_utilities({"logistic": LogisticRegression(), "trees": ExtraTreesClassifier(random_state=0)})
-    planned = summarise(read_evidence(first_pair), settings)
-    caution(
-        "We chose these two logistic models knowing that they would agree. We had planned to compare a logistic model "
-        f"with trees. Do those two agree on where cues swap places? {findings.on_reversals(planned).verdict}"
-    )
-    for name, caption, values in [
-        ("replication", "reversals", [*shares, "clear"]),
-        ("replanning", "gains", ["gain", "gain_shuffled", "gain_over_shuffled", "clear"]),
-        ("regret", "whole orders", ["regret", "auc_over_fixed", "clear"]),
-    ]:
-        rows = planned[f"utility_{name}"]
-        text = findings.in_words(rows, values=values, unit=unit)
-        show(rows, f"trees_{name}", f"The planned pair's {caption}.", text=text, fold=True)
-
 # %% [markdown] tags=["ours"]
 # **What we found on the digits.** We had planned to compare a logistic model with trees, and their reversals did not
 # replicate. To show what a yes looks like, we then chose two logistic models, knowing that theirs would.
 #
-# With neither pair was replanning worth having: it gained under 0.05, which is the margin. With both pairs, an order
-# for each example did beat one order for all. But most of that came from peeking at the start, and not from ranking the
-# cues again.
+# On the digits, replanning was not worth having with either pair of models: it gained under 0.05, which is the margin.
+# An order for each example did beat one order for all. But most of that came from peeking to choose the first cue, and
+# not from ranking the cues again.
 
 # %% [markdown]
-# A second opinion rules out only the noise that two conditions do *not* share, and models of one kind share a lot.
-# [Notebook 20](20_real_objects.ipynb) has an example in which two encoders agree even on a query that fits nothing.
+# A second opinion rules out only the noise that two conditions do *not* share, and models of one kind share a lot. So
+# [notebook 20](20_real_objects.ipynb) also checks whether two encoders agree on a query that fits nothing.
 #
 # `cvu run` also saves [some further tables](../docs/reference.md#python). We planned the
 # [policies](../data/protocol/planner.md), the [rule that recommends one](../data/protocol/chains.md) and the

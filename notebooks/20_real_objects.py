@@ -9,18 +9,20 @@
 # %% [markdown]
 # # 20. Does it matter on real things?
 #
-# A model looks for one photograph among many, by its caption. We hide the photographs' colour, shape and texture, and
-# uncover these *cues* one at a time. After the first cue, **commit-once** takes the cue that looked second best at the
-# start, while **replanning** peeks at the remaining cues again and takes the one that is best now. One model chooses
-# the cues, and another judges what the choice gained. Gains are in *nats*, the change in the natural log of the right
-# photograph's probability. To check that the test can find a gain at all, we also run it on control scenes that were
+# A model looks for one photograph among many, by its caption. We spoil the photographs so as to hide their colour,
+# shape and texture, and uncover these *cues* one at a time. After the first cue, **commit-once** takes the cue that
+# looked second best at the start, while **replanning** looks at what each remaining cue would now add, and takes the
+# best. A third rule takes a *fixed second cue*, the one that is best on average. One model chooses the cues, and
+# another judges what the choice gained. Gains are in *nats*, the change in the natural log of the right photograph's
+# probability. A *scene* sets the right photograph among random others, or among the look-alikes that the model most
+# easily takes for it. To check that the test can find a gain at all, we also run it on *control* scenes that were
 # picked to favour replanning.
 #
-# Until now we have *built* our scenes so that the best cue would change. Nobody builds a zebra, so this asks whether
-# any of it matters for real objects.
+# Until now we have *built* our scenes so that the best cue would change. Real objects are not arranged for us, so here
+# we ask whether replanning helps with them too.
 #
 # The default photographs are stamps from Tux Paint, with their own captions, by Bill Kendrick and
-# [its contributors](../data/objects/README.md) (GPL-2). Their selection is model-labelled. To use
+# [its contributors](../data/objects/README.md) (GPL-2). A model chose which of them to include. To use
 # [your own](../docs/your-photographs.md), write `cvu run 20 -p photos DIR`.
 
 # %% tags=["parameters"]
@@ -71,8 +73,8 @@ else:
 
 # %% [markdown]
 # The search is that of [notebook 1](01_setup_validity.ipynb), in direct mode: a softmax over the objects' logits for
-# the caption. Here is one scene, followed by the accuracy over all of them. The intervals resample the captions, and
-# they need at least ten.
+# the caption. Here is one scene, followed by the accuracy over all of them. We get the intervals by resampling
+# captions, which takes at least ten captions.
 
 # %% tags=["method"]
 name, scores = next(iter(scored.scores.items()))
@@ -109,16 +111,17 @@ show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, acr
 # - In **random** scenes, the target's rivals are drawn at random.
 # - In **similar** scenes, the rivals are the target's look-alikes: the photographs that the chooser scores highest for
 #   its caption.
-# - For scenes **built to reverse**, we make 200 random draws, and keep the one in which the chooser has most to gain.
-#   These are the positive control. If the judge finds no gain even here, then finding none elsewhere means nothing.
+# - For the **control** scenes, we make 200 random draws, and keep the one in which the chooser has a reversal and the
+#   most to gain. The tables call these scenes *built to reverse*. If the judge finds no gain even here, then finding
+#   none elsewhere means nothing.
 #
-# We compare replanning with two baselines. One is commit-once. The harder one is a *fixed second cue*, the one that
-# serves the chooser best on average. A gain is **established** if it is larger than the margin ε, and its interval
-# excludes zero once we allow for the number of tests.
+# We compare replanning with two baselines. One is commit-once. The harder one is a *fixed second cue*, which for each
+# first cue is the one that serves the chooser best on average. A gain is **established** if it is larger than the
+# margin ε, and its interval excludes zero once we allow for the number of tests.
 #
 # Finding no gain also means little if there was none to find. So the table gives the most that *could* be gained, which
-# is what the judge would get by picking its own second cue. If even that is less than the test needs, we give no
-# verdict.
+# is what the judge would get by picking its own second cue. Where even that is less than the test needs, a gain that is
+# not established tells us nothing.
 
 # %%
 kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two unrelated sets of scores.")
@@ -129,7 +132,7 @@ figure = plots.measures(drawn, ["gain", "over_fixed_cue"], "scenes", hue="direct
 caption = "What replanning gains over commit-once, and over a fixed second cue. The backbone before the arrow chooses."
 show_figure(figure, "object_scenes", caption)
 about = kinds[["scenes", "source", "target", "after_one_cue", "rate", "fixed_cues", "share"]]
-caption = "How hard each kind of scene is for the judge, and the two cues that the fixed rule most often ends with."
+caption = "How hard the scenes are for the judge. The fixed rule ends with the “fixed cues” in that share of them."
 show(kinds, "object_scenes", caption, text=findings.in_words(about))
 
 gains = stacked({baseline: harder.over(kinds, baseline) for baseline in harder.BASELINES}, "baseline")
@@ -151,9 +154,9 @@ if choices < 2 * (views.n_candidates - 1):
 # commit-once when SigLIP 2 chose the cues and SigLIP judged them, but not clearly the other way round. In the control
 # scenes it won both ways.
 #
-# We cannot tell whether replanning beats a fixed second cue, because it did not clearly do so even in the control
-# scenes. That rule is hard to beat here. It nearly always ends with shape and texture, which together are the whole
-# photograph in grey. We had also picked the control scenes to beat commit-once, and not to beat this rule.
+# With the SigLIPs, we could not tell whether replanning beats a fixed second cue, because it did not clearly do so even
+# in the control scenes. That rule was hard to beat. It nearly always ended with shape and texture, which together are
+# the whole photograph in grey. We had also picked the control scenes to beat commit-once, and not to beat this rule.
 
 # %% [markdown]
 # ## Why not just count the reversals?
@@ -168,7 +171,7 @@ if choices < 2 * (views.n_candidates - 1):
 # %%
 utilities, every = scored.utilities(MODES), scored.tables()  # the table for notebook 19, and its diagnosis
 rates = every["utility_reversals"]
-show(rates, "object_reversals", "Scenes (%) in which some pair reverses, by query.", across="query")
+show(rates, "object_reversals", "Scenes (%) that reverse, with the right caption and a wrong one.", across="query")
 
 # %% tags=["hide-input"]
 for name, caption, values in [
@@ -181,16 +184,17 @@ for name, caption, values in [
 top1 = stacked({"right": accuracy, "wrong": scored.accuracy(wrong=True)}, "query")
 show(top1, "object_control", "Top-1 accuracy (%), by query.", across="query", fold=True)
 head = readable(utilities[["condition", "example", "cluster", "state", "utility", "confidence"]].head(8))
-show(utilities, "object_utilities", f"The first of {len(utilities):,} utilities.", text=head, fold=True)
+show(utilities, "object_utilities", f"The first rows of {len(utilities):,} utilities.", text=head, fold=True)
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** Counting reversals would have misled us. In direct mode, about 70% of the scenes
-# reversed under a wrong caption, against about 18% under the right one. The wrong caption's reversals even replicated
+# reversed under a wrong caption, against 15 to 20% under the right one. The wrong caption's reversals even replicated
 # between the two encoders, and replanning gained from them, whereas the right caption's reversals did not replicate. So
 # agreement between two models of one family may only show that they see alike.
 #
-# Over a whole search with the right caption, replanning clearly beat the best fixed order in one of the two directions.
-# Perfect orders would have gained more than twice what that test needs.
+# We also scored whole orders of the three cues, with the right caption. Replanning clearly beat the best fixed order
+# when one SigLIP chose, but not when the other did. That test had enough room: the judge's own best orders would have
+# gained more than twice what it needs.
 
 # %% [markdown]
 # The random scenes were [planned](../data/protocol/evidence.md) first, and

@@ -78,8 +78,8 @@ if passes.has_intervals and (guessing := passes.at_chance()):
 # after we subtract the picture's mean token, and we count a negative cosine as 0. A token's *cover* is its largest
 # similarity to any token that has been kept.
 #
-# - By **attention**, a token is worth the attention that it receives in that layer, times 1 minus its cover.
-# - By **coverage**, a token is worth how much it would add to the cover of all the tokens.
+# - The **attention** rule values a token by the attention that it receives in that layer, times 1 minus its cover.
+# - The **coverage** rule values a token by how much keeping it would raise the total cover, summed over all the tokens.
 #
 # A *static* ranking computes Δ once, before anything has been kept. A *conditional* ranking computes it again after
 # each token. These are commit-once and replanning under other names, and again both take the same token first.
@@ -126,7 +126,7 @@ show_figure(kept_tokens(seen["picture"], round(n**0.5), kept), "token_pruning_ke
 # setting.
 #
 # Coverage serves as the *positive control*. When it ranks only once, it tends to keep many tokens that are nearly the
-# same, since each of them would cover the same others. Ranking again should easily mend that. So a gain for coverage
+# same, since similar tokens all get the same high score. Ranking again should easily mend that. So a gain for coverage
 # shows only that our test can detect a gain.
 
 # %%
@@ -134,14 +134,14 @@ gains = passes.gains()
 drawn = gains.assign(setting=[f"layer {layer}, {budget} kept" for layer, budget in zip(gains.layer, gains.kept)])
 figure = plots.intervals(drawn, "gain", "setting", hue="backbone", panel="rule", own_scales=True)
 show_figure(figure, "token_pruning_gains", "The gain of conditional over static. Each rule has its own scale.")
-caption = "Those gains, in utility and in accuracy. The most that could be gained is all that the static ranking loses."
+caption = "Those gains, in utility and accuracy. At best, ranking again would match the unpruned encoder."
 show(gains, "token_pruning_gains", caption, fold=True)
 ask(*verdicts.on_ranking_again(passes))
 
 # %% [markdown]
 # After seeing the SigLIPs' results, we added two comparisons. The first is between a late cut and an early one. The
-# second is between the backbones, because one interval that excludes zero and another that does not are no evidence
-# that two models differ.
+# second is between the backbones. A clear gain for one model and an unclear gain for another do not show that they
+# differ, so we test the difference itself.
 
 # %% tags=["hide-input"]
 caption = "Attention's gain after the latest cut, minus that after the earliest."
@@ -159,8 +159,8 @@ show(compared, "token_pruning_pooled", "The gain in the main test, across the ba
 # nats, but only SigLIP's interval excluded zero. The two did not clearly differ, and their mean gain was just clear of
 # zero.
 #
-# The depth of the cut mattered much more, which we had not predicted. After layer 9, ranking again helped in all 6
-# tests. After layer 3 it helped in none, and in 2 it clearly hurt.
+# The depth of the cut mattered much more for the SigLIPs, which we had not predicted. After layer 9, ranking again by
+# attention helped in all 6 tests. After layer 3 it helped in none, and in 2 it clearly hurt.
 
 # %% [markdown]
 # ## Is it worth its time?
@@ -187,7 +187,7 @@ label = "time, as a share of the unpruned pass"
 figure = plots.curves(lines, "time", "top1", hue="way", panel=["backbone", "cut"], most=3, xlabel=label)
 caption = (
     "Accuracy against time: up and to the left is better. Along a line, more tokens are kept. "
-    "The black line ends at the unpruned pass."
+    "The black line is the smaller picture, which ends at full size."
 )
 show_figure(figure, "token_pruning", caption)
 
@@ -205,6 +205,8 @@ show(table, "token_pruning", caption, text=every, fold=True)
 #
 # How large could a lead be? At best, pruning loses nothing, and is as accurate as the unpruned pass. We call the lead
 # that it would then have the *possible lead*. If even that is less than the test needs, the test cannot show a win.
+# That is a slightly pessimistic rule, since a pass with no loss would also be less noisy than a real one. So the last
+# table puts such imaginary passes through the test itself.
 
 # %% tags=["hide-input"]
 ask(*verdicts.on_time(passes))
@@ -226,12 +228,12 @@ show(tested.over_smaller(lossless), "token_pruning_lossless", caption, values=["
 # **What we found with the SigLIPs.** Pruning was never clearly more accurate than a smaller picture, and in nearly half
 # of the comparisons it was clearly worse. Most of those losses were the coverage rule's.
 #
-# That does not show that good pruning cannot win. A smaller picture loses so little that there is hardly any room above
-# it: at the primary setting, the possible lead was 4 to 5 points, and the test needed 7 to 8. A pass with no loss at
-# all would be less noisy than a real one, and even so it would have won only about a third of the comparisons.
+# That does not show that good pruning cannot win, because there was little room to win in. Given the time of the
+# primary setting, a smaller picture cost the SigLIPs only 4 to 5 points, and the test needed a lead of 7 to 8. Even the
+# imaginary passes with no loss won only about a third of the comparisons.
 #
-# In utility, pruning did win 2 of the 72 comparisons. Both were at the shortest times, where fewer than 30% of the
-# answers were right.
+# Measured in utility instead of accuracy, pruning the SigLIPs did win 2 of the 72 comparisons. Both were at the
+# shortest times, where fewer than 30% of the answers were right.
 
 # %% [markdown]
 # ## The four tests
@@ -254,7 +256,7 @@ for rule, control in {"random": "random tokens", "grid": "the grid"}.items():
 tests = tested.primary(stacked(ahead_of, "test")).eval("holds = low > 0")
 largest = leads.loc[leads.groupby("backbone", sort=False).lead.idxmax()]
 largest = largest.assign(
-    test="4. No lead over a smaller picture survives the correction (the largest, in points)",
+    test="4. After correction, no pass beats a smaller picture (the largest lead, uncorrected, in points)",
     holds=~largest.backbone.isin(leads.backbone[leads.ahead]),
 )
 tests = pd.concat([tests, largest])[["test", "backbone", "lead", "low", "high", "holds"]]
@@ -266,8 +268,8 @@ show(tests, "token_pruning_tests", "The plan's tests.")
 # %% [markdown]
 # These results have limits. The shop photographs are one task, in which the object usually fills the frame. Small print
 # or small objects would suffer more in a smaller picture. The SigLIPs were not trained for pruning, and we drop tokens
-# where other methods merge them. The times will also differ on another machine. Where the black line is steep, a
-# hundredth of a pass can decide a comparison, and the intervals do not allow for that.
+# where other methods merge them. The times will also differ on another machine. Where accuracy rises steeply with the
+# size of the picture, a timing error of 1% can decide a comparison, and the intervals do not allow for that.
 #
 # After seeing the results, we added the comparison in utility and the possible lead. We also added the rule that a
 # model gets a verdict only if it clearly beats chance before it is pruned.

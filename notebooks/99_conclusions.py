@@ -86,23 +86,23 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # can *replan*: look at what each remaining cue would now add, and take the best. With the SigLIPs, replanning gained
 # about 0.6 nats, even when another model scored its choices ([6](06_replanning.ipynb)). The paper's authors call this
 # test exploratory, and we added two warnings to it. In these scenes, simply always taking texture second earns most of
-# the gain. And replanning seems to gain even when the object sought is not there. Only the right query, though, made
-# the gain reliably larger in the scenes that were built to reverse.
+# the gain. And replanning seems to gain even when the object sought is not there. But only when the object was there
+# was the gain reliably larger in the scenes built to reverse than in the others.
 
 # %% [markdown]
 # ## What differed
 
 # %% [markdown] tags=["ours"]
-# **Most of the paper's other claims held too.** We could test 18 of them, and 15 held for both SigLIPs
-# ([notebook 7](07_paper_comparison.ipynb)). Two of the others were too close to call: that texture is the hardest cue
-# to read, and that one particular order of cues is best. The last was a null result. The authors had expected that
-# choosing an order for each scene would help most where reversals were built in, and they did not find that. We found
-# it in half of our tests.
+# **Three of the paper's claims did not hold.** We could test 18 claims in all, and 15 held for both SigLIPs, though a
+# few of those hold for random scores too ([notebook 7](07_paper_comparison.ipynb)). Two were too close to call: that
+# texture is the hardest cue to read, and that one particular order of cues is best. The third was the paper's finding
+# that choosing an order for each scene helps no more where reversals were built in. In half of our tests it did help
+# more there, as the authors had first expected.
 #
-# **Its exact numbers often did not.** The paper gives an interval for 18 of its numbers on SigLIP, and ours differed by
-# more than chance for 9. That is no sign of an error. The paper does not publish its drawings, nor how many objects
-# share each attribute in a scene, and those counts set the size of every gain. We inferred ours from its results, so
-# even where we agree, that is no independent confirmation. We could not run its other model, OpenCLIP.
+# **Half of its numbers differed from ours.** The paper gives an interval for 18 of its numbers on SigLIP, and ours
+# differed by more than chance for 9. That is no sign of an error. The paper does not publish its drawings, nor how many
+# objects share each attribute in a scene, and those counts set the size of every gain. We inferred ours from its
+# results, so even where we agree, that is no independent confirmation. We could not run its other model, OpenCLIP.
 
 # %% [markdown]
 # ## Why it happens
@@ -112,13 +112,14 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # ones. So we counted the objects that each cue would leave, and predicted from that how far one cue should lead
 # another. The SigLIPs' leads correlated with those predictions at about 0.9
 # ([notebook 10](10_reference_observers.ipynb)). A simple formula that only detects attributes reached Γ = 100. So a
-# large Γ is no sign of memory or planning. Nor is it about texture, since any attribute could take its role
-# ([11](11_role_balance.ipynb)).
+# large Γ is no sign of memory or planning. In the paper's scenes, the cue that overtakes the others is always texture,
+# but the effect also held with colour or shape in that role ([11](11_role_balance.ipynb)).
 #
 # **The size of Γ says as much about the scenes as about the model.** When we let the objects vary in position, size and
 # rotation, the SigLIPs' Γ roughly halved ([12](12_design_sensitivity.ipynb)). In our scenes that should not reverse,
-# many cues are exactly tied, and a little noise breaks a tie either way. The correlation with the counts was steadier
-# ([17](17_counting.ipynb)). Both measures change if a model's scores are rescaled.
+# many cues are exactly tied, and a little noise breaks a tie either way. That creates false reversals, which lower Γ.
+# The correlation with the counts was steadier ([17](17_counting.ipynb)). Both measures change if a model's scores are
+# rescaled.
 
 # %% [markdown]
 # ## How far it carries
@@ -126,25 +127,27 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # %% [markdown] tags=["ours"]
 # **It carried over to photographed surfaces, but we could not test a fourth attribute.** With brick, grass and gravel
 # in place of our patterns, the SigLIPs' Γ was over 80 ([notebook 16](16_photographs.ipynb)). When we gave the objects
-# an outline as well, they failed our test of counting. But they could hardly see the outline, so we draw no conclusion
-# from that ([15](15_more_evidence.ipynb)).
+# an outline as well, the encoders failed our test of counting ([17](17_counting.ipynb)). But they misread the outline
+# whenever we asked for the whole object, so we draw no conclusion from that ([15](15_more_evidence.ipynb)).
 #
-# **A generative model showed it only with our help.** We asked SmolVLM-256M whether each picture shows the object
-# sought, and its Γ stayed near zero. We then asked about each visible attribute apart, and added up the answers
-# ourselves. Its reversals then followed the design. Having seen that, we predicted the same for SmolVLM-500M. The
-# prediction came true, but the model failed a check that we had made a condition, so it gets no verdict
-# ([18](18_generative.ipynb)).
+# **A generative model reversed as predicted only when we asked about each attribute separately.** We asked SmolVLM-256M
+# whether each picture shows the object sought, and its Γ stayed within 15 points of zero. We then asked about each
+# visible attribute with a short *probe*, and added up the answers ourselves. We also *centred* the scores, to remove
+# the model's bias towards some pictures. That gave a Γ of 28 to 52. Having seen that, we predicted the same for
+# SmolVLM-500M. The prediction came true, but that model misnamed some textures. Our plan required it to name every cue,
+# so the prediction gets no verdict ([18](18_generative.ipynb)).
 #
-# **On real objects, there was little to gain.** We hid the colour, shape and texture of photographs, and searched for
-# them by their captions. Among random objects, one cue usually settled the search. Among look-alikes, replanning helped
-# when SigLIP 2 chose the cues and SigLIP scored them, but not clearly the other way round. We could not tell whether it
-# beats always taking the same second cue ([20](20_real_objects.ipynb)).
+# **On real objects, replanning had little to gain unless they looked alike.** We hid the colour, shape and texture of
+# photographs, and searched for them by their captions. Among random objects, one cue usually settled the search. Among
+# look-alikes, replanning helped when SigLIP 2 chose the cues and SigLIP scored them, but not clearly the other way
+# round. We could not tell whether it beats always taking the same second cue ([20](20_real_objects.ipynb)).
 #
-# **Inside an encoder, ranking again helped only in later layers.** *Token pruning* saves time by ranking a picture's
-# patches once, and dropping most of them. We ranked them again after each patch that was kept. For the SigLIPs, that
-# always helped after layer 9, and never after layer 3. We noticed this only afterwards. We had predicted a gain after
-# layer 6, and it was clear for only one of the two. No way of pruning was clearly more accurate than a smaller picture,
-# though our test left little room to show that ([21](21_token_pruning.ipynb)).
+# **Inside an encoder, ranking by attention again helped only in later layers.** *Token pruning* saves time by ranking a
+# picture's patches once, by the attention that they get, and dropping most of them. We ranked them again after each
+# patch that was kept. For the SigLIPs, that always helped after layer 9, and never after layer 3. We noticed this only
+# afterwards. We had predicted a gain after layer 6, and it was clear for only one of the two. No way of pruning was
+# clearly more accurate than a smaller picture, though our test left little room to show that
+# ([21](21_token_pruning.ipynb)).
 
 # %% [markdown]
 # ## What to do about it
@@ -153,8 +156,8 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # **Keep one order, and stop when the model is sure.** A real system cannot peek at a cue before it pays for it. In our
 # scenes, the SigLIPs' scores after one cue said almost nothing about which cue should come next
 # ([notebook 13](13_learned_selector.ipynb)). But they did say when to stop. With each cue costing half a nat, stopping
-# once the model was sure gained about 0.22 nats over always taking the same cues. That was the most favourable cost
-# that we tried, and in random scenes the gain was about half as large ([14](14_acquisition_costs.ipynb)).
+# once the model was sure gained about 0.2 nats over always taking the same cues. That was the most favourable cost that
+# we tried, and in random scenes the gain was about half as large ([14](14_acquisition_costs.ipynb)).
 #
 # **Learn an order only if the first cue's result predicts which cue will help next.** We built scenes in which it does.
 # There, a learned order gained about twice as much with the SigLIPs as a single order did.
@@ -168,6 +171,7 @@ ask(*contrast.answer(contrast.confirmation(run)))
 #
 # The table below is computed for the models of this run. Each question is tested several times, such as once for each
 # model and mode, and a range runs from the lowest result to the highest. The notebooks that it names have the details.
+# The line just above the table describes the photographs of notebook 20.
 
 # %% tags=["hide-input"]
 gains, tracked = replanning.table5(run).query("transfer != 'same'"), tracking.beside_gamma(run)
@@ -199,7 +203,9 @@ varied = contrast.confirmation(posed)
 usual = contrast.confirmation(run.with_scores({name: run.scores[name] for name in posed.scores}).under_t1())
 varied["valid"] &= usual.valid  # a comparison needs both
 falls = verdict(varied, varied.high < usual.low)
-answers[12] = Answer("Does Γ clearly fall when objects vary in pose?", falls, {"Γ then": range_of(varied, "gamma")})
+answers[12] = Answer(
+    "Does Γ clearly fall when objects vary in pose?", falls, {"Γ with varied poses": range_of(varied, "gamma")}
+)
 
 # %% tags=["hide-input"]
 more = contrast.confirmation(four)

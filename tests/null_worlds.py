@@ -15,19 +15,12 @@ from utility_tables import long_table
 
 import cvu
 from cvu.analysis.replanning import gain
+from cvu.display.answers import MIXED, YES
 from cvu.display.columns import NATS
 from cvu.evidence import findings
 
 N_BOOT = 1000
 SIZE = np.array([0, 1, 1, 2, 1, 2, 2, 3])  # of each state
-VERDICTS = {
-    "replicate": "Reversals replicate",
-    "pays": "Replanning pays",
-    "an order each": "An order for each example beats",
-    "one order": "One fixed order does better",
-    "Shapley": "One Shapley ranking does not serve",
-    "groups": "Groups differ",
-}
 
 
 def clustered_noise(rng, sizes):
@@ -117,10 +110,15 @@ def shares(world, runs):
     for seed in range(runs):
         with warnings.catch_warnings(action="ignore"):
             tables = cvu.analyse_utilities(world(np.random.RandomState(seed)), n_boot=N_BOOT)
-        said = [*findings.what_replicates(tables, NATS), findings.on_shapley(tables, NATS), *findings.on_groups(tables)]
         first = findings.across(tables["utility_replanning"])[:1]
         rows.append(
-            {name: any(lead.startswith(words) for lead, _ in said) for name, words in VERDICTS.items()}
-            | {"interval": (first.low > 0).any() or (first.high < 0).any()}
+            {
+                "replicate": findings.on_reversals(tables).verdict.word in (YES, MIXED),
+                "pays": findings.on_replanning(tables, NATS).verdict.word in (YES, MIXED),
+                "an order each": tables["utility_regret"].query("policy == 'greedy'").clear.any(),
+                "Shapley": findings.on_shapley(tables, NATS)[0].startswith("One ranking of the cues"),
+                "groups": any(lead == "Groups differ." for lead, _ in findings.on_groups(tables)),
+                "interval": (first.low > 0).any() or (first.high < 0).any(),
+            }
         )
     return 100 * pd.DataFrame(rows).mean()

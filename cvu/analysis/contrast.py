@@ -27,11 +27,11 @@ def answer(table1: pd.DataFrame) -> Answer:
     """The study's main question. An interval that holds both zero and a large Γ decides nothing."""
     follows = table1["low"] > 0
     return Answer(
-        "Does the model reverse clearly more often in the scenes that were built for it?",
+        "Does the model reverse clearly more often in the scenes built to reverse?",
         verdict(table1, follows, decided=follows | (table1["high"] < 50)),
         {
-            "Scenes built to reverse in which it does": range_of(table1, "rr_positive"),
-            "Other scenes in which it does": range_of(table1, "rr_negative"),
+            "Its reversal rate in those scenes": range_of(table1, "rr_positive"),
+            "Its reversal rate in the other scenes": range_of(table1, "rr_negative"),
             "The difference, Γ": range_of(table1, "gamma"),
         },
     )

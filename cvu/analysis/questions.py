@@ -8,7 +8,6 @@ import pandas as pd
 from cvu.analysis import contrast, validity
 from cvu.display import answers
 from cvu.display.answers import Answer, Verdict, range_of
-from cvu.display.prose import tally
 from cvu.experiment import Experiment, stacked
 
 CONFIRMING = "smolvlm500"  # the model that the predictions of data/protocol/fair_tests.md were frozen for
@@ -60,22 +59,21 @@ def verdict(predicted: pd.DataFrame, fair: Experiment) -> Verdict:
     if not validity.selectivity(fair).query("intended")["passes"].all():
         return answers.no_verdict("The plan requires that the model can name each cue, and it cannot.", name)
     if not predicted["holds"][predicted["prediction"] == PREDICTIONS[0]].any():
-        return Verdict(answers.NO, "The plan counts it as refuted, since Γ is clearly above zero in no test.", name)
-    word = answers.YES if predicted["holds"].all() else answers.MIXED
-    return Verdict(word, f"It is shown in {tally(predicted['holds'])} tests.", name)
+        return Verdict(answers.NO, "since Γ is clearly above zero in no test. The plan calls that refuted.", name)
+    return answers.counted(predicted["holds"], predicted["backbone"])
 
 
 def answer(table: pd.DataFrame) -> Answer:
     """From `results`. The plain question gets no verdict, since a model that sees well can fail it."""
     centred = dict(list(table.query("logits == 'centred'").groupby(["question", "queries"])))
     labels = {
-        ("fair", "intact"): "Γ when it is asked about each visible attribute",
-        ("fair", "deranged"): "The same with a query that fits no object",
-        ("plain", "intact"): "Γ when it is asked about the whole query at once",
+        ("fair", "intact"): "Γ when it is asked about each visible attribute (centred scores)",
+        ("fair", "deranged"): "That Γ with a query that fits no object",
+        ("plain", "intact"): "Γ when it is asked about the whole query (centred scores)",
     }
     numbers = {label: range_of(centred[key], "gamma") for key, label in labels.items() if key in centred}
     if (fair := centred.get(("fair", "intact"))) is None:
         found = answers.no_verdict("It was asked only about the whole query, which cannot tell.", table["backbone"][:1])
     else:
         found = answers.verdict(fair, fair["low"] > 0)
-    return Answer("Does a generative model reverse clearly more often in the scenes built for it?", found, numbers)
+    return Answer("Does a generative model reverse clearly more often in the scenes built to reverse?", found, numbers)

@@ -34,7 +34,11 @@ class Verdict:
     backbones: tuple[str, ...] = ()  # whose verdict it is
 
     def __str__(self) -> str:
-        return f"{self.word}. {self.grounds}"
+        return self.word + self.after_the_word
+
+    @property
+    def after_the_word(self) -> str:
+        return {MIXED: ": ", NO_VERDICT: ". "}.get(self.word, ", ") + self.grounds
 
 
 class Answer(NamedTuple):
@@ -47,11 +51,11 @@ class Answer(NamedTuple):
         return "\n".join([self.question, f"{self._whose()} {self.verdict}", *numbers])
 
     def to_html(self) -> str:
-        question, whose, grounds = map(html.escape, [self.question, self._whose(), self.verdict.grounds])
+        question, whose, grounds = map(html.escape, [self.question, self._whose(), self.verdict.after_the_word])
         numbers = "".join(f"<li>{html.escape(f'{label}: {value}')}</li>" for label, value in self.numbers.items())
         return (
             '<div class="answer" style="border-left:4px solid #0072b2;padding-left:.7em">'
-            f"<p><b>{question}</b><br>{whose} <b>{self.verdict.word}.</b> {grounds}</p><ul>{numbers}</ul></div>"
+            f"<p><b>{question}</b><br>{whose} <b>{self.verdict.word}</b>{grounds}</p><ul>{numbers}</ul></div>"
         )
 
     def _whose(self) -> str:
@@ -66,7 +70,7 @@ def verdict(table: pd.DataFrame, holds: Iterable[bool], *, given: object = True,
 
     >>> table = pd.DataFrame({"backbone": ["a", "a", "b"], "low": [1.0, 2.0, -1.0]})
     >>> print(verdict(table, table.low > 0))
-    Mixed. It is shown in 2 of 3 tests, including every test of a.
+    Mixed: yes in 2 of 3 tests, and always for a.
     """
     names, is_valid = _backbones(table), ~marks.fails(table).to_numpy()
     counts = is_valid & np.asarray(decided)
@@ -90,12 +94,14 @@ def counted(holds: Iterable[bool], backbones: Iterable[str] = ()) -> Verdict:
     flags, names = pd.Series(list(holds), dtype=bool), list(backbones)
     if flags.empty:
         return no_verdict("There is nothing to test.")
-    shown, whose = f"It is shown in {tally(flags)} tests", tuple(dict.fromkeys(names))
-    if flags.all() or not flags.any():
-        return Verdict(YES if flags.all() else NO, f"{shown}.", whose)
+    whose = tuple(dict.fromkeys(names))
+    if flags.all():
+        return Verdict(YES, f"in {tally(flags)} tests.", whose)
+    if not flags.any():
+        return Verdict(NO, f"in {tally(~flags)} tests.", whose)
     if always := [name for name in whose if flags[np.array(names) == name].all()]:
-        shown += f", including every test of {listed(always)}"
-    return Verdict(MIXED, f"{shown}.", whose)
+        return Verdict(MIXED, f"yes in {tally(flags)} tests, and always for {listed(always)}.", whose)
+    return Verdict(MIXED, f"yes in {tally(flags)} tests.", whose)
 
 
 def no_verdict(reason: str, backbones: Iterable[str] = ()) -> Verdict:

@@ -112,29 +112,29 @@ def on_reversals(tables: Tables) -> Answer:
         return Answer(question, no_verdict(f"The swaps are too few. {too_few(table['clusters'])}"), numbers)
     shares = {
         "Of one condition's swaps, those that the other has too": "recurring",
-        "The same with the examples shuffled": "recurring_shuffled",
-        "Those where the other has the opposite swap": "opposite",
-        "Those where the other has one cue ahead throughout": "steady",
+        "Those that it has too if its examples are shuffled": "recurring_shuffled",
+        "Swaps where the other condition has the opposite swap": "opposite",
+        "Swaps where the other condition keeps one order": "steady",
     }
     numbers |= {label: extent(table[column], 0, "%") for label, column in shares.items()}
     if table["clear"].any():
         is_own = table["clear"] & found(table, "over_shuffled")
-        numbers["Tests in which the swaps clearly differ from example to example"] = tally(is_own)
+        numbers["Tests in which swaps recur clearly more often than after shuffling"] = tally(is_own)
     return Answer(question, counted(table["clear"]), numbers)
 
 
 def on_replanning(tables: Tables, unit: Unit) -> Answer:
     """Whether one condition's choices gain when another judges them."""
-    question = "With peeking, would it clearly pay to rank the cues again after the first?"
+    question = "If one could see what each cue adds, would ranking them again after the first gain enough to matter?"
     if undecided := _without_verdict(tables):
         return Answer(question, undecided, {})
     every, orders = tables["utility_replanning"], across(tables["utility_regret"]).query("policy == 'greedy'")
     table, own = across(every), every[every["source"] == every["target"]]
     amount = partial(extent, digits=decimals("gain", unit), unit=f" {unit.name}")
     numbers = {
-        "Gain when another condition judges the choice": amount(table["gain"]),
-        "Gain when a condition judges itself, which noise inflates": amount(own["gain"]),
-        "Tests in which the gain is no larger than the margin": tally(table["negligible"]),
+        "Gain when one condition chooses the cues and another scores them": amount(table["gain"]),
+        "Gain when a condition scores its own choice, which noise inflates": amount(own["gain"]),
+        "Tests in which the gain is too small to count (at most the margin ε)": tally(table["negligible"]),
         "Tests in which a whole order for each example beats one order for all": tally(orders["clear"]),
     }
     return Answer(question, counted(table["clear"]), numbers)
@@ -196,7 +196,8 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = (
-        f"A ranking made for each example alone errs in some state for {wrong} of the examples, partly through noise."
+        f"Even with a ranking of its own, {wrong} of the examples have a state in which it picks the wrong cue. "
+        "Some of that is noise."
     )
     if errors["low"].isna().all():
         return "The Shapley ranking was not tested.", f"The sample is too small to test the means. {single}"
@@ -206,7 +207,7 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
     where = f" ({worst['condition']})" if errors["condition"].nunique() > 1 else ""
-    return "One Shapley ranking does not serve every state.", (
+    return "One ranking of the cues, by Shapley value, does not serve every state.", (
         f"With {known} known{where}, the ranking picks {worst['by_shapley']}, but {worst['best']} adds "
         f"{number(worst['loss'], decimals('loss', unit))} {unit.name} more on average. {single}"
     )
@@ -220,7 +221,7 @@ def on_groups(tables: Tables) -> list[Finding]:
     if table["low"].isna().all():
         return [("The groups are too small to compare.", f"{rates}. Each needs {FEWEST_CLUSTERS} clusters' worth.")]
     text = (
-        f"{rates}. A group clearly differs from the rest in {tally(table['clear'])} tests, allowing for their number. "
-        "More noise would also raise a group's rate."
+        f"{rates}. A group clearly differs from the rest in {tally(table['clear'])} tests, after correcting for "
+        "multiple comparisons. A high rate may only mean that the group's utilities are noisier."
     )
     return [("Groups differ." if table["clear"].any() else "The groups are not shown to differ.", text)]

@@ -10,7 +10,7 @@ from cvu import lattice, policies
 from cvu.analysis import replanning
 from cvu.bootstrap import interval
 from cvu.display.answers import Answer, Verdict, counted, no_verdict, range_of
-from cvu.display.prose import tally
+from cvu.display.prose import listed, tally
 from cvu.evidence import findings
 from cvu.photos.search import Search
 from cvu.photos.views import WORDING, Views
@@ -108,10 +108,11 @@ def answer(table: pd.DataFrame, baseline: str = "commit-once") -> Answer:
     random, alike, built = (rows for _, rows in over(table, baseline).groupby("scenes", sort=False))
     numbers = {
         "Gain among look-alikes": range_of(alike, "gain"),
-        "What a perfect choice would gain there": range_of(alike, "possible"),
-        "The smallest gain that the test could establish there": range_of(alike, "needed"),
-        "Gain among random photographs": f"{range_of(random, 'gain')} (established in {tally(random['clear'])} tests)",
-        "Gain in the control scenes": f"{range_of(built, 'gain')} (established in {tally(built['clear'])} tests)",
+        "Models whose choices clearly gain there": listed(alike["source"][alike["clear"]]),
+        "What the best possible second cue would gain there": range_of(alike, "possible"),
+        "The smallest gain that the test can detect there": range_of(alike, "needed"),
+        "Gain among random photographs": f"{range_of(random, 'gain')} (clear in {tally(random['clear'])} tests)",
+        "Gain in the control scenes": f"{range_of(built, 'gain')} (clear in {tally(built['clear'])} tests)",
     }
     return Answer(
         f"Among look-alike photographs, does replanning clearly beat {baseline}?", _verdict(alike, built), numbers

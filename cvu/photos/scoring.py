@@ -14,7 +14,7 @@ def overview(views: Views) -> str:
     n_photos, (n_scenes, n_candidates) = len(views.album.photos), views.scenes.variant.shape
     pictures = f"{n_photos:,} photographs with {len(views.queries):,} captions"
     if views.album.is_shipped:
-        return f"{pictures}, in {n_scenes:,} scenes of {n_candidates}."
+        return f"{pictures}, in {n_scenes:,} scenes of {n_candidates} photographs each."
     size = (
         f"{pictures}. They make {len(views.crops):,} views, which each backbone scores once, unless they are shipped "
         f"or stored. There are {n_scenes:,} scenes of {n_candidates}."

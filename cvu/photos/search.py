@@ -112,7 +112,7 @@ def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] 
     of `start`. `utilities()` then gives the table for `analyse_utilities`, and `accuracy()` the accuracy by state.
 
     >>> search_photos(backbones="siglip").utilities().columns.tolist()
-    This run: 198 photographs ...
+    This run: siglip, on 198 photographs ...
     ['backbone', 'mode', 'condition', 'example', 'cluster', 'state', 'utility', 'confidence']
     """
     run = Experiment.unscored(Parameters.of(**parameters))

@@ -14,7 +14,7 @@ from cvu import analyse, interval, per_scene, search_photos, show, start
 from cvu.analysis import contrast, costs, paper, questions, replanning, semantic, tracking, validity
 from cvu.backbones import observers
 from cvu.display import marks
-from cvu.display.prose import NO_VERDICT, reliable, whether
+from cvu.display.answers import reliable, verdict
 from cvu.extra_backbone import both_questions
 from cvu.scores import Scores
 from cvu.study import designs
@@ -101,7 +101,7 @@ def test_other_scenes_of_the_same_pictures_keep_their_mark(run):
 def test_the_frozen_prediction_keeps_the_check_of_its_plan(run):
     plain, fair = both_questions(run, questions.CONFIRMING)
     assert fair.valid == {"probes smolvlm500": False, "centred probes smolvlm500": True}
-    assert questions.verdict(questions.predictions(plain, fair), fair).startswith("No verdict")
+    assert questions.verdict(questions.predictions(plain, fair), fair).word == "No verdict"
 
 
 def by_hand(run):
@@ -138,12 +138,12 @@ def test_two_runs_with_one_label_never_swap_their_marks(order, scorers, saved, s
         made += [costs.outcomes(run, np.ones(3), [1]), semantic.table4(run)]
         for table in [*made, run.marked(by_hand(run))]:
             assert saved(table) == {is_good}
-            assert whether(table, [True] * len(table), "Yes", "No") == ("Yes." if is_good else NO_VERDICT)
+            assert verdict(table, [True] * len(table)).word == ("Yes" if is_good else "No verdict")
         assert "distinct labels" not in capsys.readouterr().out
 
         table = by_hand(run)
         assert saved(table) == {None} and "Use distinct labels" in capsys.readouterr().out
-        assert whether(table, [True, True], "Yes", "No").startswith("No verdict. Some run")
+        assert str(verdict(table, [True, True])).startswith("No verdict. Some run")
         assert reliable(table, [True, True]) == []
 
 

@@ -45,30 +45,17 @@ def test_the_later_claims_can_fail(siglip):
     assert list(paper.verdicts_in_context(run, results | changed).verdict[-2:]) == [paper.FAILS] * 2
 
 
-def with_the_right_query(run):
-    return replanning.both_halves(replanning.table5(run), replanning.gain_by_sign(run))
-
-
-def test_a_wrong_query_is_put_to_both_halves_of_the_evidence(run):
-    right, wrong = with_the_right_query(run), replanning.under_wrong_queries(run)
+def test_a_wrong_querys_contrast_is_that_of_its_own_gains(run):
+    wrong = replanning.under_wrong_queries(run)
     scenes = deranged(run.study, run.scenes)
     U = run.utilities(scenes)
     gains = replanning.gain(U["siglip", "additive"], U["siglip", "direct"])
     assert wrong.gain_contrast[0] == pytest.approx(gains[scenes.positive].mean() - gains[~scenes.positive].mean())
-    for control, said in [
-        (right, "both halves"),
-        (wrong, "only the first half"),
-        (right.assign(low=-1), "only the second half"),
-        (wrong.assign(low=-1), "neither half"),
-    ]:
-        assert replanning.on_wrong_queries(right, control)[0].endswith(f"and a wrong one {said}.")
 
 
-def test_scores_that_fail_the_check_count_toward_neither_half(siglip):
-    alone, _ = siglip
+def test_scores_that_fail_the_check_leave_anothers_claims_as_they_were(siglip):
+    alone, results = siglip
     mixed = alone.with_scores(alone.scores | {"noise": observers.noise(alone.stimuli)})
-    (lead, text), (mixed_lead, mixed_text) = (
-        replanning.on_wrong_queries(with_the_right_query(each), replanning.under_wrong_queries(each))
-        for each in (alone, mixed)
-    )
-    assert (mixed_lead, mixed_text) == (f"{lead[:-1]}, where the validity check passes.", text)
+    own, both = paper.tested_claims(alone, results), paper.tested_claims(mixed, paper.tables(mixed))
+    assert paper.NOT_RUN not in set(own.verdict) and list(both.verdict[both.valid]) == list(own.verdict)
+    assert set(both.verdict[~both.valid]) == {paper.NOT_RUN}

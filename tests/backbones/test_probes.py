@@ -206,15 +206,15 @@ def under_both(run, plain, fair):
 def test_the_prediction_can_be_confirmed_or_refuted(run):
     def verdict(plain, fair):
         plain, fair = under_both(run, plain, fair)
-        return questions.verdict(questions.predictions(plain, fair), fair)
+        return str(questions.verdict(questions.predictions(plain, fair), fair))
 
     ideal, nothing = observers.ideal(run.stimuli), observers.ideal(run.stimuli, 0.001)
     sharp, flat = ideal.summed_probes("T1"), nothing.summed_probes("T1")
-    assert verdict(nothing, sharp) == "The prediction is confirmed: b passes all 6 frozen tests."
+    assert verdict(nothing, sharp) == "Yes, in 6 of 6 tests."
     confirmed = questions.predictions(*under_both(run, nothing, sharp))
     assert list(confirmed.gamma[-2:]) == list(contrast.confirmation(run.with_scores({"ideal": ideal})).gamma)
-    assert "in part: b passes 4 of the 6" in verdict(ideal, sharp)
-    assert "refuted" in verdict(ideal, flat)
+    assert verdict(ideal, sharp) == "Mixed: yes in 4 of 6 tests."
+    assert verdict(ideal, flat).startswith("No, since")
     sharp.logit[:, run.stimuli.probe_index(2)[0]] += 50  # it now misnames every other texture
     assert verdict(nothing, sharp).startswith("No verdict")
 
@@ -229,13 +229,13 @@ def test_the_prediction_cannot_be_tried_again_under_other_settings(change):
 def test_notebook_02_claims_nothing_about_wordings(cvu, no_kernel, small):
     assert cvu("run", "02", "-p", "backbones", "probes:siglip", "-p", "study", small, "-p", "n_boot", 50)[0] == 0
     summary = Path("results/report.html").read_text("utf-8").partition("<nav")[0]
-    assert "Rewording was not tested" in summary and "over the wordings" not in summary
+    assert "<b>No verdict</b>. That takes two wordings." in summary
 
 
 def test_the_plain_question_alone_gets_no_verdict_and_a_flat_model_no_effect(run):
     plain, fair = under_both(run, *[observers.ideal(run.stimuli, 0.001)] * 2)
-    assert "which cannot tell" in questions.finding(questions.results(plain, run.with_scores({})))[0]
-    assert "not shown to follow" in questions.finding(questions.results(plain, fair))[0]
+    assert "cannot tell" in questions.answer(questions.results(plain, run.with_scores({}))).verdict.grounds
+    assert questions.answer(questions.results(plain, fair)).verdict.word == "No"
 
 
 @pytest.mark.slow

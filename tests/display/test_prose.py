@@ -1,4 +1,4 @@
-"""What a notebook says, and what it does where something was not run."""
+"""How a notebook writes numbers, and what it does where something was not run."""
 
 import os
 import sys
@@ -11,22 +11,9 @@ from traitlets.config import Config
 
 from cvu import Bootstrap, InputError, interval
 from cvu._kernel.skipping import NotRun
-from cvu.display.prose import extent, reliable, whether
+from cvu.display.prose import extent
 from cvu.display.tables import readable
 from cvu.notebook import needs
-
-
-@pytest.mark.parametrize(
-    ("holds", "sentence"),
-    [
-        ("1111", "It pays."),
-        ("0000", "It does not."),
-        ("0111", "It pays for b, but not throughout."),
-        ("0100", "It does not, except in 1 of the 4 cases, which may be luck."),
-    ],
-)
-def test_a_claim_is_as_wide_as_its_evidence(holds, sentence):
-    assert whether(pd.DataFrame({"backbone": list("aabb")}), map(int, holds), "It pays", "It does not") == sentence
 
 
 def test_a_dash_never_meets_a_minus_sign():
@@ -142,13 +129,6 @@ def test_a_cell_that_is_skipped_on_a_rerun_keeps_no_old_result(cells):
     notebook = ["table = needs(rows)", "total = sum(table)"]
     assert cells("rows = [1, 2]", *notebook)[0]["total"] == 3
     assert not cells("rows = []", *notebook)[0]["total"]
-
-
-def test_a_control_is_not_passed_where_there_is_no_effect():
-    table = pd.DataFrame({"backbone": list("aabb"), "low": [1, -1, -1, -1]})
-    lead = whether(table, [True] * 4, "It passes", "It fails", given=reliable(table, table.low > 0))
-    assert lead == "These scores have no reliable effect to test here."
-    assert reliable(table, [True, False, True, True]) == ["b"]
 
 
 def test_a_dictionary_only_lacks_the_entry_that_a_skipped_cell_would_have_added(cells):

@@ -28,8 +28,9 @@ def noisy(truth, sd=0.5, seed=0):
     return {name: truth + rng.normal(0, sd, truth.shape) for name in "xy"}
 
 
-def leads(tables):
-    return [lead for lead, _ in findings.what_replicates(tables, NATS)]
+def verdicts(tables):
+    """On whether reversals replicate, and whether replanning pays."""
+    return [findings.on_reversals(tables).verdict.word, findings.on_replanning(tables, NATS).verdict.word]
 
 
 @pytest.mark.slow
@@ -113,7 +114,7 @@ def test_noise_alone_reverses_and_gains_but_does_not_replicate():
     tables = analyse(noisy(additive(1500, 4)))
     gain = tables["utility_replanning"].set_index(["source", "target"])
     assert (tables["utility_reversals"].low > 50).all() and gain.low["x", "x"] > 0.1
-    assert leads(tables)[:2] == ["The reversals may be noise.", "Replanning is not shown to pay."]
+    assert verdicts(tables) == ["No", "No"]
     assert not tables["utility_best_cue"].clear.any()
 
 
@@ -122,7 +123,7 @@ def test_leads_that_only_fade_are_not_taken_for_reversals():
     assert not lattice.reversals(truth, 0).any()
     tables = analyse(noisy(truth, 0.15))
     assert (tables["utility_replication"][["over_shuffled_low", "over_opposite_low"]] > 0).all().all()
-    assert leads(tables)[:2] == ["Some reversals recur, but noise is not ruled out.", "Replanning is not shown to pay."]
+    assert verdicts(tables) == ["No", "No"]
 
 
 @pytest.mark.parametrize("varies", [True, False])
@@ -131,11 +132,12 @@ def test_real_reversals_replicate_and_the_shuffle_tells_whether_they_belong_to_t
     bits = np.arange(8)[:, None] >> np.arange(3) & 1
     truth = np.array([redundant[bits @ (1 << (rng.permutation(3) if varies else np.arange(3)))] for _ in range(400)])
     tables = analyse(noisy(truth, 0.1))
-    assert leads(tables)[:2] == ["Reversals replicate.", "Replanning pays."]
+    assert verdicts(tables) == ["Yes", "Yes"]
     across = findings.across(tables["utility_replanning"])
     assert list(across.gain) == pytest.approx([1, 1], abs=0.05)
     assert list(across.gain_shuffled) == pytest.approx([0, 0] if varies else [1, 1], abs=0.05)
-    assert ("depends on the example" in findings.what_replicates(tables, NATS)[0][1]) == varies
+    numbers = findings.on_reversals(tables).numbers
+    assert numbers["Tests in which swaps recur clearly more often than after shuffling"] == f"{2 * varies} of 2"
     assert tables["utility_best_cue"].clear.any() != varies
 
 
@@ -145,7 +147,7 @@ def test_the_names_of_the_cues_decide_no_tie():
     one, other = (analyse_utilities(long_table(right, cues), n_boot=200) for cues in ("abc", "zyx"))
     for name in ("utility_replanning", "utility_regret"):
         pd.testing.assert_frame_equal(one[name], other[name])
-    assert leads(one)[1] == "Replanning is not shown to pay."
+    assert verdicts(one)[1] == "No"
 
 
 def test_no_ranking_survives_a_reversal_even_between_cues_that_tie():
@@ -160,10 +162,9 @@ def test_noise_seldom_earns_a_headline_among_many_conditions_and_small_groups():
     for seed in range(20):
         rng, group = np.random.RandomState(seed), np.minimum(np.arange(102) // 10, 10)
         tables = analyse({name: rng.normal([0, 1, 1, 2, 1, 2, 2, 3], size=(102, 8)) for name in "uvwxy"}, group=group)
-        _, pays, beats = leads(tables)
         false += [
-            "pays" in pays,
-            "beats" in beats,
+            verdicts(tables)[1] != "No",
+            tables["utility_regret"].query("policy == 'greedy'").clear.any(),
             *(tables[f"utility_{name}"].clear.any() for name in ("contrast", "best_cue")),
         ]
     assert false.max() <= 3
@@ -204,7 +205,7 @@ def test_each_group_is_what_it_would_be_alone():
 def test_one_condition_says_what_cannot_be_concluded():
     with pytest.warns(UserWarning, match="one condition, so nothing can be replicated"):
         tables = analyse_utilities(long_table({"x": additive(30, 3)}).drop(columns="condition"), n_boot=20)
-    assert leads(tables) == ["Nothing was replicated."]
+    assert verdicts(tables) == ["No verdict"] * 2
     assert tables["utility_replanning"][["source", "target", "gain"]].to_numpy().tolist() == [["all", "all", 0]]
     assert tables["utility_shapley_errors"].wrong[0] == tables["utility_reversals"].rate[0] == 0
 

@@ -1,21 +1,23 @@
 """No verdict in noise, on twins, on a negligible effect, or on a backbone that fails the validity check."""
 
 import json
+import re
 from pathlib import Path
 
 import null_worlds
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from scipy import stats
-from test_evidence import analyse, leads, noisy
+from test_evidence import analyse, noisy, verdicts
 from utility_tables import additive
 
 import cvu as package
 from cvu import Bootstrap, interval, start
 from cvu.analysis import contrast, paper
+from cvu.display.answers import verdict
 from cvu.display.columns import NATS
-from cvu.display.prose import NO_VERDICT, extent, whether
 from cvu.evidence import findings
 from cvu.scores import MODES
 
@@ -28,7 +30,7 @@ REVERSING, STEADY = np.array([0, 3, 2, 3, 1, 4, 3, 4.0]), np.array([0, 3, 2, 5, 
 )
 def test_too_few_clusters_give_means_alone(world):
     tables = package.analyse_utilities(null_worlds.NULLS[world](np.random.RandomState(0)), n_boot=200)
-    assert leads(tables) == ["Too few to tell."]
+    assert verdicts(tables) == ["No verdict"] * 2 and "too small" in findings.on_reversals(tables).verdict.grounds
     for table in tables.values():
         assert table.filter(regex="low$|high$").isna().all().all() and not table.filter(["clear"]).any().any()
     assert tables["utility_shapley"].shapley.notna().all()
@@ -52,7 +54,7 @@ def test_twins_are_named_and_confirm_nothing(twin):
     U[:, 0] = 0
     with pytest.warns(UserWarning, match=r"twins.*\(x and y\)"):
         tables = analyse({"x": U, "y": twin(U)}, group=np.arange(40) % 2)
-    assert leads(tables) == ["Nothing was replicated."] and tables["utility_replication"].empty
+    assert verdicts(tables) == ["No verdict"] * 2 and tables["utility_replication"].empty
     for name in ("replanning", "regret", "groups", "contrast"):
         assert not tables[f"utility_{name}"].independent.any()
 
@@ -71,8 +73,8 @@ def test_a_conditions_own_gain_is_marked_and_is_never_clear():
 @pytest.mark.parametrize("n", [20, 2000])
 def test_one_reversal_is_too_few(n):
     tables = analyse(noisy(np.array([REVERSING, *[STEADY] * (n - 1)]), 0.01))
-    lead, text = findings.what_replicates(tables, NATS)[0]
-    assert (lead, "has 1 of them" in text) == ("The reversals are too few to tell.", True)
+    _, found, numbers = findings.on_reversals(tables)
+    assert str(found).startswith("No verdict. The swaps are too few.") and numbers["Swaps in each condition"] == "1"
     assert tables["utility_replication"].low.isna().all()
 
 
@@ -80,10 +82,8 @@ def test_an_effect_under_the_margin_is_negligible():
     bits, rng = np.arange(8)[:, None] >> np.arange(3) & 1, np.random.RandomState(0)
     small = np.array([REVERSING[bits @ (1 << rng.permutation(3))] for _ in range(60)])
     tables = analyse(noisy(null_worlds.SIZE + small / 100, 0.001))
-    assert leads(tables)[1:] == [
-        "Replanning's gain is negligible.",
-        "An order for each example gains a negligible amount.",
-    ]
+    _, found, numbers = findings.on_replanning(tables, NATS)
+    assert (found.word, list(numbers.values())[2:]) == ("No", ["2 of 2", "0 of 2"])  # negligible; whole orders
     assert (findings.across(tables["utility_replanning"]).low > 0).all()
 
 
@@ -97,12 +97,12 @@ def test_gamma_has_exact_bounds_where_no_resample_differs():
 
 def test_an_invalid_backbone_gets_no_verdict_and_takes_none_from_a_valid_one(small):
     both, alone = (start(backbones, small, n_boot=50) for backbones in ("siglip,synthetic:noise", "siglip"))
-    verdicts, expected = (paper.verdicts(run, paper.tables(run)).set_index("backbone").verdict for run in (both, alone))
-    assert set(verdicts["noise (synthetic)"]) == {paper.NOT_RUN}
-    assert list(verdicts["siglip"]) == list(expected["siglip"])
+    claims, expected = (paper.verdicts(run, paper.tables(run)).set_index("backbone").verdict for run in (both, alone))
+    assert set(claims["noise (synthetic)"]) == {paper.NOT_RUN}
+    assert list(claims["siglip"]) == list(expected["siglip"])
     table = contrast.pair_level(both)
-    assert whether(table, table.backbone == "siglip", "Yes", "No") == "Yes, where the validity check passes."
-    assert whether(table.query("backbone != 'siglip'"), [True] * 4, "Yes", "No") == NO_VERDICT
+    assert verdict(table, table.backbone == "siglip").word == "Yes"
+    assert verdict(table.query("backbone != 'siglip'"), [True] * 4).word == "No verdict"
 
 
 def test_a_users_own_column_called_valid_is_left_alone(capsys):
@@ -111,13 +111,9 @@ def test_a_users_own_column_called_valid_is_left_alone(capsys):
     assert capsys.readouterr().out.endswith("Mine.\nbackbone | valid\nsiglip | no\n")
 
 
-def test_what_is_undecided_or_undefined_is_called_so():
-    table = pd.DataFrame({"backbone": ["p", "p"]})
-    assert whether(table, [True, False], "Yes", "No", decided=[False, False]).startswith("Undecided")
-    assert (
-        whether(table, [True, False], "Yes", "No", decided=[True, False]) == "Yes. It is undecided in 1 of the 2 cases."
-    )
-    assert extent([np.nan], 0, "%") == "an undefined share"
+def words_in(page):
+    """The verdict of each answer on a page."""
+    return [each.text for each in BeautifulSoup(page, "html.parser").select(".answer br + b")]
 
 
 @pytest.fixture
@@ -135,8 +131,7 @@ def report(cvu, no_kernel):
 def test_constant_scores_are_marked_in_every_table_and_get_no_verdict(report, small):
     Path("s.py").write_text("def f(pictures, texts): return [[0] * len(texts)] * len(pictures)")
     page = report("02", "06", "07", "10", backbones="py:s.py:f", study=str(small))
-    assert "No claim is tested" in page and NO_VERDICT in page
-    assert "do not follow the design" not in page.partition("<nav")[0] and "n/a%" not in page
+    assert set(words_in(page)) == {"No verdict"} and "n/a%" not in page
     for name in ("table1", "table5", "wordings", "rules_by_scenes"):
         assert set(pd.read_csv(f"results/tables/{name}.csv").valid) == {False}
 
@@ -144,8 +139,7 @@ def test_constant_scores_are_marked_in_every_table_and_get_no_verdict(report, sm
 @pytest.mark.slow
 def test_eight_scenes_and_a_huge_margin_give_bounds_and_no_effect_to_test(report):
     summary = report("02", "03", "08", "17", epsilon=100, study={"scenes_per_regime": 2}).partition("<nav")[0]
-    assert "Undecided" in summary and "no reliable effect to test" in summary
-    assert "keeps its Γ" not in summary and "that was run in" not in summary
+    assert "too wide to decide" in summary and "presumes an effect" in summary and "Yes" not in words_in(summary)
     for name in ("table1", "table3", "epsilon_sweep"):
         assert pd.read_csv(f"results/tables/{name}.csv").eval("high - low > 10").all(), name
     assert pd.read_csv("results/tables/model_measures.csv").query("measure == 'Γ (pp)'").high.min() > 50
@@ -155,20 +149,16 @@ def test_eight_scenes_and_a_huge_margin_give_bounds_and_no_effect_to_test(report
 def test_four_candidates_leave_a_control_undecided_and_a_design_wanting_more(report):
     regimes = {"some": {"oracle": "positive"}, "none": {"oracle": "negative"}}
     page = report("05", "11", study={"candidates": 4, "scenes_per_regime": 15, "regimes": regimes})
-    assert "Undecided" in page and "Role balance. This built-in design needs more" in page
+    assert "too wide to decide" in page and "Role balance. This built-in design needs more" in page
 
 
 @pytest.mark.slow
 def test_the_conclusions_claim_nothing_for_noise(report):
     page = report("99", backbones="synthetic:noise", generative="synthetic:noise@2", study={"scenes_per_regime": 25})
-    assert NO_VERDICT in page and "is asked about what it can see" not in page
-    for claim in [
-        "swap places where they should",
-        "mostly counting",
-        "keep one order",
-        "learn the order.",
-        "Replanning beats",
-        "Γ is brittle",
-        "Replanning pays",
-    ]:
-        assert claim not in page.partition("<nav")[0]
+    assert set(words_in(page)) == {"No verdict"}
+    answers = pd.read_csv("results/tables/answers.csv")
+    assert len(answers) == 6 and answers.answer.str.startswith("No verdict").all()
+    in_view = BeautifulSoup(page, "html.parser")
+    for fold in in_view.select("details"):
+        fold.extract()
+    assert "SigLIP" not in re.sub(r"Not run:.*", "", in_view.text) and "SmolVLM" not in in_view.text

@@ -14,7 +14,6 @@ from PIL import Image
 from cvu import InputError, start
 from cvu.backbones import shipped
 from cvu.backbones.opening import parse
-from cvu.display.prose import NO_VERDICT
 from cvu.models.kinds.generative import Generative
 from cvu.parameters import Parameters
 from cvu.scores import Scores
@@ -312,7 +311,7 @@ def test_notebook_18_takes_another_model_and_does_not_score_its_default_unasked(
         "centred llava",
         "ideal (synthetic)",
     }
-    assert "llava was asked only the plain question" in Path("results/report.html").read_text("utf-8")
+    assert "It was asked only about the whole query" in Path("results/report.html").read_text("utf-8")
     assert cvu(*common, "-p", "generative", f"probes:vlm:{tiny_vlm('llava')}@scale=1")[0] == 0
     page = Path("results/report.html").read_text("utf-8")
-    assert f"{NO_VERDICT}</b> Under the plain question" in page and "When llava is asked" not in page
+    assert "with centred probes llava: <b>No verdict</b>. The validity check fails." in page

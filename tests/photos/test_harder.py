@@ -81,22 +81,24 @@ def test_a_judge_that_shares_nothing_with_the_source_finds_no_gain_even_in_built
     noise = {name: Scores(views, rng.normal(0, 3, (len(views.crops), len(views.queries)))) for name in "ab"}
     table = harder.by_kind_of_scene(replace(search, scores=noise))
     assert not table.clear.any()
-    assert "even its control shows no such gain" in harder.finding(table)[0]
+    assert str(harder.answer(table).verdict) == "No verdict. Even the control scenes show no such gain."
     own = noise["a"].utilities(harder.built_to_reverse(views, noise["a"], 0.05), "direct", "T1")
     assert lattice.reversals(own, 0.05).any(1).all()
     assert np.mean([gain(u, u) for u in own]) > 5 * table.gain.abs().max()
 
 
-def test_a_null_does_not_count_when_the_positive_control_fails(table):
-    lead, _ = harder.finding(table.assign(clear=table.scenes == "similar"))
-    assert lead == "Over commit-once, replanning gains among similar objects, and cannot be judged among random ones."
-
-
 @pytest.mark.parametrize(
-    ("possible", "said"), [(1, "is not shown to gain"), (0.01, "has too little room to be judged")]
+    ("gains_in", "possible", "said"),
+    [
+        (["similar"], 1, "Yes,"),
+        (["random"], 1, "No verdict. Even the control"),
+        (["built to reverse"], 1, "No, in 2 of 2"),
+        (["built to reverse"], 0.01, "No verdict. In 2 of 2 tests, even a perfect choice"),
+    ],
 )
-def test_a_null_counts_only_if_there_was_more_to_gain_than_the_test_needs(table, possible, said):
-    assert said in harder.finding(table.assign(possible=possible))[0]
+def test_a_null_needs_the_positive_control_and_more_to_gain_than_the_test_needs(table, gains_in, possible, said):
+    changed = table.assign(clear=table.scenes.isin(gains_in), possible=possible)
+    assert str(harder.answer(changed).verdict).startswith(said)
 
 
 def test_a_gain_is_established_if_it_exceeds_what_is_needed(table):

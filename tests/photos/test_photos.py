@@ -150,7 +150,7 @@ def test_utilities_are_those_of_scoring_each_scene_literally_and_each_view_is_sc
 
     search = search_photos(photos, backbones=score, n_boot=50)
     ((said_before, scored),) = calls
-    assert "13 photographs with 3 captions make 91 views" in said_before
+    assert "13 photographs with 3 captions. They make 91 views" in said_before
     assert len(scored) == len(set(scored)) == 88  # the grey one has no colour to hide
     views, table = search.views, search.utilities(["direct", "additive"]).set_index(["mode", "example", "state"])
     for scene in (0, 77):
@@ -326,7 +326,7 @@ def test_a_folder_gives_the_report_and_nothing_else_is_scored(cvu, no_kernel, ph
     ]
     with pytest.warns(UserWarning):
         assert len(analyse_utilities("results/tables/object_utilities.csv", n_boot=10)["utility_replanning"]) == 4
-    assert "Nothing was replicated" in Path("results/report.html").read_text("utf-8")
+    assert "takes two unrelated sets of scores" in Path("results/report.html").read_text("utf-8")
     assert json.loads(Path("results/provenance.json").read_text())["backbones"][0]["name"] == "tiny-open-clip"
 
     photograph(70).save(photos / "plum/1.png")

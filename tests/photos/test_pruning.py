@@ -3,7 +3,6 @@
 import json
 import shutil
 from pathlib import Path
-from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,10 @@ from cvu.backbones import shipped
 from cvu.bootstrap import Bootstrap
 from cvu.photos.passes import PASS, RULES, Passes
 from cvu.photos.pruning import prune_photos
+from cvu.photos.verdicts import on_ranking_again, on_time
 
 COLUMNS = ["backbone", "rule", "ranking", "layer", "kept", "utility", "accuracy", "low", "high", "time"]
+QUESTIONS = [on_ranking_again, on_time]
 FROZEN = DATA / "protocol/groceries.csv"
 
 
@@ -42,28 +43,26 @@ def planted(accuracy=0.6, attention=0.0, coverage=3.0, n_captions=40, seed=0, un
     return Passes(pd.concat(tables), {"planted": example}, Bootstrap(1000, 0))
 
 
-def leads(passes):
-    return " ".join(lead for lead, _ in [*passes.findings(), passes.on_time()])
-
-
 @pytest.mark.parametrize(
-    ("world", "said"),
+    ("world", "question", "said"),
     [
-        ({"attention": 0.4}, "Ranking again beats ranking once in the main test."),
-        ({"attention": -0.4}, "The main test shows no gain from ranking again."),
-        ({"attention": -0.4, "coverage": -1}, "the positive control does not gain"),
-        ({"accuracy": 0.8}, "Pruning is more accurate than a smaller picture in all 6 comparisons."),
-        ({"accuracy": 0.6}, "No way of pruning is shown to be more accurate"),
-        ({"accuracy": 0.6, "unpruned": 0.62, "smaller": 0.58}, "the test mostly cannot tell"),
-        ({"late": 0.5}, "gains more after a late cut"),
-        ({"attention": 0.5}, "is not shown to grow with depth"),
-        ({"accuracy": 0.4}, "A smaller picture is more accurate than every way of pruning."),
-        ({"accuracy": 0.9, "attention": 3, "n_captions": 9}, "No verdict"),
-        ({"unpruned": 1 / 40, "attention": 3}, "No verdict for planted."),
+        ({"attention": 0.4}, on_ranking_again, "Yes,"),
+        ({"attention": -0.4}, on_ranking_again, "No,"),
+        ({"attention": -0.4, "coverage": -1}, on_ranking_again, "No verdict. The positive control does not gain"),
+        ({"accuracy": 0.8}, on_time, "Yes, in 6 of 6"),
+        ({"accuracy": 0.6}, on_time, "No,"),
+        ({"accuracy": 0.6, "unpruned": 0.62, "smaller": 0.58}, on_time, "No verdict. Pruning never clearly wins."),
+        ({"accuracy": 0.4}, on_time, "No,"),
+        *(({"accuracy": 0.9, "attention": 3, "n_captions": 9}, each, "No verdict. Intervals") for each in QUESTIONS),
+        *(({"unpruned": 1 / 40, "attention": 3}, each, "No verdict. A verdict takes") for each in QUESTIONS),
     ],
 )
-def test_each_verdict_has_a_world_that_gives_it(world, said):
-    assert said in leads(planted(**world))
+def test_each_verdict_has_a_world_that_gives_it(world, question, said):
+    assert str(question(planted(**world)).verdict).startswith(said)
+
+
+def test_a_gain_that_grows_with_depth_is_told_from_one_that_does_not():
+    assert [planted(**world).depth_effect().low[0] > 0 for world in ({"late": 0.5}, {"attention": 0.5})] == [1, 0]
 
 
 def test_the_room_for_a_gain_is_what_the_unpruned_pass_has():
@@ -72,20 +71,20 @@ def test_the_room_for_a_gain_is_what_the_unpruned_pass_has():
     assert list(passes.over_smaller(passes.accuracy).possible_lead) == pytest.approx([30] * 6, abs=3)
     is_unpruned = passes.scores.rule == "all"
     no_room = passes.scores.assign(utility=passes.scores.utility - 1.2 * is_unpruned)
-    assert "The main test cannot tell" in leads(Passes(no_room, passes.examples, passes.boot))
+    assert "too little to show" in on_ranking_again(Passes(no_room, passes.examples, passes.boot)).verdict.grounds
 
 
 def test_a_model_at_chance_gets_no_verdict_and_leaves_the_others_theirs():
     sound, guessing = planted(attention=-0.4), planted(attention=3, unpruned=1 / 40)
     scores = pd.concat([sound.scores, guessing.scores.assign(backbone="guessing")])
     both = Passes(scores, sound.examples | {"guessing": guessing.examples["planted"]}, sound.boot)
-    assert both.findings() == [("No verdict for guessing.", ANY), *sound.findings()]
-    assert (len(guessing.findings()), guessing.testable(), list(both.testable().examples)) == (1, None, ["planted"])
+    assert [question(both) for question in QUESTIONS] == [question(sound) for question in QUESTIONS]
+    assert (both.at_chance(), guessing.testable(), list(both.testable().examples)) == (["guessing"], None, ["planted"])
 
 
-def test_without_intervals_nothing_is_said_to_be_clear():
-    assert "clearly" not in str(planted(n_captions=3).findings())
-    assert "clearly" in str(planted().findings())
+def test_without_intervals_no_number_says_what_is_clear():
+    assert "clearly" not in str(on_time(planted(n_captions=3)).numbers)
+    assert "clearly" in str(on_time(planted()).numbers)
 
 
 def test_chance_is_seldom_taken_for_a_gain_or_a_lead():

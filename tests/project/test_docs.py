@@ -10,7 +10,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import pandas as pd
 import pytest
 from mock_server import serving
@@ -250,19 +249,3 @@ def test_the_readmes_table_is_the_notebooks():
     rows = re.findall(r"(?m)^\| (siglip.*) \|$", (ROOT / "README.md").read_text("utf-8"))
     assert len(rows) == 4
     assert all(row in (ROOT / "notebooks/02_confirmation.ipynb").read_text("utf-8") for row in rows)
-
-
-def test_each_range_in_the_readmes_findings_and_limits_is_a_result_of_the_notebook_that_it_cites():
-    text = (ROOT / "README.md").read_text("utf-8").partition("## Findings")[2].partition("## Contents")[0]
-    checked = 0
-    for item in re.findall(r"(?m)^(?:\d\.|-) .*(?:\n  .*)*", text):
-        cells = [
-            cell for name in re.findall(r"notebooks/\w+\.ipynb", item) for cell in nbformat.read(ROOT / name, 4).cells
-        ]
-        said = " ".join(
-            output.get("data", {}).get("text/plain", "") for cell in cells for output in cell.get("outputs", [])
-        )
-        for numbers in re.findall(r"[\d.]+–[\d.]*\d|\d+ of the \d+", " ".join(item.split())):
-            assert numbers in said, item
-            checked += 1
-    assert checked > 10

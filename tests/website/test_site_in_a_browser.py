@@ -27,7 +27,7 @@ HINTS = "all => all.filter((box) => getComputedStyle(box, '::before').display !=
 @pytest.fixture(scope="module")
 def report_page(tmp_path_factory):
     path = tmp_path_factory.mktemp("results") / "report.html"
-    path.write_text(report.build(sorted(ROOT.glob("notebooks/0[0-7]*.ipynb"))), "utf-8")
+    path.write_text(report.build(sorted(ROOT.glob("notebooks/*.ipynb"))), "utf-8")
     return path
 
 
@@ -43,9 +43,15 @@ def test_nothing_is_cut_on_a_desktop_and_what_scrolls_on_a_phone_says_so(visit, 
     assert bool(scrolling) == (width == 375)
 
 
-def test_the_reports_equations_are_whole_and_its_wide_tables_say_that_they_scroll(visit, report_page, width):
+def test_the_reports_first_screen_has_the_main_answer(visit, report_page):
+    box = visit(report_page, 1280).locator(".answer").first.bounding_box()
+    assert box["y"] + box["height"] < 720
+
+
+def test_the_report_cuts_nothing_on_a_desktop_and_what_scrolls_on_a_phone_says_so(visit, report_page, width):
     page = visit(report_page, width)
-    assert all(says_so for _, says_so in page.evaluate(OVERFLOWING))
+    assert [text for text, says_so in page.evaluate(OVERFLOWING) if width == 1280 or not says_so] == []
+    assert page.locator("table").evaluate_all("all => all.every((table) => table.getBoundingClientRect().left >= 0)")
     equations = [each.bounding_box() for each in page.locator("math[display=block]").all()]
     assert equations and all(box["x"] >= 0 and box["x"] + box["width"] <= width for box in equations)
 

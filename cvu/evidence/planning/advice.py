@@ -106,7 +106,7 @@ def _outcome(planner: Planner, unit: Unit) -> list[str]:
     own, n_cues = rows.loc[planner.policy], len(planner.cues)
     is_right = "accuracy" in own and pd.notna(own["accuracy"])
     said = [
-        f"On held-out examples it takes {number(own['cues'], 1)} of the table's {n_cues} cues"
+        f"On held-out examples the policy takes {number(own['cues'], 1)} of the table's {n_cues} cues"
         + (f" and is right {number(own['accuracy'], 1)}% of the time" if is_right else "")
         + f", for a cost of {own['cost']:.3g} and a utility of {number(own['utility'], digits)}."
     ]
@@ -133,7 +133,7 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
         if not np.isclose(nets.max(), own["net"], rtol=lattice.TIE, atol=0):
             reason = f"it is simpler than “{nets.idxmax()}”, and nets only {number(nets.max() - own['net'], digits)}"
             reason += " less, which is within a quarter of a standard error"
-        said.append(f"This is “{policy}” in the table, and is recommended because {reason}.")
+        said.append(f"The comparison below calls it “{policy}”. It is recommended because {reason}.")
     if policy != FIXED:
         verdict = "clear" if own["over_fixed_low"] > 0 else "not clear"
         said.append(f"Its lead over the best fixed set is {verdict}: {_amount(own, 'over_fixed', unit)}.")
@@ -143,7 +143,8 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
         verdict = "a clear" if rows["over_fixed_low"][rival] > 0 else "no clear"
         said.append(f"The best of those that adapt, “{rival}”, has {verdict} lead over it: {lead}.")
     if policy in (ONE_STEP, PLANNER) and THRESHOLD in rows.index:
-        said.append(f"Over a threshold, its lead is {_amount(own, 'over_threshold', unit)}.")
+        lead = _amount(own, "over_threshold", unit)
+        said.append(f"Its lead over “threshold”, which keeps one order and stops when confident, is {lead}.")
     # On held-out examples, a policy may overspend a mean budget that the one which peeks keeps.
     return [*said, f"A policy that peeks at the answer could add at most {number(max(0, own['shortfall']), digits)}."]
 
@@ -154,7 +155,7 @@ def _instruction(planner: Planner, paths: pd.DataFrame) -> str:
         if longest and len(planner.states) == len(longest) + 1:  # it has only one order
             return f"take {', then '.join(longest)}, and let the signals say when to stop."
         path, share = paths.iloc[0][["path", "share"]]
-        return f"let the signals choose each cue, and when to stop. Most often ({share:.0f}%) that is {path}."
+        return f"let the signals choose each cue, and when to stop. The commonest path ({share:.0f}%) is {path}."
     cues = [planner.cues[k] for k in rule.order]
     if rule.threshold is not None:
         return f"take {', then '.join(cues)}, but stop once the confidence reaches {rule.threshold:.10g}."

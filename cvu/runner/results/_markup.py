@@ -4,6 +4,7 @@ import base64
 import html
 import json
 import mimetypes
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -86,6 +87,12 @@ def _data_url(bundle: Bundle) -> str:
     return f"data:{kind};base64,{''.join(content.split())}" if kind else ""
 
 
+def _place(notebook: str, section: str) -> str:
+    """An id. Jupyter links to a heading as "Why-so?", and GitHub as "why-so", so both have to lead here."""
+    slug = re.sub(r"[^\w-]", "", section.replace(" ", "-")).lower()
+    return f"{notebook}/{slug}"
+
+
 @dataclass(frozen=True)
 class Renderer:
     """For the notebook called `name`, on a page that also has the `others`. Its pictures are sought in `folders`."""
@@ -98,10 +105,10 @@ class Renderer:
         markup = _MARKDOWN.render(text)
         page = parse(nh3.clean(markup, tags=_TAGS, attributes=_ATTRIBUTES, url_schemes=_SCHEMES, link_rel=None))
         for anchor in page.select("a[id], a[name]"):
-            anchor["id"] = f"{self.name}/{anchor.attrs.pop('name', anchor.get('id'))}"
+            anchor["id"] = _place(self.name, str(anchor.attrs.pop("name", anchor.get("id"))))
         for heading in page.select("h1, h2, h3, h4, h5, h6"):  # the page has a title of its own
             heading.name = f"h{min(int(heading.name[1]) + 1, 6)}"
-            heading["id"] = f"{self.name}/{heading.get_text().replace(' ', '-')}"
+            heading["id"] = _place(self.name, heading.get_text())
         for formula in page.select(".math"):
             with suppress(Exception):  # the converter's errors have no common class, and the TeX then stays
                 typeset = parse(to_mathml(formula.get_text(), is_block=formula.name == "div"))
@@ -141,7 +148,7 @@ class Renderer:
         if file.startswith(("http:", "https:", "mailto:")):
             return
         if name in self.others:
-            link["href"] = "#" + quote(f"{name}/{section}" if section else name)
+            link["href"] = "#" + quote(_place(name, section) if section else name)
         elif self.name in BOOK or name in BOOK:
             link.attrs.update(href="#elsewhere", title=f"Not in this report: {file}")
         else:

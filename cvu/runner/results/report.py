@@ -16,7 +16,7 @@ from cvu.runner.results import _markup, narrow
 MAIN = "02_confirmation"  # whose first answer is the study's
 # The page introduces the search that these chapters share. Any other notebook has to introduce its own task.
 ON_THE_SEARCH = _markup.BOOK - {"19_your_evidence", "20_real_objects", "21_token_pruning"}
-NOT_THIS_RUN = "Fixed text about the book's own run. It does not describe this one."
+NOT_THIS_RUN = "For comparison: what the study found with its own models and settings (not this run)"
 
 
 @dataclass
@@ -39,11 +39,13 @@ def build(paths: Sequence[Path], *, folders: Mapping[str, Sequence[Path]] | None
         for path in paths
     ]
     on_the_search = [chapter for chapter in chapters if chapter.id in ON_THE_SEARCH]
+    alone = len(chapters) == 1 and not on_the_search
     template = Path(__file__).with_name("report.html").read_text("utf-8")
     page = Environment(autoescape=True).from_string(template)
     return page.render(
         chapters=chapters,
         on_the_search=on_the_search,
+        alone=alone,
         run=next((chapter.runs[0] for chapter in on_the_search if chapter.runs), ""),
         main_answer=next((chapter.answers[0] for chapter in chapters if chapter.id == MAIN and chapter.answers), ""),
         cautions=dict.fromkeys(caution for chapter in chapters for caution in chapter.cautions),

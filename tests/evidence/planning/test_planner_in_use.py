@@ -131,7 +131,8 @@ def advice_for(table, cost):
     evidence = read_evidence(table, with_signals=True)
     trial = Trial(evidence, *evidence.U, terms := Terms(np.full(len(evidence.cues), cost)))
     planner = trial.planner(Parameters(n_boot=500))
-    return " ".join(advice.findings([trial], terms, [planner], [trial.paths(planner.rule)])[0])
+    what, why, *_ = advice.findings([trial], terms, [planner], [trial.paths(planner.rule)])
+    return " ".join([*what, *why])
 
 
 @pytest.mark.parametrize(
@@ -207,7 +208,11 @@ def summary(cvu, table, *options):
     assert status == 0, printed
     cells = nbformat.read("results/notebooks/19_your_evidence.ipynb", 4).cells
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    return [output.data["text/plain"] for output in outputs if output.get("metadata", {}).get("cvu") == "finding"]
+    return [
+        output.data["text/plain"]
+        for output in outputs
+        if output.get("metadata", {}).get("cvu") in ("finding", "answer")
+    ]
 
 
 @pytest.mark.slow
@@ -215,8 +220,8 @@ def test_the_notebook_leads_with_the_policy_that_it_saves(cvu, no_kernel):
     blind = TABLE.assign(condition="blind", confidence=np.nan, signal_map=np.nan)
     said = summary(cvu, pd.concat([TABLE, blind]), "-p", "costs", "a=0.5,b=0.5,c=0.5,map=0.1")
     assert re.match("For all, let the signals choose .* map → [abc].* saves 6[23]% .* planner.json", said[0])
-    assert re.match("For blind, always take a, b and c, and leave out map.* planner-2.json", said[1])
-    assert re.match("No policy could adapt to the example in blind.* confidence.* signal_NAME", said[2])
+    assert re.match("For blind, always take a, b and c, and leave out map.* planner-2.json", said[2])
+    assert re.match("No policy could adapt to the example in blind.* confidence.* signal_NAME", said[4])
     assert load_planner("results/planner-2.json").condition == "blind"
     saved = pd.read_csv("results/tables/utility_policies.csv").query("condition == 'all'")
     pd.testing.assert_frame_equal(saved, load_planner("results/planner.json").report)
@@ -234,7 +239,7 @@ def test_the_notebook_leads_with_the_policy_that_it_saves(cvu, no_kernel):
 def test_on_a_chain_the_notebook_gives_the_policy_and_says_once_that_there_is_no_diagnosis(cvu, no_kernel, limit):
     worth = {f"<b>{k}": 0.01 for k in range(10)}  # which is less than the margin, and only the diagnosis needs that
     table = measure_utilities(settling(worth), range(60), worth)
-    policy, states, not_run = summary(cvu, table, "-p", "costs", 2, "-p", limit, 5)
+    policy, _, states, not_run = summary(cvu, table, "-p", "costs", 2, "-p", limit, 5)
     assert "saved as planner.json" in policy and "one chain" in states and "20 pilot examples" in states
     assert not_run.startswith("Not run") and "needs every subset" in not_run
     assert "<b>3" not in Path("results/report.html").read_text("utf-8")
@@ -246,9 +251,9 @@ def test_on_a_chain_the_notebook_gives_the_policy_and_says_once_that_there_is_no
 
 
 @pytest.mark.slow
-def test_the_notebook_takes_trust_and_says_once_that_one_condition_replicates_nothing(cvu, no_kernel):
+def test_the_notebook_takes_trust_and_says_that_one_condition_replicates_nothing(cvu, no_kernel):
     said = summary(cvu, TABLE.assign(confidence=TABLE.utility), "-p", "costs", 0.1, "-p", "trust_signals", "true")
-    assert [line for line in said if "eplicat" in line] == [said[-1]] and said[-1].startswith("Nothing was replicated")
+    assert all("No verdict. That takes two conditions" in answer for answer in said[-2:])
 
 
 @pytest.mark.slow

@@ -63,9 +63,9 @@ def test_an_output_is_shown_in_its_rich_form(kind, content, selector, text):
 @pytest.mark.parametrize(
     ("kind", "content"), [("image/svg+xml", SVG.encode()), ("image/png", picture()), ("image/jpeg", picture("JPEG"))]
 )
-def test_a_picture_is_embedded_and_opens_the_page(kind, content):
+def test_a_picture_is_embedded(kind, content):
     page = page_of(showing(kind, SVG if "svg" in kind else base64.b64encode(content).decode()))
-    assert embedded(page.figure.img) == embedded(page.section.img) == (kind, content)
+    assert embedded(page.section.img) == (kind, content)
     assert "IPython" not in str(page)
 
 
@@ -135,11 +135,11 @@ def test_an_anchor_of_ones_own_can_be_linked_to():
 def test_links_lead_to_this_page_or_the_web():
     page = page_of("# T\n## My part\n[a](#My-part) [b](mine.ipynb) [c](other.ipynb) [d](https://example.invalid)")
     assert {a.text: a["href"] for a in page.section("a")} == {
-        "a": "#mine/My-part",
+        "a": "#mine/my-part",
         "b": "#mine",
         "d": "https://example.invalid",
     }
-    assert page.find(id="mine/My-part").text == "My part"
+    assert page.find(id="mine/my-part").text == "My part"
 
 
 def test_printed_text_and_an_expected_error_lose_their_colour_codes():
@@ -148,23 +148,71 @@ def test_printed_text_and_an_expected_error_lose_their_colour_codes():
     assert [pre.text for pre in page("pre")] == ["f()", "hi", "ValueError: <no>"]
 
 
-def test_the_studys_report_opens_with_figure_1_and_needs_nothing_else():
-    page = BeautifulSoup(report.build(sorted(NOTEBOOKS.glob("0[0-2]*.ipynb"))), "html.parser")
-    assert page.h1.find_next_sibling().figcaption.text.startswith("Figure 1.")
+def book(*numbers):
+    paths = [path for number in numbers for path in sorted(NOTEBOOKS.glob(f"{number}_*.ipynb"))]
+    return BeautifulSoup(report.build(paths), "html.parser")
+
+
+def text_before_the_contents(page):
+    return " ".join(f"{page.header.text} {page.find(id='summary').text}".split())
+
+
+def test_the_studys_report_opens_with_the_task_the_models_and_the_main_answer():
+    page = book("0[0-7]")
+    opening, main = " ".join(page.header.text.split()), page.find(id="02_confirmation").select_one(".answer")
+    places = [opening.index(text) for text in ["The task.", "google/siglip-base", "google/siglip2-base", main.text]]
+    assert places == sorted(places) and not page.nav.find_all_previous("img")
+    in_chapters = [each.text for each in page.select("section .answer")]
+    in_summary = [each.text for each in page.select("#summary .answer")]
+    assert in_summary == [text for text in in_chapters if text != main.text] and len(in_summary) > 8
+
+
+def test_without_notebook_02_no_answer_stands_for_the_whole():
+    page = book("05")
+    assert "The task." in page.header.text and not page.header.select(".answer")
+    assert len(page.select("#summary .answer")) == 2
+
+
+@pytest.mark.parametrize(("number", "run"), [("19", "digits"), ("20", "198 photographs"), ("21", "405 photographs")])
+def test_a_notebook_with_a_task_of_its_own_opens_with_that(number, run):
+    page = book(number)
+    said = text_before_the_contents(page)
+    assert page.h1.text == page.title.text == page.section.h2.text
+    assert said.index(" ".join(page.section.p.text.split())) < said.index(run) < said.index("How to read an answer")
+    assert "Γ" not in said and "Fang" not in said
+
+
+def test_a_users_notebook_opens_with_its_own_words():
+    finding = new_output("display_data", {"text/html": "<p>It pays.</p>"}, metadata={"cvu": "finding"})
+    page = page_of("# Mine & *yours*\n\nWhat I ask.\n\nDetails.", new_code_cell("f()", outputs=[finding]))
+    assert text_before_the_contents(page) == "Mine & yours What I ask. It pays."
+    assert page.title.text == "Mine & yours" and not page.find(id="elsewhere")
+
+
+@pytest.mark.parametrize(("old", "new", "is_folded"), [("", "", False), ("96.0", "95.0", True), ("siglip2", "a", True)])
+def test_the_prose_about_our_run_is_folded_away_from_any_other_results(old, new, is_folded):
+    path = Path("02_confirmation.ipynb")
+    path.write_text((NOTEBOOKS / path).read_text("utf-8").replace(old, new), "utf-8")
+    ours = BeautifulSoup(report.build([path]), "html.parser")("strong", string="What we found with the SigLIPs.")
+    assert ours and {bool(each.find_parent("details")) for each in ours} == {is_folded}
+
+
+def test_the_studys_report_needs_nothing_else():
+    page = book("0[0-2]")
     assert all(each["src"].startswith("data:") for each in page.select("[src]"))
     assert page.select("math") and not page.select("script") and "$$" not in page.text
 
 
 def test_the_report_links_the_paper_and_says_where_the_rest_of_the_book_is():
-    page = BeautifulSoup(report.build(sorted(NOTEBOOKS.glob("0[0-7]*.ipynb"))), "html.parser")
+    for page in (book("*"), book("0[0-7]")):
+        ids = {each["id"] for each in page.select("[id]")}
+        assert {unquote(link["href"][1:]) for link in page.select("a[href^='#']")} <= ids
     assert page.find("a", href="https://arxiv.org/abs/2608.28316")
-    assert all(page.find(id=unquote(link["href"][1:])) for link in page.select("a[href^='#']"))
     absent = page.find("a", string="99")
     assert absent["title"] == "Not in this report: 99_conclusions.ipynb"
     assert "notebooks/99_conclusions.ipynb" in page.select_one(absent["href"]).text
 
-    whole = BeautifulSoup(report.build([NOTEBOOKS / "99_conclusions.ipynb"]), "html.parser")
-    assert "99_conclusions" not in whole.find(id="elsewhere").text
+    assert "99_conclusions" not in book("99").find(id="elsewhere").text
 
 
 def test_a_markdown_image_among_the_results_is_that_of_this_run(cvu, no_kernel):
