@@ -57,7 +57,7 @@ def start(
 
     >>> run = start(backbones="siglip", study={"scenes_per_regime": 10}, seed=7)
     This run: siglip (google/siglip-base-patch16-224). The main study has 40 scenes of 25 objects, from seed 7.
-    Queries read like ...
+    In the main study, queries read like ...
     """
     parameters = Parameters.among(locals())
     run = Experiment.load(parameters)
@@ -73,9 +73,10 @@ def start(
     describe_run(
         f"{models}. {size}" + (" A synthetic model is a formula that sees no picture." if is_synthetic else "")
     )
+    query = run.stimuli.query_text(run.scenes[:1], run.template)[0]
     say(
-        f"Queries read like “{run.stimuli.query_text(run.scenes[:1], run.template)[0]}” (wording {run.template}), "
-        f"and the margin is ε = {run.epsilon:g}. "
+        f"In the main study, queries read like “{query}” (wording {run.template}). "
+        f"The margin is ε = {run.epsilon:g}. "
         f"Brackets and bars are 95% intervals from {parameters.n_boot:,} resamples of scenes. "
         "“Clearly” means that the interval excludes zero."
     )
@@ -221,10 +222,9 @@ def show(
     table = marks.marked_from_history(tables.flat(table))
     if table.empty:
         return
-    if (failing := marks.fails(table)).any():
-        names_one = "backbone" in table and "minus" not in table
-        whose = f" for {listed(table['backbone'][failing])}" if names_one else " in some rows"
-        caption += f" The validity check fails{whose}."
+    if marks.fails(table).any():
+        names = marks.always_failing(table)
+        caption += f" Our validity check fails for {listed(names)}." if names else " Some rows fail our validity check."
     if labels := marks.ambiguous_labels(table):
         caution(f"The table {name} has no mark of validity for {listed(labels)}. {DISTINCT_LABELS}")
     text = tables.readable(table, across, values, unit) if text is None else text

@@ -140,12 +140,12 @@ figure = plots.overview(run.stimuli, views, first_two, pair)
 figure.suptitle(f"Query: “{run.stimuli.query_text(scene, run.template)[0]}”", wrap=True)
 caption = (
     "Figure 1. Above: a scene and the view of each cue. Below: U in each state and Δ on each edge, in nats. "
-    "The coloured edges belong to the two cues that the oracle reverses."
+    "The thick edges belong to one pair of cues that the oracle reverses."
 )
 show_figure(figure, "figure1", caption)
 
 leads = inspection.difference_table(utilities, run.names, run.epsilon, only=pair)
-show(leads, "figure1_reversal", "The lead within the coloured pair, at the start and after the history.")
+show(leads, "figure1_reversal", "The lead of that pair's first cue over its second, at the start and later.")
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** Both reversed the same pair as the oracle: they preferred colour to texture at the

@@ -268,8 +268,9 @@ if unprobed := [name for name, each in run.scores.items() if not each.has_probes
 # Why have two checks? The paper's check compares several texts on one picture, whereas the search compares several
 # pictures under one text. A model that is too fond of one probe misnames many pictures, and may still rank them
 # perfectly. A model may also name a cue when it is asked about that alone, and overlook it in a long query. We had
-# planned to rely on the paper's check. We changed to our own after meeting the first case in our run of
-# [notebook 18](18_generative.ipynb), and the second in [notebook 15](15_more_evidence.ipynb).
+# planned to rely on the paper's check. We changed to our own after SmolVLM-500M misnamed pictures that it could rank
+# ([notebook 18](18_generative.ipynb)), and the SigLIPs overlooked a cue that they could name
+# ([notebook 15](15_more_evidence.ipynb)).
 #
 # ## Three checks of the machinery
 #

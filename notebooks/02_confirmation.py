@@ -157,7 +157,7 @@ ask(*contrast.answer(table1))
 # The paper fixed the margin at ε = 0.05 in advance. We try other margins, and then other wordings of the query.
 #
 # Even a good model may lose much of its Γ when the margin is zero. In the built-in negative scenes, many cues are worth
-# exactly the same to the oracle. A model will score them slightly differently, one way or the other, and without a
+# exactly the same to the oracle. A model may score them slightly differently, one way or the other, and without a
 # margin that can count as a reversal.
 
 # %%
@@ -198,9 +198,9 @@ ask(
 )
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** None of these choices made the effect. Γ stayed above 55 under all ten wordings,
-# and wider margins raised it. With no margin it fell to about 30, for the reason given above. The two modes agreed on
-# whether a scene reverses in over 90% of scenes.
+# **What we found with the SigLIPs.** The effect did not depend on any one of these choices. Γ stayed above 55 under all
+# ten wordings, and wider margins raised it. With no margin it fell to about 30, for the reason given above. The two
+# modes agreed on whether a scene reverses in over 90% of scenes.
 
 # %% [markdown]
 # ## Does it hang on the scenes?

@@ -233,8 +233,8 @@ ask("Is the gain clearly larger in the scenes built to reverse?", verdict(right,
 # right query. With a wrong one, the gain was clearly larger in positive scenes in only 1 of the 12 transfers. So it is
 # the second claim that ties the gain to the search.
 #
-# The two SigLIPs are of one family, and may score more alike than the paper's OpenCLIP and SigLIP do. A wrong query
-# might not gain in the paper's own transfer between models.
+# The two SigLIPs are of one family, and may score more alike than the paper's OpenCLIP and SigLIP do. Between those
+# two, replanning might gain nothing under a wrong query.
 
 # %% [markdown]
 # ## The test that the paper had planned

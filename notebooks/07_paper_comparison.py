@@ -9,9 +9,10 @@
 # %% [markdown]
 # # 7. Which of the paper's claims hold?
 #
-# We turned each of the paper's claims into a rule that a model passes or fails, and fixed those rules before any
-# scoring. Here we apply them, and then set the paper's numbers beside those of this run. The paper used two models,
-# OpenCLIP ViT-B/32 and SigLIP. It did not publish its scenes or drawings, so the numbers need not match exactly.
+# We turned each of the paper's claims into a rule that a model passes or fails, and fixed those rules before our
+# drawings were scored. Here we apply them, and then set the paper's numbers beside those of this run. The paper used
+# two models, OpenCLIP ViT-B/32 and SigLIP. It did not publish its scenes or drawings, so the numbers need not match
+# exactly.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
@@ -59,13 +60,13 @@ if not run.is_replication:
 # and *localisation* means finding the target.
 #
 # The table adds **undecided** to a verdict that is too close to call. Usually that means that an interval includes the
-# threshold. It is also the case for the claim about texture if every cue is named perfectly, and for the paper's null
-# result if we simply find nothing either. Two claims are marked *later*, because we wrote their rules after seeing the
-# SigLIPs' results. They are not counted in the answer.
+# threshold. The claim about texture is also undecided if every cue is named perfectly. So is the claim that an adaptive
+# order gains no more in positive scenes, if we too find no difference. Two claims are marked *later*, because we wrote
+# their rules after seeing the SigLIPs' results. They are not counted in the answer.
 #
 # Two formulas serve as yardsticks. *Noise* scores at random, so a claim that holds for noise says nothing about a
-# model. The **ideal detector** adds 5 to an object's logit for each visible attribute that matches the query. It makes
-# no mistakes, so if a claim fails for it, the cause lies in our scenes or in how easy our drawings are to read.
+# model. The **ideal detector** adds 5 to an object's logit for each visible attribute that matches the query. If a
+# claim fails for it, then either our scenes are the cause, or the claim holds only for a model that makes mistakes.
 
 # %%
 ideal, noise = (
@@ -106,7 +107,7 @@ numbers = {}
 for backbone, rows in tested[tested.valid].groupby("backbone", sort=False):
     held, failed = rows[rows.verdict == paper.HOLDS], rows[rows.verdict == paper.FAILS]
     numbers[f"Of {len(rows)} claims for {backbone}"] = (
-        f"{len(held)} held, {failed.decided.sum()} failed, and {(~failed.decided).sum()} missed too narrowly to call. "
+        f"{len(held)} held, {failed.decided.sum()} failed, and {(~failed.decided).sum()} could not be decided. "
         f"Random scores also passed {held.claim.isin(by_noise).sum()} of those that held."
     )
 ask("Does each of the paper's claims hold, for each model?", verdict(tested, tested.verdict == paper.HOLDS), numbers)
@@ -127,8 +128,8 @@ ask("Does each of the paper's claims hold, for each model?", verdict(tested, tes
 
 # %% [markdown]
 # One claim is about transfer between OpenCLIP and SigLIP, and it is tested only if the run has both. Two other models
-# cannot stand in for them, least of all two of one family. In the last claim about replanning, every valid backbone
-# judges the others' gains. So one weak judge can make that claim fail for every backbone.
+# cannot stand in for them, least of all two of one family. For the claim that gains are larger in positive scenes,
+# every valid backbone judges the others' choices. So one weak judge can make that claim fail for every backbone.
 #
 # If a claim about replanning also holds for a wrong query, the table says so.
 # [Notebook 6](06_replanning.ipynb#a-wrong-query) explains that control, and these are its numbers.
@@ -146,8 +147,8 @@ else:
 # ## The numbers
 #
 # Where the paper gives a number for one model, we compare it only with that same model. A few of its numbers are pooled
-# over its models. Those are marked *all*, and stand beside this run's whatever the models are. Our scenes and drawings
-# are not the authors', so a difference is no sign of an error in their work.
+# over its models. We mark those *all*, and set them beside the numbers of this run, whichever models it uses. Our
+# scenes and drawings are not the authors', so a difference is no sign of an error in their work.
 
 # %%
 comparison = paper.comparison(run, results)
@@ -177,8 +178,8 @@ ask(
 
 # %% [markdown] tags=["ours"]
 # **What we found with SigLIP.** Its Γ matched the paper's within sampling error, in both modes. But of the 18 numbers
-# that have an interval, 9 did not match, and those include every gain from replanning. Those differences were real but
-# small: all were within 0.15 nats.
+# that have an interval, 9 did not match, and those include every gain from replanning. Those gains differed clearly,
+# but all were within 0.15 nats of the paper's.
 
 # %% [markdown]
 # ## Why the numbers can differ

@@ -90,8 +90,9 @@ show(stacked(estimates, "measure"), "model_measures", "Each backbone on each mea
 # %% [markdown]
 # ## Where they go wrong
 #
-# With only some of the cues, several objects look exactly like the target, so even the oracle cannot always pick it.
-# The black ticks show the oracle's accuracy. A backbone that falls short of a tick misreads something in that state.
+# With only some of the cues, several objects may look exactly like the target, so even the oracle cannot always pick
+# it. The black ticks show the oracle's accuracy. A backbone that falls short of a tick misreads something in that
+# state.
 
 # %%
 states = lattice.states_by_size(len(run.names))[1:]

@@ -50,7 +50,7 @@ run = start(**parameters_in(globals())).under_t1()  # other drawings are scored 
 #
 # We redraw the *same* scenes in six other styles. Five of them only change the look. The sixth, **varied poses**, gives
 # each object one of eight positions, sizes and rotations. Until now, two objects that look alike in a view have been
-# the very same picture, and so have had the very same logit. With varied poses, their logits differ a little.
+# the very same picture, and so have had the very same logit. With varied poses, their logits can differ.
 
 
 # %%

@@ -225,7 +225,7 @@ rooms = {case: pd.DataFrame([headroom(scenes.study, peeks)]) for case, (scenes, 
 room = stacked(rooms, ["first cue", "scenes"])
 
 # %% tags=["hide-input"]
-in_words = {"scenes": {"paper": "the study's", "undesigned": "random"}}
+in_words = {"scenes": {"paper": "the study's", "undesigned": "random"}, "first cue": {"peeks": "is chosen by peeking"}}
 decisive = every.query("baseline == @SCORE_FREE").drop(columns="baseline").replace(in_words)
 drawn = decisive.query("policy == 'non-linear'").assign(title="the first cue " + decisive["first cue"])
 label = "gain over the best score-free rule (nats)"
@@ -236,7 +236,7 @@ show(room.replace(in_words), "selector_headroom", caption)
 
 show(decisive, "selector_over_score_free_rule", "The figure's gains, for both regressions.", across="policy", fold=True)
 peeking = every[every["first cue"] == "peeks"].drop(columns="first cue")
-caption = "The gain (nats) over every baseline, where the first cue peeks."
+caption = "The gain (nats) over every baseline, when the first cue is chosen by peeking."
 text = readable(peeking.replace(in_words), across="policy", values="gain")
 show(peeking, "learned_selector", caption, text=text, fold=True)
 
@@ -253,9 +253,9 @@ ask(
 
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The counts held nothing to learn. In all three kinds of scene, even the oracle
-# would gain under 0.001 nats from the first cue's count, where peeking gains it up to 0.4. The selectors gained at most
-# 0.05. The few gains that were clearly above zero all came in the study's own scenes. They may come from quirks of the
-# score table, which the training scenes share.
+# would gain under 0.001 nats from the first cue's count. By peeking, it would gain up to 0.43. The selectors gained at
+# most 0.05. The few gains that were clearly above zero all came in the study's own scenes. They may come from quirks of
+# the score table, which the training scenes share.
 #
 # So the best cue can change from scene to scene while nothing in view says how. That is why, with the SigLIPs, peeking
 # beat the best score-free rule and a selector barely did.

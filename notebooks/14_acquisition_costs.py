@@ -152,8 +152,8 @@ ask(
 # an order only if the first cue's result predicts which cue will help next.
 
 # %% [markdown]
-# The learned policy shares its score table with its training scenes, so it may also gain by memorising that table. It
-# was [planned](../data/protocol/extensions.md), and we added the threshold and the other scenes after seeing its
-# results. [Notebook 19](19_your_evidence.ipynb) fits such policies to evidence of your own.
+# The training scenes and the test scenes use the same score table, so the learned policy may also gain by memorising
+# it. That policy was [planned](../data/protocol/extensions.md), and we added the threshold and the other scenes after
+# seeing its results. [Notebook 19](19_your_evidence.ipynb) fits such policies to evidence of your own.
 #
 # Next: [does it hold beyond three attributes?](15_more_evidence.ipynb)

@@ -121,7 +121,7 @@ never, late = (rates.query(f"depth == 2 and oracle {test}") for test in ["== 0",
 stands_out = late.low > late.join(never.groupby(CONDITION).high.max().rename("most"), on=CONDITION).most
 tied = lattice.ties(more.scenes.oracle)[:, lattice.at_depth(len(more.names), 2)].mean()
 ask(
-    "After two cues, does it reverse clearly more in scenes built to reverse then than in any others?",
+    "Are reversals after two cues clearly most common in the scenes that were built for such late ones?",
     verdict(late, stands_out, given=len(late) and len(never)),
     {
         "Its reversal rate in those scenes": range_of(late, "rate"),

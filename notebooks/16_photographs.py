@@ -75,7 +75,7 @@ ask(
 # %% [markdown] tags=["ours"]
 # **What we found with the SigLIPs.** The effect was even stronger than on our drawings, with a Γ of over 80. Replanning
 # gained about 0.7 nats. Two of notebook 6's controls gave the same result here: always taking the surface second earned
-# most of that gain, and a wrong query also gained in every transfer.
+# most of that gain, and replanning gained in every transfer even with a wrong query.
 
 # %% [markdown]
 # The pictures and tests were [frozen](../data/protocol/extensions.md) before scoring. The photographs are CC0, and come

@@ -104,7 +104,7 @@ caption = "A backbone follows the counts where its whole bar lies to the right o
 show_figure(figure, "tracking_baseline", caption)
 
 MEASURES = ["slope", "correlation", "later_correlation", "rms", "follows", "gamma"]
-caption = "Every measure, for the blind detectors too. “Correlation” is that of the shift."
+caption = "Every measure, for the blind detectors too. The plain “correlation” is the shift's, and decides nothing."
 show(tested, "tracking_baseline", caption, values=MEASURES, fold=True)
 
 # %% [markdown] tags=["ours"]
@@ -133,7 +133,7 @@ alone["correlation without the outline"] = tracking.correlation_without(outlined
 show(outlined.marked(alone), "outline_alone", "The outline alone, and the later lead without it.")
 
 # %% [markdown]
-# A backbone may also overlook the outline only because the query is long. So we ask about each attribute with a short
+# Perhaps a backbone can see the outline, but overlooks it in a long query. So we ask about each attribute with a short
 # probe of its own, and add up the scores. We also *centre* them, by subtracting each picture's mean score.
 # [Notebook 18](18_generative.ipynb) explains both steps.
 
@@ -191,8 +191,8 @@ ask(
 
 
 # %% [markdown] tags=["ours"]
-# **What we found with the SigLIPs.** Tracking was the steadier measure. Varied poses took about half of Γ, but only
-# about a fifth of the correlation. The encoders passed in about 90% of the combinations of style and reading, and most
+# **What we found with the SigLIPs.** Tracking was the steadier measure. Varied poses lowered Γ by about half, but the
+# correlation by only about a fifth. The encoders passed in about 90% of the combinations of style and reading, and most
 # of the misses came with varied poses.
 #
 # Like Γ, though, tracking depends on the scale. When we divided the SigLIPs' logits by 4, the correlation fell to under

@@ -47,7 +47,7 @@ from cvu.display.answers import range_of
 from cvu.display.prose import tally
 from cvu.experiment import Experiment
 from cvu.extra_backbone import both_questions
-from cvu.notebook import announce, ask, needs
+from cvu.notebook import announce, ask, describe_run, needs
 
 run = start(**parameters_in(globals()))
 plain, fair = both_questions(run, generative)
@@ -60,6 +60,7 @@ model = needs(plain or fair)
 
 # %% tags=["hide-input"]
 name, scores = next(iter(model.scores.items()))
+describe_run(f"the generative model is {name}. The other models are here for comparison.")
 selectivity = validity.selectivity(model.with_scores({name: scores}))
 show(selectivity, "generative_selectivity", "The paper's own check, with probes.", fold=True)
 if answers := model.scorers[0].record().get("model", {}).get("yes_or_no"):

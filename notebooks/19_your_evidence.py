@@ -100,9 +100,9 @@ if utilities is None:
 
 # %% [markdown]
 # For each state, we fit a logistic regression to the pixels in view. The utility of a held-out digit is the
-# log-probability of its true label. Computing that takes the right answer, which a system in use does not have. What it
-# does have is its ten probabilities. Those are the **signals** that a policy may read, and the highest of them is the
-# **confidence**.
+# log-probability of its true label. To compute that, we need the true label, which a system in use does not have. What
+# it does have is its ten probabilities. Those are the **signals** that a policy may read, and the highest of them is
+# the **confidence**.
 #
 # We fit two such models, on different thirds of the digits, so that we have two conditions which can check each other.
 # We also label each example with its digit, as a *group* to compare with the rest.
@@ -339,7 +339,8 @@ for finding in findings.on_groups(tables):
 
 # %% [markdown] tags=["ours"]
 # **What we found on the digits.** We had planned to compare a logistic model with trees, and their reversals did not
-# replicate. To show what a yes looks like, we then chose two logistic models, knowing that theirs would.
+# replicate. To show what a yes looks like, we then chose two logistic models, knowing that their reversals would
+# replicate.
 #
 # On the digits, replanning was not worth having with either pair of models: it gained under 0.05, which is the margin.
 # An order for each example did beat one order for all. But most of that came from peeking to choose the first cue, and

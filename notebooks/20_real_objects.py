@@ -22,8 +22,8 @@
 # we ask whether replanning helps with them too.
 #
 # The default photographs are stamps from Tux Paint, with their own captions, by Bill Kendrick and
-# [its contributors](../data/objects/README.md) (GPL-2). A model chose which of them to include. To use
-# [your own](../docs/your-photographs.md), write `cvu run 20 -p photos DIR`.
+# [its contributors](../data/objects/README.md) (GPL-2). Their selection is model-labelled, and used no scores of the
+# models under test. To use [your own](../docs/your-photographs.md), write `cvu run 20 -p photos DIR`.
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. The captions take the place of template and wordings.
@@ -115,13 +115,13 @@ show(accuracy, "object_accuracy", "Top-1 accuracy (%).", text=readable(seen, acr
 #   most to gain. The tables call these scenes *built to reverse*. If the judge finds no gain even here, then finding
 #   none elsewhere means nothing.
 #
-# We compare replanning with two baselines. One is commit-once. The harder one is a *fixed second cue*, which for each
-# first cue is the one that serves the chooser best on average. A gain is **established** if it is larger than the
-# margin ε, and its interval excludes zero once we allow for the number of tests.
+# We compare replanning with two baselines. One is commit-once. The harder one is a *fixed second cue*: after a given
+# first cue, it always takes the cue that is best on average for the chooser. A gain is **established** if it is larger
+# than the margin ε, and its interval excludes zero once we allow for the number of tests.
 #
 # Finding no gain also means little if there was none to find. So the table gives the most that *could* be gained, which
-# is what the judge would get by picking its own second cue. Where even that is less than the test needs, a gain that is
-# not established tells us nothing.
+# is what the judge would get by picking its own second cue. If even that gain is too small to pass the test, a "no"
+# tells us nothing.
 
 # %%
 kinds = needs(harder.by_kind_of_scene(scored), "Judging a choice takes two unrelated sets of scores.")
@@ -132,7 +132,7 @@ figure = plots.measures(drawn, ["gain", "over_fixed_cue"], "scenes", hue="direct
 caption = "What replanning gains over commit-once, and over a fixed second cue. The backbone before the arrow chooses."
 show_figure(figure, "object_scenes", caption)
 about = kinds[["scenes", "source", "target", "after_one_cue", "rate", "fixed_cues", "share"]]
-caption = "How hard the scenes are for the judge. The fixed rule ends with the “fixed cues” in that share of them."
+caption = "How hard the scenes are for the judge; then the two cues that the fixed rule takes most, and how often."
 show(kinds, "object_scenes", caption, text=findings.in_words(about))
 
 gains = stacked({baseline: harder.over(kinds, baseline) for baseline in harder.BASELINES}, "baseline")
@@ -194,7 +194,7 @@ show(utilities, "object_utilities", f"The first rows of {len(utilities):,} utili
 #
 # We also scored whole orders of the three cues, with the right caption. Replanning clearly beat the best fixed order
 # when one SigLIP chose, but not when the other did. That test had enough room: the judge's own best orders would have
-# gained more than twice what it needs.
+# gained more than twice the amount that is needed to pass.
 
 # %% [markdown]
 # The random scenes were [planned](../data/protocol/evidence.md) first, and

@@ -203,10 +203,10 @@ show(table, "token_pruning", caption, text=every, fold=True)
 # line at that time. The difference is the pass's *lead*. There are many such comparisons, so a pass counts as ahead or
 # behind only if its lead survives Bonferroni's correction.
 #
-# How large could a lead be? At best, pruning loses nothing, and is as accurate as the unpruned pass. We call the lead
-# that it would then have the *possible lead*. If even that is less than the test needs, the test cannot show a win.
-# That is a slightly pessimistic rule, since a pass with no loss would also be less noisy than a real one. So the last
-# table puts such imaginary passes through the test itself.
+# How large could a lead be? At best, pruning loses nothing, and is as accurate as the unpruned pass. Its lead in that
+# case is the *possible lead*. If even that is less than the test needs, the test cannot show a win. This slightly
+# understates the chance of a win, since a pass with no loss would have a narrower interval, and so would need a smaller
+# lead. So the last table puts such imaginary passes through the test itself.
 
 # %% tags=["hide-input"]
 ask(*verdicts.on_time(passes))
@@ -214,7 +214,7 @@ tested = needs(passes.testable(), AT_CHANCE if passes.has_intervals else TOO_FEW
 
 # %%
 leads, in_utility = tested.over_smaller(tested.accuracy), tested.over_smaller(tested.utility)
-caption = "A pass's lead over a smaller picture, in {}. The brackets are not corrected; ahead and behind are."
+caption = "A pass's lead over a smaller picture, in {}. Only “ahead” and “behind” use the correction."
 show(leads, "token_pruning_leads", caption.format("points of accuracy"), fold=True)
 show(in_utility, "token_pruning_utility_leads", caption.format("nats"), fold=True)
 
@@ -228,9 +228,9 @@ show(tested.over_smaller(lossless), "token_pruning_lossless", caption, values=["
 # **What we found with the SigLIPs.** Pruning was never clearly more accurate than a smaller picture, and in nearly half
 # of the comparisons it was clearly worse. Most of those losses were the coverage rule's.
 #
-# That does not show that good pruning cannot win, because there was little room to win in. Given the time of the
-# primary setting, a smaller picture cost the SigLIPs only 4 to 5 points, and the test needed a lead of 7 to 8. Even the
-# imaginary passes with no loss won only about a third of the comparisons.
+# That does not show that good pruning cannot win, because there was little room to win in. For the SigLIPs, a smaller
+# picture that took as long as the primary setting lost only 4 to 5 points of accuracy, and the test needed a lead of 7
+# to 8. Even the imaginary passes with no loss won only about a third of the comparisons.
 #
 # Measured in utility instead of accuracy, pruning the SigLIPs did win 2 of the 72 comparisons. Both were at the
 # shortest times, where fewer than 30% of the answers were right.
@@ -240,7 +240,8 @@ show(tested.over_smaller(lossless), "token_pruning_lossless", caption, values=["
 #
 # Our plan had four tests, and predicted that both SigLIPs would pass each of them on the shop photographs. The first
 # three are at the primary setting. The fourth predicts that there is no lead, so it is also passed wherever the test is
-# too weak to show one.
+# too weak to show one. For that test we show the largest lead. Its interval is not corrected, so it may exclude zero
+# even though the test holds.
 
 # %% tags=["hide-input"]
 ours = tested.accuracy.xs(("attention", "conditional"), axis=1, level=["rule", "ranking"])
@@ -256,8 +257,7 @@ for rule, control in {"random": "random tokens", "grid": "the grid"}.items():
 tests = tested.primary(stacked(ahead_of, "test")).eval("holds = low > 0")
 largest = leads.loc[leads.groupby("backbone", sort=False).lead.idxmax()]
 largest = largest.assign(
-    test="4. After correction, no pass beats a smaller picture (the largest lead, uncorrected, in points)",
-    holds=~largest.backbone.isin(leads.backbone[leads.ahead]),
+    test="4. No pass beats a smaller picture (points)", holds=~largest.backbone.isin(leads.backbone[leads.ahead])
 )
 tests = pd.concat([tests, largest])[["test", "backbone", "lead", "low", "high", "holds"]]
 show(tests, "token_pruning_tests", "The plan's tests.")

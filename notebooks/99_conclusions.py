@@ -45,7 +45,7 @@ from cvu.analysis import contrast, costs, questions, replanning, tracking
 from cvu.display.answers import Answer, range_of, verdict
 from cvu.display.prose import listed
 from cvu.extra_backbone import both_questions
-from cvu.notebook import announce, ask, needs
+from cvu.notebook import announce, ask, not_run
 from cvu.photos import harder, verdicts
 from cvu.photos.pruning import prune_photos
 from cvu.study import designs
@@ -72,7 +72,11 @@ show_figure(figure, "conclusion_reproduces", caption)
 ask(*contrast.answer(contrast.confirmation(run)))
 
 # %% [markdown]
-# ## What held
+# ## What we found with our own models
+#
+# This part is fixed text about our own run, and it does not change when the notebook is rerun on other models.
+#
+# ### What held
 
 # %% [markdown] tags=["ours"]
 # **The paper's main result reproduces.** We ran SigLIP, which the paper also used, and SigLIP 2. Both reversed in
@@ -82,30 +86,31 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # ([4](04_semantic_target.ipynb)). When we asked for an object that was not there, Γ fell to about zero
 # ([5](05_derangement.ipynb)).
 #
-# **It pays to rank the cues again, if one can peek.** After the first cue, a search can keep its first ranking, or it
-# can *replan*: look at what each remaining cue would now add, and take the best. With the SigLIPs, replanning gained
-# about 0.6 nats, even when another model scored its choices ([6](06_replanning.ipynb)). The paper's authors call this
-# test exploratory, and we added two warnings to it. In these scenes, simply always taking texture second earns most of
-# the gain. And replanning seems to gain even when the object sought is not there. But only when the object was there
-# was the gain reliably larger in the scenes built to reverse than in the others.
+# **It pays to rank the cues again, if one can peek.** After the first cue, a search can keep its first ranking, which
+# we call *commit-once*. Or it can *replan*: look at what each remaining cue would now add, and take the best. With the
+# SigLIPs, replanning gained about 0.6 nats, even when another model scored its choices ([6](06_replanning.ipynb)). The
+# paper's authors call this test exploratory, and we added two warnings to it. In these scenes, simply always taking
+# texture second earns most of the gain. And replanning seems to gain even when the object sought is not there. What
+# does need the right object is the paper's other finding, that replanning gains more in the scenes built to reverse
+# than in the others.
 
 # %% [markdown]
-# ## What differed
+# ### What differed
 
 # %% [markdown] tags=["ours"]
-# **Three of the paper's claims did not hold.** We could test 18 claims in all, and 15 held for both SigLIPs, though a
-# few of those hold for random scores too ([notebook 7](07_paper_comparison.ipynb)). Two were too close to call: that
-# texture is the hardest cue to read, and that one particular order of cues is best. The third was the paper's finding
-# that choosing an order for each scene helps no more where reversals were built in. In half of our tests it did help
-# more there, as the authors had first expected.
+# **One of the paper's claims failed, and two were undecided.** We could test 18 claims in all, and 15 held for both
+# SigLIPs, though a few of those hold for random scores too ([notebook 7](07_paper_comparison.ipynb)). Our data could
+# not decide two claims: that texture is the hardest cue to read, and that one particular order of cues is best. The
+# claim that failed is that choosing an order for each scene helps about equally in both kinds of scene. In half of our
+# tests it helped more in the scenes built to reverse, as the authors had first expected.
 #
 # **Half of its numbers differed from ours.** The paper gives an interval for 18 of its numbers on SigLIP, and ours
 # differed by more than chance for 9. That is no sign of an error. The paper does not publish its drawings, nor how many
-# objects share each attribute in a scene, and those counts set the size of every gain. We inferred ours from its
-# results, so even where we agree, that is no independent confirmation. We could not run its other model, OpenCLIP.
+# objects share each attribute in a scene, and those counts set the size of every gain. We inferred those counts from
+# the paper's results, so agreement is no independent confirmation either. We could not run its other model, OpenCLIP.
 
 # %% [markdown]
-# ## Why it happens
+# ### Why it happens
 
 # %% [markdown] tags=["ours"]
 # **Reversals are mostly counting.** A cue helps by ruling objects out, and an earlier cue may have ruled out the same
@@ -122,20 +127,20 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # rescaled.
 
 # %% [markdown]
-# ## How far it carries
+# ### How far it carries
 
 # %% [markdown] tags=["ours"]
-# **It carried over to photographed surfaces, but we could not test a fourth attribute.** With brick, grass and gravel
-# in place of our patterns, the SigLIPs' Γ was over 80 ([notebook 16](16_photographs.ipynb)). When we gave the objects
-# an outline as well, the encoders failed our test of counting ([17](17_counting.ipynb)). But they misread the outline
+# **It carried over to photographed surfaces, but a fourth attribute left us without a verdict.** With brick, grass and
+# gravel in place of our patterns, the SigLIPs' Γ was over 80 ([notebook 16](16_photographs.ipynb)). With an outline as
+# a fourth attribute, their leads no longer followed the counts ([17](17_counting.ipynb)). But they misread the outline
 # whenever we asked for the whole object, so we draw no conclusion from that ([15](15_more_evidence.ipynb)).
 #
-# **A generative model reversed as predicted only when we asked about each attribute separately.** We asked SmolVLM-256M
+# **A generative model's Γ was much higher when we asked about each attribute separately.** We asked SmolVLM-256M
 # whether each picture shows the object sought, and its Γ stayed within 15 points of zero. We then asked about each
 # visible attribute with a short *probe*, and added up the answers ourselves. We also *centred* the scores, to remove
-# the model's bias towards some pictures. That gave a Γ of 28 to 52. Having seen that, we predicted the same for
-# SmolVLM-500M. The prediction came true, but that model misnamed some textures. Our plan required it to name every cue,
-# so the prediction gets no verdict ([18](18_generative.ipynb)).
+# the model's bias towards some pictures. That gave a Γ of 28 to 52. Having seen that, we predicted that the method
+# would also work for SmolVLM-500M. The prediction came true, but that model misnamed some textures. Our plan required
+# it to name every cue, so the prediction gets no verdict ([18](18_generative.ipynb)).
 #
 # **On real objects, replanning had little to gain unless they looked alike.** We hid the colour, shape and texture of
 # photographs, and searched for them by their captions. Among random objects, one cue usually settled the search. Among
@@ -144,23 +149,24 @@ ask(*contrast.answer(contrast.confirmation(run)))
 #
 # **Inside an encoder, ranking by attention again helped only in later layers.** *Token pruning* saves time by ranking a
 # picture's patches once, by the attention that they get, and dropping most of them. We ranked them again after each
-# patch that was kept. For the SigLIPs, that always helped after layer 9, and never after layer 3. We noticed this only
-# afterwards. We had predicted a gain after layer 6, and it was clear for only one of the two. No way of pruning was
-# clearly more accurate than a smaller picture, though our test left little room to show that
+# patch that was kept. For the SigLIPs, that helped in every test when we pruned at layer 9, and in none when we pruned
+# at layer 3. We noticed this only afterwards. We had predicted a gain at layer 6, and it was clear for only one of the
+# two. No way of pruning was clearly more accurate than a smaller picture, though our test left little room to show that
 # ([21](21_token_pruning.ipynb)).
 
 # %% [markdown]
-# ## What to do about it
+# ### What to do about it
 
 # %% [markdown] tags=["ours"]
 # **Keep one order, and stop when the model is sure.** A real system cannot peek at a cue before it pays for it. In our
 # scenes, the SigLIPs' scores after one cue said almost nothing about which cue should come next
 # ([notebook 13](13_learned_selector.ipynb)). But they did say when to stop. With each cue costing half a nat, stopping
-# once the model was sure gained about 0.2 nats over always taking the same cues. That was the most favourable cost that
-# we tried, and in random scenes the gain was about half as large ([14](14_acquisition_costs.ipynb)).
+# once the model was sure gained about 0.2 nats over always taking the same cues. Of the costs that we tried, half a nat
+# was the one at which stopping gained most. In random scenes the gain was about half as large
+# ([14](14_acquisition_costs.ipynb)).
 #
 # **Learn an order only if the first cue's result predicts which cue will help next.** We built scenes in which it does.
-# There, a learned order gained about twice as much with the SigLIPs as a single order did.
+# There, choosing the next cue from the SigLIPs' scores gained about twice as much as keeping one order.
 
 # %% [markdown]
 # **To test a model,** report its correlation with the counts beside Γ, and say which scenes and drawings you used. **To
@@ -171,7 +177,7 @@ ask(*contrast.answer(contrast.confirmation(run)))
 #
 # The table below is computed for the models of this run. Each question is tested several times, such as once for each
 # model and mode, and a range runs from the lowest result to the highest. The notebooks that it names have the details.
-# The line just above the table describes the photographs of notebook 20.
+# The photographs that are mentioned next are those of notebook 20.
 
 # %% tags=["hide-input"]
 gains, tracked = replanning.table5(run).query("transfer != 'same'"), tracking.beside_gamma(run)
@@ -194,37 +200,26 @@ plain, fair = both_questions(run, generative)
 further = {"Varied poses": posed, "More attributes": four, "The plain question": plain, "The fair question": fair}
 for name, each in further.items():
     announce(each, name, validity_too=False)  # the table says where that check fails
-posed, four, replies = needs(posed), needs(four), needs(questions.results(plain, fair))
-passes = needs(prune_photos(photos, **parameters_in(globals())))
-search = needs(search_photos(photos, **parameters_in(globals())))
 
-# %% tags=["hide-input"]
-varied = contrast.confirmation(posed)
-usual = contrast.confirmation(run.with_scores({name: run.scores[name] for name in posed.scores}).under_t1())
-varied["valid"] &= usual.valid  # a comparison needs both
-falls = verdict(varied, varied.high < usual.low)
-answers[12] = Answer(
-    "Does Γ clearly fall when objects vary in pose?", falls, {"Γ with varied poses": range_of(varied, "gamma")}
-)
+if posed:
+    varied = contrast.confirmation(posed)
+    usual = contrast.confirmation(run.with_scores({name: run.scores[name] for name in posed.scores}).under_t1())
+    varied["valid"] &= usual.valid  # a comparison needs both
+    falls, numbers = verdict(varied, varied.high < usual.low), {"Γ with varied poses": range_of(varied, "gamma")}
+    answers[12] = Answer("Does Γ clearly fall when objects vary in pose?", falls, numbers)
+if four:
+    more, question = contrast.confirmation(four), f"Is Γ clearly above zero with {len(four.names)} attributes?"
+    answers[15] = Answer(question, verdict(more, more.low > 0), {"Γ": range_of(more, "gamma")})
+if plain or fair:
+    answers[18] = questions.answer(questions.results(plain, fair))
+if search := search_photos(photos, **parameters_in(globals())):
+    if len(kinds := harder.by_kind_of_scene(search)):
+        answers[20] = harder.answer(kinds)
+    else:
+        not_run("Judging a choice among photographs takes two unrelated sets of scores.")
+if passes := prune_photos(photos, **parameters_in(globals())):
+    answers[21] = verdicts.on_ranking_again(passes)
 
-# %% tags=["hide-input"]
-more = contrast.confirmation(four)
-question = f"Is Γ clearly above zero with {len(four.names)} attributes?"
-answers[15] = Answer(question, verdict(more, more.low > 0), {"Γ": range_of(more, "gamma")})
-
-# %% tags=["hide-input"]
-answers[18] = questions.answer(replies)
-
-# %% tags=["hide-input"]
-kinds = needs(harder.by_kind_of_scene(search), "Judging a choice takes two unrelated sets of scores.")
-
-# %% tags=["hide-input"]
-answers[20] = harder.answer(kinds)
-
-# %% tags=["hide-input"]
-answers[21] = verdicts.on_ranking_again(passes)
-
-# %% tags=["hide-input"]
 rows = []
 for notebook, (question, found, numbers) in sorted(answers.items()):
     label, value = next(iter(numbers.items()))

@@ -1,1 +1,1 @@
-"""Tables and sentences as people read them. Nothing here computes a statistic."""
+"""Tables and answers as people read them. Nothing here computes a statistic."""

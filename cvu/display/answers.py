@@ -70,7 +70,7 @@ def verdict(table: pd.DataFrame, holds: Iterable[bool], *, given: object = True,
 
     >>> table = pd.DataFrame({"backbone": ["a", "a", "b"], "low": [1.0, 2.0, -1.0]})
     >>> print(verdict(table, table.low > 0))
-    Mixed: yes in 2 of 3 tests, and always for a.
+    Mixed: yes in 2 of 3 tests. For a alone, it is yes.
     """
     names, is_valid = _backbones(table), ~marks.fails(table).to_numpy()
     counts = is_valid & np.asarray(decided)
@@ -100,7 +100,7 @@ def counted(holds: Iterable[bool], backbones: Iterable[str] = ()) -> Verdict:
     if not flags.any():
         return Verdict(NO, f"in {tally(~flags)} tests.", whose)
     if always := [name for name in whose if flags[np.array(names) == name].all()]:
-        return Verdict(MIXED, f"yes in {tally(flags)} tests, and always for {listed(always)}.", whose)
+        return Verdict(MIXED, f"yes in {tally(flags)} tests. For {listed(always)} alone, it is yes.", whose)
     return Verdict(MIXED, f"yes in {tally(flags)} tests.", whose)
 
 

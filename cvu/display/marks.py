@@ -48,6 +48,14 @@ def fails(table: pd.DataFrame) -> pd.Series:
     return ~table["valid"].fillna(True).astype(bool) if has_mark(table) else pd.Series(False, table.index)
 
 
+def always_failing(table: pd.DataFrame) -> list[str]:
+    """The backbones of the rows that fail, if each row is of one backbone and none of those passes in another row."""
+    if [column for column in _NAMING if column in table] != ["backbone"]:
+        return []
+    failing, others = table["backbone"][fails(table)], table["backbone"][~fails(table)]
+    return [] if failing.isin(others).any() else list(failing.unique())
+
+
 def is_ambiguous(table: pd.DataFrame) -> pd.Series:
     """The rows that have no mark, though some run has failed under one of their labels."""
     table = marked_from_history(table)

@@ -196,7 +196,7 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = (
-        f"Even with a ranking of its own, {wrong} of the examples have a state in which it picks the wrong cue. "
+        f"Even if each example gets its own ranking, that picks the wrong cue in some state for {wrong} of them. "
         "Some of that is noise."
     )
     if errors["low"].isna().all():

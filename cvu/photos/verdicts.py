@@ -45,12 +45,12 @@ def on_time(passes: Passes) -> Answer:
     time = extent(100 * main.time, 0, "%")
     numbers = {
         "Accuracy without pruning": extent(table.accuracy[table.rule == "all"], 0, "%"),
-        f"Accuracy of the best pruning that takes at most {time} of that time": extent(best, 0, "%"),
+        f"Accuracy of the best pruning that takes at most {time} of the unpruned time": extent(best, 0, "%"),
         "Accuracy of a smaller picture, in the same time": extent(main.accuracy - main.lead, 0, "%"),
     }
     if passes.has_intervals:
         numbers["Tests in which pruning is clearly less accurate"] = tally(ranked.behind)
-        numbers["Tests that need a larger win than even the unpruned model has"] = tally(_is_cramped(ranked))
+        numbers["Tests in which even the unpruned accuracy would be too low to win"] = tally(_is_cramped(ranked))
     question = "Is pruning clearly more accurate than a smaller picture that takes the same time?"
     return Answer(question, _untestable(passes) or _on_leads(ranked), numbers)
 
@@ -58,7 +58,7 @@ def on_time(passes: Passes) -> Answer:
 def _on_leads(ranked: pd.DataFrame) -> Verdict:
     is_open = _is_cramped(ranked)[~ranked.behind]
     if not ranked.ahead.any() and is_open.mean() > 0.5:
-        reason = "Pruning never clearly wins. Apart from its clear losses, most tests are too weak to show a win."
+        reason = "Pruning never clearly wins. But most of the tests that it does not lose are too weak to show a win."
         return no_verdict(reason, ranked.backbone)
     return counted(ranked.ahead, ranked.backbone)
 

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+from cvu import show
 from cvu.display.answers import NO_VERDICT, Answer, counted, range_of, reliable, verdict
 
 TABLE = pd.DataFrame({"backbone": list("aabb"), "gamma": [70.0, 80, 1, -2]})
@@ -18,7 +19,7 @@ def with_marks(*marks):
     [
         ("1111", "Yes, in 4 of 4 tests."),
         ("0000", "No, in 4 of 4 tests."),
-        ("0111", "Mixed: yes in 3 of 4 tests, and always for b."),
+        ("0111", "Mixed: yes in 3 of 4 tests. For b alone, it is yes."),
         ("0100", "Mixed: yes in 1 of 4 tests."),
     ],
 )
@@ -48,6 +49,15 @@ def test_a_test_that_its_interval_has_not_decided_does_not_count():
 def test_a_control_is_not_passed_where_there_is_no_effect():
     assert reliable(TABLE, [True, False, True, True]) == ["b"]
     assert verdict(TABLE, [True] * 4, given=reliable(TABLE, TABLE.gamma > 75)).word == NO_VERDICT
+
+
+@pytest.mark.parametrize(
+    ("marks", "said"),
+    [([1, 1, 0, 0], "Our validity check fails for b."), ([1, 0, 0, 0], "Some rows fail our validity check.")],
+)
+def test_a_caption_names_a_backbone_only_if_it_fails_in_all_of_its_rows(marks, said, capsys):
+    show(with_marks(*map(bool, marks)), "t", "Γ.")
+    assert capsys.readouterr().out.startswith(f"Γ. {said}\n")
 
 
 def test_no_tests_are_no_yes():

@@ -237,7 +237,7 @@ def in_13(says, t):
     says("it gained under 0.05", coin.gain)
     room, gains = t.selector_headroom, t.selector_over_score_free_rule
     says("under 0.001 nats from the first cue's count", room.by_counting)
-    says("up to 0.4", room.by_peeking)
+    says("up to 0.43", room.by_peeking)
     says("The selectors gained at most 0.05", gains.gain)
     says("all came in the study's own scenes", gains.scenes[gains.low > 0] == "the study's", (gains.low > 0).sum() < 12)
     over = by(t.learned_selector, "baseline", "gain")
@@ -301,7 +301,7 @@ def in_16(says, t):
     fixed, wrong = (t.photo_replanning.query(f"rule.str.startswith('{each}')") for each in ("best first", "deranged"))
     says("Replanning gained about 0.7 nats", fixed.gain)
     says("earned most of that gain", fixed.baseline_gain > fixed.gain / 2)
-    says("a wrong query also gained in every transfer", wrong.baseline_gain_low > 0)
+    says("in every transfer even with a wrong query", wrong.baseline_gain_low > 0)
 
 
 def in_17(says, t):
@@ -325,7 +325,11 @@ def in_17(says, t):
     says("they saw the outline perfectly", t.probes_validity.query("cue == 'outline'").outscores == 100)
     apart = t.tracking_by_probes
     says("in additive mode, though not in direct mode", apart.follows == (apart["mode"] == "additive"))
-    says("about half of Γ, but only about a fifth", is_halved_by_poses(), abs(posed.mean() / usual.mean() - 0.8) < 0.03)
+    says(
+        "Γ by about half, but the correlation by only about a fifth",
+        is_halved_by_poses(),
+        abs(posed.mean() / usual.mean() - 0.8) < 0.03,
+    )
     every = t.tracking_by_reading
     says("about 90% of the combinations", 100 * every.follows.mean())
     says("most of the misses came with varied poses", (every["style"][~every.follows] == "varied poses").mean() > 0.5)
@@ -382,7 +386,7 @@ def in_19(says, t):
     says("It clearly beat the best fixed set", best.over_fixed_low > 0)
     says("A plain threshold came close behind", best.over_threshold_low < 0, threshold.over_fixed_low > 0)
     says("their reversals did not replicate", ~t.trees_replication.clear)
-    says("knowing that theirs would", yes("19"))
+    says("their reversals would replicate", yes("19"))
     for gains, orders in [(t.utility_replanning, t.utility_regret), (t.trees_replanning, t.trees_regret)]:
         says("it gained under 0.05, which is the margin", gains.query("independent").gain, ~gains.clear)
         lead = by(orders.query("independent"), "policy", "auc_over_fixed")
@@ -422,7 +426,7 @@ def in_20(says, t):
     whole = t.object_regret.query(f"{direct} and query == 'right' and independent and policy == 'greedy'")
     says("when one SigLIP chose, but not when the other did", sorted(whole.clear) == [False, True])
     needed = findings.needed(whole, "auc_over_fixed")
-    says("more than twice what it needs", whole.auc_over_fixed + whole.regret > 2 * needed)
+    says("more than twice the amount that is needed", whole.auc_over_fixed + whole.regret > 2 * needed)
 
 
 def helps_after(layer):
@@ -442,7 +446,11 @@ def in_21(says, t):
     says("in nearly half of the comparisons it was clearly worse", 0.45 < leads.behind.mean() < 0.5)
     says("Most of those losses were the coverage rule's", (leads.rule[leads.behind] == "coverage").mean() > 0.75)
     primary = leads.query("rule == 'attention' and ranking == 'conditional' and layer == 6 and kept == 48")
-    says("only 4 to 5 points, and the test needed a lead of 7 to 8", primary.possible_lead, primary.needed_lead)
+    says(
+        "only 4 to 5 points of accuracy, and the test needed a lead of 7 to 8",
+        primary.possible_lead,
+        primary.needed_lead,
+    )
     says("only about a third of the comparisons", 0.3 < t.token_pruning_lossless.ahead.mean() < 0.36)
     ahead = t.token_pruning_utility_leads.ahead
     says("did win 2 of the 72 comparisons", ahead.sum(), len(ahead))
@@ -468,14 +476,14 @@ def in_99(says, t):
     gain = by(of("06").rules_by_scenes.query('scenes == "the study\'s"'), "rule", "gain")
     says("taking texture second earns most of the gain", gain["texture second"] > gain["replanning"] / 2)
     says("seems to gain even when the object sought is not there", wrong.low > 0)
-    says("only when the object was there", right.gain_contrast_low > 0, (wrong.gain_contrast_low > 0).mean() < 0.1)
+    says("What does need the right object", right.gain_contrast_low > 0, (wrong.gain_contrast_low > 0).mean() < 0.1)
 
     held, failed = claims_by(paper.HOLDS), claims_by(paper.FAILS)
     n_held = [len(held[name]) for name in ("siglip", "siglip2")]
     says("test 18 claims in all, and 15 held for both", n_held[0] + len(failed["siglip"]), n_held)
     close = of("07").variables.tested.query("not decided").claim
-    says("Two were too close to call", list(close.unique()) == failed["siglip"][:2])
-    says("In half of our tests it did help more", (of("06").adaptive_advantage.interaction_low > 0).mean() == 0.5)
+    says("could not decide two claims", list(close.unique()) == failed["siglip"][:2])
+    says("In half of our tests it helped more", (of("06").adaptive_advantage.interaction_low > 0).mean() == 0.5)
     both = of("07").variables.both
     says("18 of its numbers on SigLIP, and ours differed by more than chance for 9", len(both), both.differs.sum())
 
@@ -491,7 +499,7 @@ def in_99(says, t):
 
     says("Γ was over 80", by(of("16").photo_confirmation, "pictures", "gamma")["composites"])
     says(
-        "the encoders failed our test of counting",
+        "their leads no longer followed the counts",
         ~of("17").tracking_baseline.query("design == 'four attributes'").follows,
     )
     says("they misread the outline", of("15").more_validity.query("cue == 'outline'").outscores < 55)
@@ -501,14 +509,14 @@ def in_99(says, t):
     says("one cue usually settled the search", of("20").object_scenes.query("scenes == 'random'").after_one_cue > 90)
     says("when SigLIP 2 chose the cues and SigLIP scored them, but not clearly", helps_in_one_direction())
     says("We could not tell whether it beats", of("20").words[1] == "No verdict")
-    says("always helped after layer 9, and never after layer 3", helps_after(9), ~helps_after(3))
+    says("in every test when we pruned at layer 9, and in none", helps_after(9), ~helps_after(3))
     says("clear for only one of the two", of("21").words[0] == "Mixed")
     says("No way of pruning was clearly", ~of("21").token_pruning_leads.ahead, of("21").words[1] == "No verdict")
 
     says("said almost nothing about which cue", of("13").selector_over_score_free_rule.gain < 0.05)
     stops = nets()["the study's", "threshold"]
     says("gained about 0.2 nats over always taking the same cues", stops, yes("14"))
-    says("the most favourable cost that we tried", is_the_best_price())
+    says("the one at which stopping gained most", is_the_best_price())
     says("about half as large", abs(nets()["random", "threshold"] / stops - 0.5) < 0.15)
     says("about twice as much", is_doubled_by_learning())
 

@@ -130,7 +130,7 @@ def test_plain_papermill_takes_parameters_from_any_folder(monkeypatch):
 
     assert papermill("-p", "epsilon", "0.1", "-p", "backbones", "siglip").returncode == 0
     banner = "siglip (google/siglip-base-patch16-224). The main study has 800 scenes of 25 objects."
-    assert all(text in Path("out.ipynb").read_text("utf-8") for text in [banner, "the margin is ε = 0.1."])
+    assert all(text in Path("out.ipynb").read_text("utf-8") for text in [banner, "The margin is ε = 0.1."])
     inline = papermill("-p", "seed", "7", "-y", "study: {scenes_per_regime: 5}", "-p", "n_boot", "50")
     assert (inline.returncode, "unknown parameter" in inline.stderr) == (0, False)
     assert "has 20 scenes of 25 objects, from seed 7." in Path("out.ipynb").read_text("utf-8")

@@ -77,7 +77,7 @@ def findings(
         file = "planner.json" if k == 1 else f"planner-{k}.json"
         outcome = [on_terms(evidence.cues, terms), *_outcome(planner, unit), f"The policy is saved as {file}."]
         said.append((lead + _instruction(planner, taken), " ".join(outcome)))
-        said.append(("Why this policy?", " ".join(_reasons(planner, unit))))
+        said.append(("How it compares.", " ".join(_reasons(planner, unit))))
     if terms is None:
         text = "The curve shows what each further cue buys. For a policy, give costs in the utility's unit, as in"
         text += f" -p costs {evidence.most_added / 10:.1g}, or a number of cues, as in -p mean_budget 1.5."

@@ -116,7 +116,7 @@ assert "sklearn" not in sys.modules
 @pytest.mark.parametrize(
     ("lucky", "cost", "said"),
     [
-        (0, 0.5, "always take a, b and c. A cue costs 0.5. On held-out examples it takes 3.0 .* cost of 1.5 "),
+        (0, 0.5, "always take a, b and c. A cue costs 0.5. On held-out examples the policy takes 3.0 .* cost of 1.5 "),
         (0, 1.5, r"always take a and b, and leave out c.* 2.0 of the table's 3 cues.* saves 33% .* and loses 1.000"),
         (22, 1.5, r"always take a, b and c.* This set costs 4.5.* close call.* saves 7%"),
     ],
@@ -139,7 +139,7 @@ def advice_for(table, cost):
     ("seed", "n", "said"),
     [
         (0, 400, "because no other policy nets more. Its lead over the best fixed set is clear"),
-        (1, 20, "“threshold” .* because it is simpler than “.*quarter of a standard error. Its lead .* is not clear"),
+        (1, 20, "“threshold”.* because it is simpler than “.*quarter of a standard error. Its lead .* is not clear"),
     ],
 )
 def test_the_advice_says_why_and_apart_from_that_whether_the_lead_is_clear(seed, n, said):
