@@ -121,7 +121,7 @@ def needs(wanted: T, what: str = "") -> T:
 
     >>> run = start(backbones="siglip")
     This run: ...
-    >>> several = needs(len(run.scores) > 1 and run, "A comparison needs two backbones.")
+    >>> others = needs(list(run.scores)[1:], "A comparison needs two backbones.")
     Not run: A comparison needs two backbones.
     """
     is_there = not wanted.empty if hasattr(wanted, "empty") else bool(wanted)

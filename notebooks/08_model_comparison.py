@@ -123,10 +123,9 @@ def paired_differences(draws: pd.DataFrame) -> pd.DataFrame:
 
 
 # %%
-several = needs(len(run.scores) > 1 and run, "Comparing backbones needs a second backbone.")
+first = needs(len(run.scores) > 1 and next(iter(run.scores)), "Comparing backbones needs a second backbone.")
 
 # %%
-first = next(iter(several.scores))
 differences = stacked({name: paired_differences(values) for name, values in draws.items()}, "measure")
 from_first = differences[differences.minus == first].replace({"measure": {r"\(%\)": "(pp)"}}, regex=True)
 

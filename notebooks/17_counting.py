@@ -125,12 +125,28 @@ show(tested, "tracking_baseline", caption, values=MEASURES, fold=True)
 # %%
 outlined = needs(len(run.names) == 3 and four)
 
+
 # %% tags=["hide-input"]
-promised, worth = tracking.worth_alone(outlined, cue=-1)
-alone = pd.DataFrame(list(outlined.utilities()), columns=CONDITION)
-alone["the outline's worth (nats)"], alone["its worth to the oracle"] = worth, promised
-alone["correlation without the outline"] = tracking.correlation_without(outlined, cue=3)
-show(outlined.marked(alone), "outline_alone", "The outline alone, and the later lead without it.")
+def last_cue_apart(run: Experiment) -> pd.DataFrame:
+    """What the last cue is worth at the start, and the later lead's correlation in the comparisons that lack it."""
+    last = len(run.names) - 1
+    kept = [last not in (i, j, *lattice.members(history)) for i, j, history in lattice.comparisons(len(run.names))]
+
+    def worth(U: np.ndarray) -> float:
+        return lattice.deltas(U)[:, 0, last].mean()
+
+    def leads(U: np.ndarray) -> np.ndarray:
+        return tracking.later_leads(U)[:, kept].ravel().round(9)
+
+    rows, oracle = [], run.scenes.oracle
+    for condition, U in run.utilities().items():
+        correlation = pd.DataFrame({"ours": leads(U), "oracle": leads(oracle)}).corr().iloc[0, 1]
+        rows.append((*condition, worth(U), worth(oracle), correlation))
+    columns = [*CONDITION, "worth (nats)", "worth to the oracle", "correlation without it"]
+    return run.marked(pd.DataFrame(rows, columns=columns))
+
+
+show(last_cue_apart(outlined), "outline_alone", "The outline as a first cue, and the later lead without it.")
 
 # %% [markdown]
 # Perhaps a backbone can see the outline, but overlooks it in a long query. So we ask about each attribute with a short

@@ -73,19 +73,6 @@ def beside_gamma(run: Experiment, scenes: Scenes | None = None) -> pd.DataFrame:
     return table.merge(gamma.drop(columns="balanced_accuracy"))
 
 
-def correlation_without(run: Experiment, cue: int) -> list[float]:
-    """Each condition's later correlation, over the comparisons that have this cue in neither pair nor history."""
-    kept = [cue not in (i, j, *lattice.members(history)) for i, j, history in lattice.comparisons(len(run.names))]
-    oracle, *others = (later_leads(U)[:, kept] for U in [run.scenes.oracle, *run.utilities().values()])
-    return list(_correlations(oracle, others))
-
-
-def worth_alone(run: Experiment, cue: int) -> tuple[float, list[float]]:
-    """A cue's mean Δ at the start: the oracle's, and each condition's."""
-    oracle, *others = (lattice.deltas(U)[:, 0, cue].mean() for U in [run.scenes.oracle, *run.utilities().values()])
-    return oracle, others
-
-
 def points(run: Experiment) -> pd.DataFrame:
     """The oracle's later lead and each condition's, in every comparison of every scene."""
     oracle = later_leads(run.scenes.oracle).ravel()

@@ -71,9 +71,10 @@ def test_a_sharp_detector_tracks_exactly_and_a_flat_one_not_at_all(run):
 
 def test_a_cue_alone_is_worth_the_log_of_what_it_rules_out(run):
     sharp, flat = observers.ideal(run.stimuli, 40), observers.ideal(run.stimuli, 0)
-    promised, worth = tracking.worth_alone(run.with_scores({"sharp": sharp, "flat": flat}), cue=-1)
-    assert promised == pytest.approx(np.log(25 / run.scenes.counts[:, 0b100]).mean())
-    assert worth == pytest.approx([promised, promised, 0, 0])
+    table = definitions.of("17").last_cue_apart(run.with_scores({"sharp": sharp, "flat": flat}))
+    promised = np.log(25 / run.scenes.counts[:, 0b100]).mean()
+    assert list(table["worth to the oracle"]) == pytest.approx([promised] * 4)
+    assert list(table["worth (nats)"]) == pytest.approx([promised, promised, 0, 0])
 
 
 def test_matched_negatives_keep_the_positives_and_have_their_margin(paper):

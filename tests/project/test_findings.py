@@ -320,8 +320,8 @@ def in_17(says, t):
         ~follows["four attributes"],
         ~t.outline_alone.valid.astype(bool),
     )
-    says("worse than showing nothing", t.outline_alone["the outline's worth (nats)"] < 0)
-    says("back above 0.8", t.outline_alone["correlation without the outline"])
+    says("worse than showing nothing", t.outline_alone["worth (nats)"] < 0)
+    says("back above 0.8", t.outline_alone["correlation without it"])
     says("they saw the outline perfectly", t.probes_validity.query("cue == 'outline'").outscores == 100)
     apart = t.tracking_by_probes
     says("in additive mode, though not in direct mode", apart.follows == (apart["mode"] == "additive"))
