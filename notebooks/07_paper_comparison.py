@@ -35,6 +35,7 @@ import pandas as pd
 from cvu import parameters_in, plots, show, show_figure, start
 from cvu.analysis import paper, replanning
 from cvu.backbones import observers
+from cvu.display import marks
 from cvu.display.answers import counted, verdict
 from cvu.display.prose import extent, tally
 from cvu.display.tables import beside_paper
@@ -74,8 +75,9 @@ ideal, noise = (
 )
 results, of_ideal = paper.tables(run), paper.tables(ideal)  # everything from notebooks 1 to 6
 measured = [(run, results), (ideal, of_ideal), (noise, paper.tables(noise))]
-judged = pd.concat(paper.verdicts_in_context(each, tables) for each, tables in measured)
-judged = judged.drop_duplicates(["claim", "backbone"], keep="last")  # a yardstick may be among the backbones
+own, *yardsticks = (paper.verdicts_in_context(each, tables) for each, tables in measured)
+# A yardstick may be among the backbones.
+judged = pd.concat([own, *yardsticks]).drop_duplicates(["claim", "backbone"], keep="last")
 
 wrong = replanning.under_wrong_queries(run)  # for the claims about replanning
 
@@ -100,8 +102,15 @@ show(frozen, "verdicts", "Their verdicts alone.", across="backbone", values="ver
 show(later, "later_rules", "The two later claims, and the rules for “undecided”.", fold=True)
 show(gaps, "order_gaps", "The AUC of the paper's best order, minus that of each other.", fold=True)
 
+
 # %% tags=["hide-input"]
-tested = paper.tested_claims(run, results)
+def tested_claims(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The rows on the frozen claims that apply. An invalid backbone keeps its rows, so that the answer counts them."""
+    frozen = verdicts[verdicts.claim.isin(paper.claims().claim)]
+    return frozen[(frozen.verdict != paper.NOT_RUN) | marks.fails(frozen)]
+
+
+tested = tested_claims(own)
 by_noise = judged.claim[judged.backbone.isin(noise.scores) & (judged.verdict == paper.HOLDS)]
 numbers = {}
 for backbone, rows in tested[tested.valid].groupby("backbone", sort=False):

@@ -155,13 +155,6 @@ def verdicts_in_context(run: Experiment, results: Tables) -> pd.DataFrame:
     return run.marked(pd.DataFrame(judged, columns=["claim", "backbone", "verdict", "decided"]))
 
 
-def tested_claims(run: Experiment, results: Tables) -> pd.DataFrame:
-    """The rows of `verdicts_in_context` on the frozen claims that apply. An invalid backbone keeps its rows, marked."""
-    table = verdicts_in_context(run, results)
-    table = table[table["claim"].isin(claims()["claim"])]
-    return table[(table["verdict"] != NOT_RUN) | marks.fails(table)]
-
-
 def _published() -> list[dict[str, Any]]:
     return list(yaml.safe_load((DATA / "paper_numbers.yaml").read_bytes()))
 

@@ -18,13 +18,12 @@ from cvu.display.columns import heading
 from cvu.display.prose import extent, listed, tally
 
 YES, NO, MIXED, NO_VERDICT = "Yes", "No", "Mixed", "No verdict"
-INVALID = "The validity check fails."
 DISTINCT_LABELS = (
     "Some run has failed the validity check under the same label, and this table's own run cannot be told. "
     "Use distinct labels, or name the run with run.marked(table)."
 )
 # By the unit in a column's heading: the decimals of an answer, which is rounder than a table, and what follows them.
-_ROUNDING = {"%": (0, "%"), "pp": (0, " points"), "nats": (2, " nats"), "nats × steps": (2, " nats × steps")}
+_ROUNDING = {"%": (0, "%"), "pp": (0, " points"), "nats": (2, " nats")}
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def verdict(table: pd.DataFrame, holds: Iterable[bool], *, given: object = True,
     if marks.is_ambiguous(table).any():
         return no_verdict(DISTINCT_LABELS, names)
     if len(table) and not is_valid.any():
-        return no_verdict(INVALID, names)
+        return no_verdict("The validity check fails.", names)
     if not given:
         return no_verdict("The question presumes an effect that these scores do not show.", names[is_valid])
     if len(table) and not counts.any():

@@ -10,7 +10,7 @@ from cvu.photos.passes import AT_CHANCE, PASS, RULES, TOO_FEW, Passes
 
 def on_ranking_again(passes: Passes) -> Answer:
     """The plan's main test: attention, at each tower's primary setting."""
-    tested = passes.testable() or passes
+    tested, refusal = _tested(passes)
     gains = tested.gains()
     main, control = (tested.primary(gains[gains.rule == rule]) for rule in RULES)
     numbers = {
@@ -23,7 +23,7 @@ def on_ranking_again(passes: Passes) -> Answer:
     if passes.has_intervals:
         numbers["The smallest gain that the test can detect"] = range_of(main, "needed")
     question = "Does ranking the tokens again clearly beat ranking them once?"
-    return Answer(question, _untestable(passes) or _on_gain(main, control), numbers)
+    return Answer(question, refusal or _on_gain(main, control), numbers)
 
 
 def _on_gain(main: pd.DataFrame, control: pd.DataFrame) -> Verdict:
@@ -37,7 +37,7 @@ def _on_gain(main: pd.DataFrame, control: pd.DataFrame) -> Verdict:
 
 def on_time(passes: Passes) -> Answer:
     """Every ranked pass against a smaller picture that takes as long."""
-    tested = passes.testable() or passes
+    tested, refusal = _tested(passes)
     table = tested.table()
     ranked = table.merge(tested.over_smaller(tested.accuracy), on=PASS)
     main = tested.primary(ranked.query("rule == 'attention' and ranking == 'conditional'")).set_index("backbone")
@@ -52,7 +52,7 @@ def on_time(passes: Passes) -> Answer:
         numbers["Tests in which pruning is clearly less accurate"] = tally(ranked.behind)
         numbers["Tests in which even the unpruned accuracy would be too low to win"] = tally(_is_cramped(ranked))
     question = "Is pruning clearly more accurate than a smaller picture that takes the same time?"
-    return Answer(question, _untestable(passes) or _on_leads(ranked), numbers)
+    return Answer(question, refusal or _on_leads(ranked), numbers)
 
 
 def _on_leads(ranked: pd.DataFrame) -> Verdict:
@@ -67,7 +67,8 @@ def _is_cramped(ranked: pd.DataFrame) -> pd.Series:
     return ranked.possible_lead < ranked.needed_lead
 
 
-def _untestable(passes: Passes) -> Verdict | None:
-    if passes.has_intervals and passes.testable():
-        return None
-    return no_verdict(AT_CHANCE if passes.has_intervals else TOO_FEW, passes.examples)
+def _tested(passes: Passes) -> tuple[Passes, Verdict | None]:
+    """The backbones that can get a verdict. If there are none, it gives them all, and says why."""
+    if passes.has_intervals and (testable := passes.testable()):
+        return testable, None
+    return passes, no_verdict(AT_CHANCE if passes.has_intervals else TOO_FEW, passes.examples)

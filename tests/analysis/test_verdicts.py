@@ -1,3 +1,4 @@
+import definitions
 import pandas as pd
 import pytest
 
@@ -56,6 +57,8 @@ def test_a_wrong_querys_contrast_is_that_of_its_own_gains(run):
 def test_scores_that_fail_the_check_leave_anothers_claims_as_they_were(siglip):
     alone, results = siglip
     mixed = alone.with_scores(alone.scores | {"noise": observers.noise(alone.stimuli)})
-    own, both = paper.tested_claims(alone, results), paper.tested_claims(mixed, paper.tables(mixed))
+    tested_claims = definitions.of("07").tested_claims
+    own = tested_claims(paper.verdicts_in_context(alone, results))
+    both = tested_claims(paper.verdicts_in_context(mixed, paper.tables(mixed)))
     assert paper.NOT_RUN not in set(own.verdict) and list(both.verdict[both.valid]) == list(own.verdict)
     assert set(both.verdict[~both.valid]) == {paper.NOT_RUN}
