@@ -118,7 +118,7 @@ def on_reversals(tables: Tables) -> Answer:
     }
     numbers |= {label: extent(table[column], 0, "%") for label, column in shares.items()}
     if table["clear"].any():
-        is_own = table["clear"] & found(table, "over_shuffled")
+        is_own = found(table, "over_shuffled")
         numbers["Tests in which swaps recur clearly more often than after shuffling"] = tally(is_own)
     return Answer(question, counted(table["clear"]), numbers)
 
