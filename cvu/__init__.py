@@ -5,13 +5,16 @@ utilities (`lattice`, `policies`, `bootstrap`), tables (`analysis`), and what a 
 
 The tools are `models`, `evidence`, `photos` and `runner`. None is loaded until it is asked for.
 
-The steps of an analysis::
+Most analyses take these steps:
 
-    run = start(backbones=…)                      a study with its scores, as an `Experiment`
-    utilities = run.utilities()                   {(backbone, mode): U[scene, state]}
-    values = per_scene(utilities, measure)        `measure(U)` uses `lattice` and `policies`
-    table = interval(run.boot.mean(values), …)    estimates with their intervals
-    show(table, …), show_figure(plots.intervals(table, …), …), conclude(…)
+>>> from cvu import interval, per_scene, show, start
+>>> run = start("siglip")  # a study with its scores
+This run: ...
+>>> utilities = run.utilities()  # {(backbone, mode): U[scene, state]}
+>>> values = per_scene(utilities, lambda U: U[:, 0b001] - U[:, 0b000])  # any measure, for each scene
+>>> table = interval(run.boot.mean(values), "delta")  # its mean, with an interval
+>>> show(table, "colour_first", "What colour is worth at the start.")
+What colour is worth at the start...
 
 `analyse` gives all of the paper's tables in one call. `analyse_utilities` takes utilities from anywhere, and
 `search_photos` makes them from a folder of photographs. `measure_utilities` gets them from any function, for few
@@ -97,6 +100,7 @@ def analyse(
     `score(pictures, texts)` is called once, with every distinct crop and query. It returns their logits, with
     a row for each picture and a column for each text. Doubts about validity or scale are raised as warnings.
 
+    >>> from cvu import analyse
     >>> def indifferent(pictures, texts):
     ...     return [[0.0] * len(texts)] * len(pictures)
     >>> analyse(indifferent, study={"scenes_per_regime": 5}, n_boot=100)["table1"].gamma.tolist()

@@ -28,8 +28,12 @@ _KEEP = 100_000_000  # a weight matrix up to this size is kept for the next tabl
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """`n_boot` resamples of the scenes. The same seed gives the same resamples, so differences of draws are paired.
+    """Resamples the scenes `n_boot` times.
 
+    The same seed gives the same resamples, so you can subtract two columns of draws to get a paired difference.
+
+    >>> import pandas as pd
+    >>> from cvu import Bootstrap
     >>> values = pd.DataFrame({"a": [1.0, 2.0, 6.0], "b": [0.0, 1.0, 5.0]})
     >>> draws = Bootstrap(n_boot=100, seed=0).mean(values)
     >>> set((draws["a"] - draws["b"]).round(9))
@@ -80,8 +84,12 @@ class Bootstrap:
         return pd.DataFrame(above, columns=numerator.columns, copy=False)
 
     def mean(self, values: pd.DataFrame, among: np.ndarray | None = None) -> pd.DataFrame:
-        """`values[scene, column]` → draws `[1 + n_boot, column]` of the mean, over the scenes where `among[scene]`.
+        """Draws of the mean of `values[scene, column]`, as `[1 + n_boot, column]`. The first row is the estimate.
 
+        If you give the mask `among[scene]`, only those scenes count.
+
+        >>> import pandas as pd
+        >>> from cvu import Bootstrap
         >>> draws = Bootstrap(n_boot=100, seed=0).mean(pd.DataFrame({"gain": [1.0, 2.0, 6.0]}))
         >>> draws.shape, float(draws["gain"][0])
         ((101, 1), 3.0)
@@ -95,6 +103,9 @@ class Bootstrap:
 
         The two kinds are resampled apart, in place of any strata from `within`, so that each keeps its size.
 
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from cvu import Bootstrap
         >>> reverses = pd.DataFrame({"model": [100, 100, 100, 0]})
         >>> float(Bootstrap(n_boot=100, seed=0).contrast(reverses, np.array([True, True, False, False]))["model"][0])
         50.0
@@ -142,14 +153,18 @@ def interval(
     trials: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """`draws[1 + n_boot, column]` → a row for each column: its labels, the estimate as `name`, `low` and `high`.
+    """Turn `draws[1 + n_boot, column]` into a table of estimates with their intervals.
 
-    `level` is a percentage. `prefix` goes before `low` and `high`, for a table with several intervals.
+    Each column of draws becomes a row, with its labels, the estimate under `name`, and `low` and `high`. `level` is a
+    percentage. `prefix` goes before `low` and `high`, for a table with several intervals.
 
-    Where all scenes agree, so do all resamples. If the draws are percentages of so many independent `trials`, a 0 or a
-    100 therefore gets the exact binomial interval of Clopper and Pearson. Resamples of few `clusters` vary too little,
-    so given their number the interval widens as Student's does, and under ten it is left out.
+    Two cases need more than the resamples. If all scenes agree, so do all resamples. So if the draws are percentages,
+    give the number of independent `trials`, and a 0 or a 100 gets the exact interval of Clopper and Pearson. And
+    resamples of few `clusters` vary too little. Give their number, and the interval widens as Student's does, or is
+    left out if there are under ten.
 
+    >>> import pandas as pd
+    >>> from cvu import Bootstrap, interval
     >>> values = pd.DataFrame({"mine": [0.0, 1.0] * 50}).rename_axis(columns="policy")
     >>> interval(Bootstrap(n_boot=1000, seed=0).mean(values), "gain").round(1)
       policy  gain  low  high

@@ -35,11 +35,12 @@ _SCENE_SETTINGS = {"seed", "scenes_per_regime", "semantic_scenes_per_regime", "r
 
 @dataclass(frozen=True)
 class Experiment:
-    """The `run` of a notebook, as `start` returns it. It is false when no backbone has scores; `not_run` says why.
+    """A study with its scores. It is the `run` that `start` returns.
 
-    `names` are the cues in the order of their bits, `epsilon` is the margin, and `boot` resamples the scenes.
-    `scenes` has each one's `regime[scene]` by name, whether it is oracle-`positive[scene]`, the `counts[scene, state]`
-    of objects that match the target, and the utilities that follow from them, `oracle[scene, state]`.
+    `names` lists the cues in the order of their bits, `epsilon` is the margin, and `boot` resamples the scenes.
+    `scenes` has the name of each scene's `regime[scene]`, and whether it was built to reverse, `positive[scene]`. It
+    also has the `counts[scene, state]` of objects that match the target, and the oracle's utilities,
+    `oracle[scene, state]`. A run is false if no backbone has scores, and `not_run` then says why.
 
     >>> from cvu import start
     >>> run = start()
@@ -116,10 +117,11 @@ class Experiment:
         return {name: scores.is_valid(self.template) for name, scores in self.scores.items()}
 
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table of this run's backbones, with the column `valid`: whether they pass the validity check.
+        """Add the column `valid` to a table, to say which of this run's backbones pass the validity check.
 
-        `show` can tell that from the labels alone, unless a label has also stood for scores with another mark.
+        `show` usually adds that column itself. You need this if one label has stood for several models.
 
+        >>> import pandas as pd
         >>> from cvu import start
         >>> start("siglip").marked(pd.DataFrame({"backbone": ["siglip"]})).valid.tolist()
         This run: ...
@@ -136,10 +138,12 @@ class Experiment:
         return Bootstrap(self.parameters.n_boot, self.study.replanning_seed)
 
     def utilities(self, scenes: Scenes | None = None, template: str | None = None) -> dict[Condition, np.ndarray]:
-        """`{(backbone, mode): U[scene, state]}`, in nats, for the run's scenes and wording unless others are given.
+        """The utility of every state, in nats, as `{(backbone, mode): U[scene, state]}`.
 
-        A backbone that has none of another wording is left out. Any other missing score raises.
+        It uses the run's own scenes and wording, unless you give others. A backbone that has no scores at all for
+        another wording is left out. Any other missing score raises an error.
 
+        >>> import numpy as np
         >>> from cvu import start
         >>> U = start().utilities()["siglip", "direct"]
         This run: ...
@@ -187,9 +191,10 @@ class Experiment:
         return self.with_scores({name: each.scale_free(self.template) for name, each in self.scores.items()})
 
     def vary(self, design: Callable[..., Study], *arguments: Any) -> "Experiment":
-        """The same backbones on the study `design(study, *arguments)`. New pictures or texts are scored, under T1.
+        """Run the same backbones on another study, which `design(study, *arguments)` returns.
 
-        A backbone that cannot score them drops out, and `not_run` says why.
+        Any new pictures or texts are scored, under the wording T1. A backbone that cannot score them drops out, and
+        `not_run` says why.
 
         >>> from cvu import start
         >>> len(start().vary(lambda study: study.but(seed=7, scenes_per_regime=10)).scenes)
@@ -287,10 +292,14 @@ def per_scene(
     columns: pd.Index | Sequence[Any] | None = None,
     levels: list[str] = CONDITION,
 ) -> pd.DataFrame:
-    """Measure every condition, as a table `[scene, condition]` for the bootstrap.
+    """Apply `measure` to each condition's utilities. The result is a table `[scene, condition]` for the bootstrap.
 
-    `measure(U)` returns `[scene]`, or `[scene, column]` with the labels of its `columns`: a list, or a named index.
+    `measure(U)` returns one value for each scene. It may return `[scene, column]` instead, if you give the labels of
+    those `columns` as a list or a named index.
 
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from cvu import per_scene
     >>> U = {("mine", "direct"): np.array([[-2.0, -1.0], [-2.0, 0.0]])}
     >>> per_scene(U, lambda u: u[:, 1] - u[:, 0])["mine", "direct"].tolist()
     [1.0, 2.0]

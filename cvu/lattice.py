@@ -66,7 +66,8 @@ def states_by_size(n: int) -> list[int]:
 def state_name(state: int, names: Sequence[str]) -> str:
     """A state in words.
 
-    >>> state_name(0b101, ["color", "shape", "texture"])
+    >>> from cvu import lattice
+    >>> lattice.state_name(0b101, ["color", "shape", "texture"])
     'color+texture'
     """
     return joined([names[k] for k in members(state)])
@@ -84,9 +85,10 @@ def edges(n: int) -> list[tuple[int, int]]:
 
 @cache
 def comparisons(n: int) -> tuple[Comparison, ...]:
-    """Each pair with each non-empty history that excludes it: 3 for three attributes, 18 for four.
+    """Each pair of `n` cues, with each non-empty history of the others. Three cues have 3 of these, and four have 18.
 
-    >>> comparisons(3)[2]  # shape against texture, after color
+    >>> from cvu import lattice
+    >>> lattice.comparisons(3)[2]  # shape against texture, after color
     Comparison(i=1, j=2, history=1)
     """
     return tuple(
@@ -98,10 +100,12 @@ def comparisons(n: int) -> tuple[Comparison, ...]:
 
 
 def deltas(U: np.ndarray) -> np.ndarray:
-    """Eq. 1: `Δ[..., state, k] = U(state ∪ k) − U(state)`, NaN where `k` is already acquired.
+    """What each cue adds (Eq. 1): `Δ[..., state, k] = U(state ∪ k) − U(state)`, or NaN if `k` is known already.
 
+    >>> import numpy as np
+    >>> from cvu import lattice
     >>> U = -np.log([9, 2, 4, 2, 5, 1, 1, 1])
-    >>> deltas(U)[[0b000, 0b001]].round(2).tolist()  # at the start, and after color
+    >>> lattice.deltas(U)[[0b000, 0b001]].round(2).tolist()  # at the start, and after color
     [[1.5, 0.81, 0.59], [nan, 0.0, 0.69]]
     """
     n = _n_checked(U)
@@ -141,10 +145,14 @@ def margins(U: np.ndarray) -> np.ndarray:
 
 
 def reversals(U: np.ndarray, epsilon: float) -> np.ndarray:
-    """Eq. 2, `[..., comparison]` in the order of `comparisons`: the lead flips, and exceeds `epsilon` both times.
+    """Which pairs of cues swap places (Eq. 2), as `[..., comparison]` in the order of `comparisons`.
 
+    The lead has to change its sign, and to exceed `epsilon` both times.
+
+    >>> import numpy as np
+    >>> from cvu import lattice
     >>> U = -np.log([9, 2, 4, 2, 5, 1, 1, 1])
-    >>> reversals(U, epsilon=0.05).tolist()
+    >>> lattice.reversals(U, epsilon=0.05).tolist()
     [False, True, True]
     """
     return margins(U) > max(epsilon, TIE)

@@ -50,11 +50,13 @@ def start(
     wordings: str | Sequence[str] | None = None,
     base: str | Path | None = None,
 ) -> Experiment:
-    """Score what is missing, and put any cautions before the first result. None means a parameter's default.
+    """Load a study with its scores, and show any cautions about the models. None means a parameter's default.
 
-    `backbones` is one backbone, a list, or a mapping from labels to backbones. Each is a name, as for `cvu run`, or
-    a function `score(pictures, texts)` → `logit[picture, text]`. `study` is a study file, or a mapping of its keys.
+    A model that has not scored the study's pictures yet does so now. `backbones` is one backbone, a list, or a mapping
+    from labels to backbones. Each is a name, as for `cvu run`, or a function `score(pictures, texts)` that returns
+    `logit[picture, text]`. `study` is the path of a study file, or a mapping of its keys.
 
+    >>> from cvu import start
     >>> run = start(backbones="siglip", study={"scenes_per_regime": 10}, seed=7)
     This run: siglip (google/siglip-base-patch16-224). The main study has 40 scenes of 25 objects, from seed 7.
     In the main study, queries read like ...
@@ -94,9 +96,11 @@ def describe_run(text: str) -> None:
 
 
 def parameters_in(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """The variables that are keywords of `start`. A notebook passes on its parameter cell with
-    `start(**parameters_in(globals()))`.
+    """Pick out the variables that are keywords of `start`.
 
+    A notebook passes on its parameter cell with `start(**parameters_in(globals()))`.
+
+    >>> from cvu import parameters_in
     >>> parameters_in({"epsilon": 0.1, "my_own": 3})
     {'epsilon': 0.1}
     """
@@ -113,12 +117,15 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
 
 
 def needs(wanted: T, what: str = "") -> T:
-    """Give back a further design, a table or a condition. If it is empty or false, the notebook says "Not run".
+    """Let a notebook skip what it cannot run. If `wanted` is empty or false, the notebook says "Not run".
 
-    It then skips each later cell that uses the result, or anything that a skipped cell would have made. So assign the
-    result at the end of a cell, and write the others as if all were well. `what` is a design's name, or else the
-    reason. Leave it out where the reason has been given.
+    `wanted` is a further design, a table or a condition, and is returned as it is. If it is missing, the notebook skips
+    each later cell that uses it, or uses anything that a skipped cell would have made. So assign the result at the end
+    of a cell, and write the others as if all were well. `what` is the design's name, or else the reason to show. Leave
+    it out if the reason has been given already.
 
+    >>> from cvu import start
+    >>> from cvu.notebook import needs
     >>> run = start(backbones="siglip")
     This run: ...
     >>> others = needs(list(run.scores)[1:], "A comparison needs two backbones.")
@@ -129,13 +136,15 @@ def needs(wanted: T, what: str = "") -> T:
         announce(wanted, what)
     elif what and not is_there:
         not_run(what)
-    skipping.watch_cells(lambda name: say(f"Skipped: the cells that use the variable {name}.", style="color:#777"))
+    skipping.watch_cells(lambda name: say(f"Skipped, since “{name}” was not computed.", style="color:#777"))
     return wanted if is_there else cast(T, skipping.NotRun())
 
 
 def include(run: Experiment, backbone: Any) -> Experiment:
-    """The run's study with one other backbone, after any cautions about it. It is false if that has no scores.
+    """Run the same study on one other backbone, after any cautions about it. The result is false without scores.
 
+    >>> from cvu import start
+    >>> from cvu.notebook import include
     >>> list(include(start(), "synthetic:ideal").scores)
     This run: ...
     ['ideal (synthetic)']
@@ -154,6 +163,7 @@ def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:
 
     `lead` goes first, in bold, and `style` is CSS. A `role` marks it for the report, as `conclude` does.
 
+    >>> from cvu import say
     >>> say(f"There are {4 * 200} scenes.")
     There are 800 scenes.
     """
@@ -165,6 +175,7 @@ def say(text: str, *, lead: str = "", role: str = "", style: str = "") -> None:
 def conclude(lead: str, text: str) -> None:
     """Show a finding, led by a few words in bold. The report's summary collects these.
 
+    >>> from cvu import conclude
     >>> conclude("It pays.", "My policy gains 0.5 nats.")
     It pays. My policy gains 0.5 nats.
     """
@@ -213,6 +224,8 @@ def show(
     points. `cvu.display.columns` lists them all, and has the `unit` that can take the place of nats. Any other name is
     shown as it is. A table that names backbones is saved with a column `valid`; see `Experiment.marked`.
 
+    >>> import pandas as pd
+    >>> from cvu import show
     >>> table = pd.DataFrame({"policy": ["mine"], "gain": [0.5123], "low": [0.4], "high": [0.6]})
     >>> show(table, "my_gain", "Gain over commit-once.")
     Gain over commit-once.
@@ -244,6 +257,8 @@ def save_table(
 def show_figure(figure: Figure, name: str, caption: str) -> None:
     """Show any matplotlib figure above its caption. `cvu run` saves it as figures/NAME.png and .pdf.
 
+    >>> from matplotlib.figure import Figure
+    >>> from cvu import show_figure
     >>> show_figure(Figure(), "empty", "An empty figure.")
     An empty figure.
     """

@@ -28,12 +28,14 @@ def best(values: np.ndarray, prefer: np.ndarray | None = None) -> np.ndarray:
 
 
 def by_priority(priority: np.ndarray, costs: np.ndarray | None = None, prefer: np.ndarray | None = None) -> np.ndarray:
-    """Take the remaining attribute of highest `priority[scene, state, k]`; with costs, only while it pays.
+    """Make a policy that takes the remaining cue with the highest `priority[scene, state, cue]`.
 
-    A priority that is the same in all states can have length 1 on that axis. NaN means never. A tie goes to
-    the action of the policy `prefer`, or else to the earlier attribute.
+    With `costs`, it goes on only while that pays. A priority that is the same in all states can have length 1 on that
+    axis, and NaN means never. A tie goes to the action of the policy `prefer`, or else to the earlier cue.
 
-    >>> by_priority(np.array([[[1, 3, 2]]])).tolist()  # shape, then texture, then color
+    >>> import numpy as np
+    >>> from cvu import policies
+    >>> policies.by_priority(np.array([[[1, 3, 2]]])).tolist()  # shape, then texture, then color
     [[1, 1, 2, 2, 1, 1, 0, -1]]
     """
     n = priority.shape[-1]
@@ -46,20 +48,24 @@ def by_priority(priority: np.ndarray, costs: np.ndarray | None = None, prefer: n
 def commit_once(U: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
     """Rank the evidence at the start, and never look again: `U[scene, state]` → `action[scene, state]`.
 
+    >>> import numpy as np
+    >>> from cvu import policies
     >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
-    >>> int(commit_once(U)[0, 0b001])  # after color it takes shape, which is now worth nothing
+    >>> int(policies.commit_once(U)[0, 0b001])  # after color it takes shape, which is now worth nothing
     1
     """
     return by_priority(lattice.deltas(U)[:, :1], costs)
 
 
 def greedy(U: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
-    """Rerank in every state: `U[scene, state]` → `action[scene, state]`.
+    """Replan: rank the cues again in every state. It turns `U[scene, state]` into `action[scene, state]`.
 
     On a tie it keeps commit-once's choice, so that only real changes count.
 
+    >>> import numpy as np
+    >>> from cvu import policies
     >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
-    >>> int(greedy(U)[0, 0b001])  # after color it takes texture
+    >>> int(policies.greedy(U)[0, 0b001])  # after color it takes texture
     2
     """
     return by_priority(lattice.deltas(U), costs, prefer=commit_once(U))
@@ -70,7 +76,9 @@ def fixed(order: Sequence[int], U: np.ndarray) -> np.ndarray:
 
     `order` holds positions in `run.names`.
 
-    >>> fixed([2, 0], np.zeros((1, 8))).tolist()
+    >>> import numpy as np
+    >>> from cvu import policies
+    >>> policies.fixed([2, 0], np.zeros((1, 8))).tolist()
     [[2, 2, 2, 2, 0, -1, 0, -1]]
     """
     priority = np.full(lattice.n_attributes(U), np.nan)
@@ -116,10 +124,12 @@ def best_order(U: np.ndarray) -> np.ndarray:
 
 
 def first_action(U: np.ndarray) -> np.ndarray:
-    """Eq. 4, `[scene]`: the cue that is worth most at the start. Policies are compared after this same first step.
+    """For each scene, the cue that is worth most at the start (Eq. 4). Policies are compared after this same step.
 
+    >>> import numpy as np
+    >>> from cvu import policies
     >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
-    >>> first_action(U).tolist()
+    >>> policies.first_action(U).tolist()
     [0]
     """
     return best(lattice.deltas(U)[:, 0])
@@ -149,21 +159,27 @@ def along(policy: np.ndarray, U: np.ndarray) -> np.ndarray:
 
 
 def auc(policy: np.ndarray, U: np.ndarray) -> np.ndarray:
-    """`[scene]`: the area under the utility curve of a policy, from no evidence to all of it.
+    """For each scene, the area under a policy's curve of utility, from no cue to all of them.
 
+    >>> import numpy as np
+    >>> from cvu import policies
     >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
-    >>> auc(greedy(U), U).round(2).tolist()
+    >>> policies.auc(policies.greedy(U), U).round(2).tolist()
     [-1.79]
     """
     return np.trapezoid(along(policy, U), axis=1)
 
 
 def second_step(first: np.ndarray, policy: np.ndarray, U: np.ndarray) -> np.ndarray:
-    """`[scene]`: the utility after the given `first[scene]` and the policy's second action.
+    """For each scene, the utility after the cue `first[scene]` and the cue that the policy takes next.
 
+    >>> import numpy as np
+    >>> from cvu import policies
     >>> U = -np.log([[9, 2, 4, 2, 5, 1, 1, 1]])
-    >>> first = first_action(U)
-    >>> (second_step(first, greedy(U), U) - second_step(first, commit_once(U), U)).round(2).tolist()
+    >>> first = policies.first_action(U)
+    >>> replanned = policies.second_step(first, policies.greedy(U), U)
+    >>> committed = policies.second_step(first, policies.commit_once(U), U)
+    >>> (replanned - committed).round(2).tolist()
     [0.69]
     """
     after_two = rollout(starting_with(first, policy), steps=2)[:, 2]

@@ -15,14 +15,14 @@
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
-backbones: str = None  # such as siglip or hf:./my-model, with commas between several
+backbones: str = None  # the models to test, such as siglip or hf:./my-model, with commas between them
 base: str = None  # the model that supplies what a checkpoint lacks
 study: str = None  # a study file, or a mapping of its keys
-seed: int = None  # of the scenes
+seed: int = None  # the seed from which the scenes are drawn
 epsilon: float = 0.05  # the margin of a reversal, in nats
 template: str = "T1"  # the wording of the queries
 wordings: str = None  # the wordings to score, such as T1,T4 or all
-n_boot: int = 10_000  # bootstrap resamples
+n_boot: int = 10_000  # the number of bootstrap resamples
 device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
 precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass

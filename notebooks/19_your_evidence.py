@@ -23,14 +23,14 @@
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default. Only epsilon, n_boot and the seeds matter here: no backbone is run.
-backbones: str = None  # such as siglip or hf:./my-model, with commas between several
+backbones: str = None  # the models to test, such as siglip or hf:./my-model, with commas between them
 base: str = None  # the model that supplies what a checkpoint lacks
 study: str = None  # a study file, or a mapping of its keys
-seed: int = None  # of the scenes
+seed: int = None  # the seed from which the scenes are drawn
 epsilon: float = None  # the margin of a reversal, in the utility's unit; by default 0.05
 template: str = "T1"  # the wording of the queries
 wordings: str = None  # the wordings to score, such as T1,T4 or all
-n_boot: int = 10_000  # bootstrap resamples
+n_boot: int = 10_000  # the number of bootstrap resamples
 device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
 precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
@@ -352,8 +352,8 @@ for finding in findings.on_groups(tables):
 #
 # `cvu run` also saves [some further tables](../docs/reference.md#python). We planned the
 # [policies](../data/protocol/planner.md), the [rule that recommends one](../data/protocol/chains.md) and the
-# [analysis of the cues](../data/protocol/evidence.md), and added [some stricter checks](../docs/method.md#the-freeze)
-# later.
+# [analysis of the cues](../data/protocol/evidence.md), and added
+# [some stricter checks](../docs/method.md#what-was-planned) later.
 
 # %% tags=["hide-input"]
 shown_above = ["interactions", "deltas", "shapley", "replication", "replanning", "regret"]

@@ -22,14 +22,14 @@
 
 # %% tags=["parameters"]
 # Settings for a rerun. None means the default.
-backbones: str = None  # such as siglip or hf:./my-model, with commas between several
+backbones: str = None  # the models to test, such as siglip or hf:./my-model, with commas between them
 base: str = None  # the model that supplies what a checkpoint lacks
 study: str = None  # a study file, or a mapping of its keys
-seed: int = None  # of the scenes
+seed: int = None  # the seed from which the scenes are drawn
 epsilon: float = 0.05  # the margin of a reversal, in nats
 template: str = "T1"  # the wording of the queries
 wordings: str = None  # the wordings to score, such as T1,T4 or all
-n_boot: int = 10_000  # bootstrap resamples
+n_boot: int = 10_000  # the number of bootstrap resamples
 device: str = "auto"  # auto, cpu, mps, cuda or cuda:N
 precision: str = "float32"  # float32, bfloat16, float16 or tf32
 batch_size: int = None  # pictures or texts in one forward pass
@@ -171,7 +171,8 @@ ask(*contrast.answer(contrast.confirmation(run)))
 # %% [markdown]
 # **To test a model,** report its correlation with the counts beside Γ, and say which scenes and drawings you used. **To
 # test a gain,** compare it with a fixed rule and with a wrong query, and say how much there was to gain. The
-# [README](../README.md#point-it-at-your-own) shows how to do all this with your own model, photographs or evidence.
+# [README](../README.md#use-your-own-model-or-data) shows how to do all this with your own model, photographs or
+# evidence.
 #
 # ## This run's other answers
 #

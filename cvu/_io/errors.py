@@ -14,10 +14,14 @@ _SECRET = re.compile(r"(?<=header value).*|(?<=Bearer )\S+|(?<=key=)[^&\s]+|(?<=
 
 
 class InputError(ValueError):
-    """Something that the user can put right. The command prints it and exits 2.
+    """A mistake that the user can put right. The command prints its message, and exits with status 2.
 
-    >>> unknown("mode", "direkt", ["additive", "direct"])
-    InputError("Unknown mode 'direkt'. Did you mean 'direct'? Choices: additive, direct.")
+    >>> from cvu import InputError, start
+    >>> try:
+    ...     start(n_boot=1)
+    ... except InputError as error:
+    ...     print(error)
+    n_boot: Input should be greater than or equal to 10 (got 1)
     """
 
 

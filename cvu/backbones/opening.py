@@ -109,9 +109,9 @@ def parse_description(label: str, description: str) -> Backbone:
     if FILE_NAME.fullmatch(description) or is_parquet_folder(description):
         return scorer_class("file").parse("file", description, label)
     raise InputError(
-        f"backbones: {unknown('preset', description, PRESETS)} Other forms: hf:NAME_OR_FOLDER, "
-        "open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER, py:FILE:FUNCTION, probes:BACKBONE, centred:BACKBONE, "
-        f"synthetic:OBSERVER, or scores as {FILE_FORMATS}."
+        f"backbones: {unknown('preset', description, PRESETS)} A model of your own needs a prefix that says how to "
+        "load it: hf:NAME_OR_FOLDER, open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER or py:FILE:FUNCTION. The other "
+        f"prefixes are probes:, centred: and synthetic:. A file of scores has to end in {FILE_FORMATS}."
     )
 
 

@@ -55,7 +55,7 @@ def on_independence(evidence: Evidence) -> list[str]:
 
 def too_few(clusters: Iterable[float]) -> str:
     counted = extent(map(math.floor, clusters), 0)
-    return f"In independent clusters of equal size that is worth {counted}, and a test takes {FEWEST_CLUSTERS}."
+    return f"A test needs at least {FEWEST_CLUSTERS} independent examples or clusters, and these count as {counted}."
 
 
 def across(table: pd.DataFrame) -> pd.DataFrame:

@@ -43,6 +43,7 @@ def measure_utilities(
 
     With `save_to`, every call is kept in that CSV file, and a second run goes on from it.
 
+    >>> from cvu import measure_utilities
     >>> def score(examples, known):
     ...     worth = {"x-ray": 2, "blood test": 1, "scan": 3}
     ...     return {"utility": [sum(worth[cue] for cue in known)] * len(examples)}
@@ -62,8 +63,8 @@ def measure_utilities(
     path = Path(tempfile.mkdtemp(prefix="cvu-"), "calls.csv") if save_to is None else user_path(save_to)
     file, most = CallFile(path, names, list(ids)), most_calls(len(ids), terms)
     tell(
-        f"This takes at most {most:,} calls of your model, each for one example in one state: {most / len(ids):.0f} "
-        "for each example." + (f" {path} has {len(file):,} already." if len(file) else "")
+        f"Measuring takes at most {most:,} calls of your model, or {most / len(ids):.0f} for each example. A call "
+        "scores one example with one set of cues." + (f" {path} has {len(file):,} already." if len(file) else "")
     )
     try:
         with in_view(), tqdm(total=most, initial=len(file), desc="Measuring", unit=" calls", mininterval=1) as progress:
@@ -95,7 +96,9 @@ def _by_name(examples: list[Any]) -> dict[str, Any]:
     if names.has_duplicates:
         raise InputError(f"examples has some ids more than once ({first_few(names[names.duplicated()].unique())}).")
     if len(names) < PILOT_SHARE:
-        raise InputError(f"There are {len(names)} examples. It takes {PILOT_SHARE}, and a recommendation takes 15.")
+        raise InputError(
+            f"There are {len(names)} examples. Measuring needs {PILOT_SHARE}, and a recommendation needs 15."
+        )
     return dict(zip(names, examples))
 
 
@@ -128,7 +131,9 @@ def _pilot(clusters: pd.Series) -> np.ndarray:
     """`[example]`: whole clusters at random, up to a third of the examples and a third of the clusters."""
     sizes = clusters.value_counts().sort_index()  # so that the order of the examples changes nothing
     if len(sizes) < PILOT_SHARE:
-        raise InputError(f"There are {len(sizes)} clusters. It takes {PILOT_SHARE}, and a recommendation takes 15.")
+        raise InputError(
+            f"There are {len(sizes)} clusters. Measuring needs {PILOT_SHARE}, and a recommendation needs 15."
+        )
     chosen: list[str] = []
     room = len(clusters) // PILOT_SHARE
     for cluster, size in sizes.iloc[np.random.RandomState(0).permutation(len(sizes))].items():

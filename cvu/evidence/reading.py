@@ -54,12 +54,14 @@ class Utilities(_Arrays):
 
 
 def read_utilities(table: pd.DataFrame | str | Path, *, cues_can_harm: bool = False) -> Utilities:
-    """The cues, and `U[example, state]` for each condition, as `lattice` and `policies` take it.
+    """Read a table of utilities into arrays, as `lattice` and `policies` take them.
 
-    Bit k of a state says whether cue k is known. The cues are sorted by name, and so are the examples, with 2 before
-    10; the result's `examples` has their ids. A table without conditions has one, called `all`. It needs every subset
-    of 3 to 8 cues.
+    It returns the cues, and `U[example, state]` for each condition. Bit k of a state says whether cue k is known. The
+    cues are sorted by name, and so are the examples, with 2 before 10; the result's `examples` has their ids. A table
+    without conditions has one, called `all`. The table needs every subset of 3 to 8 cues.
 
+    >>> import pandas as pd
+    >>> from cvu import read_utilities
     >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}
     >>> cues, U = read_utilities(pd.DataFrame({"example": range(30), **U}))
     >>> cues, U["all"].shape, float(U["all"][0, 0b101])
@@ -194,7 +196,7 @@ def _from_wide(
         raise InputError(
             f"{where} needs the columns example, state and utility; or example and a column for each state, "
             "such as none, audio and audio+text. Columns of 0 and 1 can take the place of state. "
-            f"The closest header has: {first_few(header, 8) or 'nothing'}."
+            f"The closest header has: {first_few([name for name in header if name], 8) or 'nothing'}."
         )
     if taken := sorted(cues & {*_LONG, *labels}):
         raise InputError(f"{where}: in a wide table, a cue cannot be called {taken[0]}. Rename it.")

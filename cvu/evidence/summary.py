@@ -26,12 +26,15 @@ Draws = dict[str, np.ndarray]  # each `[1 + n_boot, ...]`
 def analyse_utilities(
     table: pd.DataFrame | str | Path, *, epsilon: float | None = None, n_boot: int = 10_000, cues_can_harm: bool = False
 ) -> Tables:
-    """Notebook 19's tables, by the names that `cvu run` saves them under. Its cautions are raised as warnings.
+    """Find out which cues overlap, and whether they swap places. It returns notebook 19's tables by name.
 
-    The table has `example, state, utility`, or `example` and a column for each state, and optionally `condition`,
-    `group` and `cluster`. A state is `none`, or cues joined by `+`, and every subset of 3 to 8 cues is needed. Higher
-    is better, and `epsilon` is in its unit: by default 0.05. What looks like losses is refused, unless `cues_can_harm`.
+    The table has the columns `example`, `state` and `utility`, or `example` and a column for each state. It may also
+    have `condition`, `group` and `cluster`. A state is `none`, or cues joined by `+`, and the table needs every subset
+    of 3 to 8 cues. The margin `epsilon` is in the utility's unit, and is 0.05 by default. Higher has to be better, so
+    what looks like a loss is refused unless you say that `cues_can_harm`. Cautions are raised as warnings.
 
+    >>> import pandas as pd
+    >>> from cvu import analyse_utilities
     >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}  # a makes b redundant
     >>> table = pd.DataFrame({"example": range(30), **U})
     >>> analyse_utilities(table, n_boot=100)["utility_shapley"][["cue", "shapley"]].round(9)

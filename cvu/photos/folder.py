@@ -58,9 +58,16 @@ class Album:
 
 
 def load_photo(file: str | Path, side: int = 224) -> Image.Image:
-    """As a cue's function gets it: upright, padded with white to a square, and resized. Load a mask in the same way.
+    """Load a photograph as a cue's function gets it: upright, padded with white to a square, and resized.
 
-    >>> load_photo(DATA / "photographs/crops/photo-bell.png", 64).size
+    Load a mask in the same way, so that it lines up with its photograph.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from PIL import Image
+    >>> from cvu import photos
+    >>> with TemporaryDirectory() as folder:
+    ...     Image.new("RGB", (300, 200), "red").save(f"{folder}/oblong.png")
+    ...     photos.load_photo(f"{folder}/oblong.png", 64).size
     (64, 64)
     """
     return load_picture(Path(file), "white", side)

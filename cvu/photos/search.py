@@ -106,11 +106,13 @@ class Search:
 
 
 def search_photos(photos: str | Path | None = None, *, cues: Mapping[str, Hide] = CUES, **parameters: Any) -> Search:
-    """Hide cues in a folder of photographs, and score what is missing. None is the shipped objects.
+    """Hide cues in a folder of photographs, and score the views. Without a folder, it takes the shipped objects.
 
     `cues` maps 3 to 8 names to functions that hide them, which are applied in that order. The other keywords are those
-    of `start`. `utilities()` then gives the table for `analyse_utilities`, and `accuracy()` the accuracy by state.
+    of `start`. The result's `utilities()` is a table for `analyse_utilities`, and its `accuracy()` has the accuracy in
+    each state.
 
+    >>> from cvu import search_photos
     >>> search_photos(backbones="siglip").utilities().columns.tolist()
     This run: siglip, on 198 photographs ...
     ['backbone', 'mode', 'condition', 'example', 'cluster', 'state', 'utility', 'confidence']

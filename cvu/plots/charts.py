@@ -49,14 +49,17 @@ def intervals(
     bars: bool = False,
     pitch: float | None = None,
 ) -> Figure:
-    """A row for each `y`, with `x` and its interval, from a tidy table.
+    """Draw a row for each `y`, with the estimate `x` and its interval, from a tidy table.
 
-    `y`, `hue` and `panel` each name one column or several. `beside` names a reference column, drawn as a black tick.
-    A dotted `line` marks one value. Panels stand at `most` to a row, and share their scale unless `own_scales`. `pitch`
-    is the height of a row in inches, and `joiner` goes between the parts of its label.
+    `y`, `hue` and `panel` each name one column or several. `beside` names a reference column, which is drawn as a black
+    tick, and a dotted `line` marks one value. There are at `most` so many panels to a row, and they share their scale
+    unless you ask for `own_scales`. `pitch` is the height of a row in inches, and `joiner` goes between the parts of
+    its label.
 
+    >>> import pandas as pd
+    >>> from cvu import plots
     >>> table = pd.DataFrame({"policy": ["mine", "random"], "gain": [0.5, 0.2], "low": [0.4, 0.1], "high": [0.6, 0.3]})
-    >>> intervals(table, "gain", "policy").axes[0].get_xlabel()
+    >>> plots.intervals(table, "gain", "policy").axes[0].get_xlabel()
     'gain (nats)'
     """
     require_columns(table, x, y, hue, panel, beside or ())
@@ -151,12 +154,15 @@ def curves(
     xlabel: str | None = None,
     log_x: bool = False,
 ) -> Figure:
-    """`y` against `x` with its intervals, from a tidy table: a line for each `hue`, in axes for each `panel`.
+    """Draw `y` against `x` with its intervals, from a tidy table.
 
+    Each `hue` gets a line, and each `panel` its own axes.
     Each row of `levels` adds a dashed horizontal line for its backbone.
 
+    >>> import pandas as pd
+    >>> from cvu import plots
     >>> table = pd.DataFrame({"step": [500, 1000] * 2, "gamma": [40.0, 70, 35, 60], "mode": list("aabb")})
-    >>> len(curves(table, "step", "gamma", panel="mode").axes)
+    >>> len(plots.curves(table, "step", "gamma", panel="mode").axes)
     2
     """
     require_columns(table, x, y, hue, panel)
@@ -236,10 +242,12 @@ def heatmaps(
     limits: Sequence[float] = (0, 100),
     most: int = 4,
 ) -> Figure:
-    """`value` as a colour between `limits`, from a tidy table with one entry for each `row` and `column` of a `panel`.
+    """Draw `value` as a colour between `limits`. The table has one entry for each `row` and `column` of a `panel`.
 
+    >>> import pandas as pd
+    >>> from cvu import plots
     >>> table = pd.DataFrame({"shown": list("aabb"), "read": list("abab"), "share": [90.0, 10, 0, 100]})
-    >>> [text.get_text() for text in heatmaps(table, "share", "shown", "read").axes[0].texts]
+    >>> [text.get_text() for text in plots.heatmaps(table, "share", "shown", "read").axes[0].texts]
     ['90', '10', '0', '100']
     """
     require_columns(table, value, row, column, panel)

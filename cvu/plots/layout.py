@@ -73,7 +73,9 @@ def shrink(width: float = WIDTH) -> float:
 def style() -> Iterator[None]:
     """The study's look, for figures of your own. Outside the block, matplotlib's settings are as you left them.
 
-    >>> with style():
+    >>> import matplotlib as mpl
+    >>> from cvu import plots
+    >>> with plots.style():
     ...     mpl.rcParams["axes.spines.top"]
     False
     """

@@ -62,9 +62,14 @@ def role_name(sign: str, roles: tuple[str, ...]) -> str:
 
 
 def role_balanced(study: Study) -> Study:
-    """Each assignment of (strongest, redundant, comparator), beside negatives with the same single counts.
+    """A design for `vary`, in which each cue takes each role: strongest, redundant and comparator.
 
-    >>> len(role_balanced(paper_study()).regimes)
+    Every positive regime is paired with a negative one that has the same single counts.
+
+    >>> from cvu import start
+    >>> from cvu.study import designs
+    >>> len(start().vary(designs.role_balanced).study.regimes)
+    This run: ...
     12
     """
     book = _book_for_three(study)
@@ -79,9 +84,12 @@ def role_balanced(study: Study) -> Study:
 
 
 def undesigned(study: Study) -> Study:
-    """As many scenes as the study has, of uniformly random objects.
+    """A design for `vary`: as many scenes as the study has, but of uniformly random objects.
 
-    >>> list(undesigned(paper_study()).regimes)
+    >>> from cvu import start
+    >>> from cvu.study import designs
+    >>> list(start().vary(designs.undesigned).study.regimes)
+    This run: ...
     ['uniform 1', 'uniform 2', 'uniform 3', 'uniform 4']
     """
     return _derive(study, regimes={f"uniform {k + 1}": Regime(oracle="any") for k in range(len(study.all_regimes))})
@@ -212,10 +220,13 @@ def restyled(study: Study, name: str) -> Study:
 
 
 def for_training(study: Study) -> Study:
-    """About 4,000 scenes of the same kinds from the next seed, to fit a policy on.
+    """A design for `vary`: about 4,000 scenes of the same kinds from the next seed, to fit a policy on.
 
-    >>> for_training(paper_study()).scenes_per_regime
-    1000
+    >>> from cvu import start
+    >>> from cvu.study import designs
+    >>> len(start().vary(designs.for_training).scenes)
+    This run: ...
+    4000
     """
     per_regime = math.ceil(TRAINING_SCENES / len(study.all_regimes))
     return _derive(study, seed=(study.seed + 1) % 2**32, scenes_per_regime=per_regime)

@@ -85,7 +85,9 @@ class Study(Settings):
     def but(self, **changes: Any) -> "Study":
         """A copy with some keys of the study file changed.
 
-        >>> paper_study().but(candidates=36).candidates
+        >>> from cvu import start
+        >>> start().study.but(candidates=36).candidates
+        This run: ...
         36
         """
         return Study.model_validate(self.model_dump() | changes)

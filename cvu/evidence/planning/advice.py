@@ -28,9 +28,9 @@ def on_terms(cues: tuple[str, ...], terms: Terms | None) -> str:
     each = listed(f"{cost:g} for {cue}" for cue, cost in zip(cues, terms.costs))
     costs = f"The costs are {each}." if np.ptp(terms.costs) else f"A cue costs {terms.costs[0]:g}."
     if terms.budget is not None:
-        return f"{costs} No example may spend more than {terms.budget:g}, and nothing is subtracted."
+        return f"{costs} No example may spend more than {terms.budget:g}. Costs are not subtracted from the utility."
     if terms.mean_budget is not None:
-        return f"{costs} The examples may spend {terms.mean_budget:g} on average, and nothing is subtracted."
+        return f"{costs} The mean budget is {terms.mean_budget:g}. Costs are not subtracted from the utility."
     return costs
 
 

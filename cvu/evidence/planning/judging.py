@@ -54,16 +54,21 @@ def fit_planner(
     cues_can_harm: bool = False,
     trust_signals: bool = False,
 ) -> Planner:
-    """Learn what to acquire next and when to stop, from a table of utilities with a `confidence` or `signal_` columns.
+    """Learn which cue to get next and when to stop, from a table of utilities with a `confidence` or `signal_` columns.
 
-    The table has 2 to 32 cues, and any states that are the same for every example. `costs` are one number, or one for
-    each cue by name. They are in the utility's unit, and are subtracted from it. But with a `budget`, which no example
-    exceeds, or a `mean_budget`, they are in that budget's unit and are not subtracted; by default a cue counts 1.
+    The table has 2 to 32 cues, and any states that are the same for every example. If it has several conditions, choose
+    one with `condition`.
 
-    The result follows the recommended policy, or the `policy` that is given: `fixed set`, `threshold`, `one step` or
-    `planner`. Its `report` compares them on held-out examples. A table of several conditions needs one named. A signal
-    that is a monotone function of the utility is refused, unless you `trust_signals`.
+    `costs` is one number, or one for each cue by name. The costs are in the utility's unit, and are subtracted from it.
+    You can instead give a `budget` that no example may exceed, or a `mean_budget`. The costs are then in the budget's
+    unit and are not subtracted, and each cue counts 1 by default.
 
+    The result follows the recommended policy, unless you choose a `policy`: `fixed set`, `threshold`, `one step` or
+    `planner`. Its `report` compares them all on held-out examples. A signal that is a monotone function of the utility
+    is taken for a leak and refused, unless you `trust_signals`.
+
+    >>> import pandas as pd
+    >>> from cvu import fit_planner
     >>> U = {"none": 0, "a": 3, "b": 2, "c": 1, "a+b": 3, "a+c": 4, "b+c": 3, "a+b+c": 4}  # a makes b redundant
     >>> planner = fit_planner(pd.DataFrame({"example": range(30), **U}), costs=0.5)
     >>> planner.policy, planner.next([], {}), planner.next(["a"], {}), planner.next(["a", "c"], {})
@@ -73,7 +78,7 @@ def fit_planner(
     evidence = read_evidence(table, cues_can_harm=cues_can_harm, with_signals=True, any_states=True)
     names = {normalise(name): name for name in evidence.U}
     if condition is None and len(names) > 1:
-        raise InputError(f"A planner serves one condition. Give condition, as one of {', '.join(evidence.U)}.")
+        raise InputError(f"A planner serves one condition. Choose it with condition=, from {', '.join(evidence.U)}.")
     if (key := next(iter(names)) if condition is None else normalise(str(condition))) not in names:
         raise unknown("condition", condition, evidence.U)
     trial = Trial(evidence, names[key], Terms.for_table(evidence, costs, budget, mean_budget), trust_signals)

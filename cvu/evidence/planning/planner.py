@@ -167,11 +167,17 @@ def _checksum(record: dict[str, Any]) -> str:
 
 
 def load_planner(path: str | Path) -> Planner:
-    """What `planner.save` wrote, or notebook 19. It runs no code from the file, and needs no table.
+    """Load a policy that `planner.save` or notebook 19 wrote. It runs no code from the file, and needs no table.
 
-    >>> load_planner("absent.json")
-    Traceback (most recent call last):
-    cvu._io.errors.InputError: Cannot read absent.json: No such file or directory.
+    >>> from tempfile import TemporaryDirectory
+    >>> import pandas as pd
+    >>> from cvu import fit_planner, load_planner
+    >>> table = pd.DataFrame({"example": range(30), "none": 0, "a": 3, "b": 2, "a+b": 3})
+    >>> with TemporaryDirectory() as folder:
+    ...     fit_planner(table, costs=0.5).save(f"{folder}/planner.json")
+    ...     planner = load_planner(f"{folder}/planner.json")
+    >>> planner.next([], {})
+    'a'
     """
     text = read_text(user_path(path))
     try:

@@ -91,7 +91,7 @@ def _account_for_other_rows(path: Path, rows: pd.DataFrame, stimuli: Stimuli) ->
     if strangers := _not_among(rows["crop"], [design.crops["crop"] for design in designs]):
         raise InputError(
             f"{path} has {len(strangers)} unknown crops ({first_few(strangers)}). "
-            "Was it exported with another study file?"
+            "If you exported the pictures with -p study, give the same study here."
         )
     if strangers := _not_among(rows["query"], [design.queries["query"] for design in designs]):
         return [f"{len(strangers)} queries are not in this study and were skipped ({first_few(strangers, 2)})."]
@@ -139,5 +139,6 @@ def _refuse_gaps(path: Path, scores: Scores, started: set[str]) -> None:
     if len(crops):
         raise InputError(
             f"{path} is missing {len(crops):,} pairs ({stimuli.name_pairs(crops, queries)}). "
-            "A wording needs a score for every crop and each of its queries."
+            "If the file has any query of a wording, it needs all of them, each with every crop. "
+            "If you exported the pictures with -p study, give the same study here."
         )

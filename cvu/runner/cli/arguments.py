@@ -9,6 +9,7 @@ from cvu._io.yaml_text import NamesAsWritten, parse_settings, read_yaml
 from cvu.backbones.opening import expand
 from cvu.parameters import SHARED, Parameters
 from cvu.runner.cli.notebooks import Notebook, shipped
+from cvu.study.settings import Study
 
 
 def gather(files: Iterable[Path], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -28,7 +29,12 @@ def checked(given: dict[str, Any], notebooks: Sequence[Notebook]) -> dict[str, A
     valid = SHARED.union(*(notebook.defaults for notebook in notebooks))
     for name in sorted(given.keys() - valid):
         if owners := [notebook.name for notebook in shipped() if name in notebook.defaults]:
-            raise InputError(f"The parameter '{name}' belongs to {', '.join(owners)}, which is not being run.")
+            raise InputError(
+                f"The parameter '{name}' belongs to {', '.join(owners)}, which is not being run. "
+                f"Name the notebook in the command, as in `cvu run {owners[0][:2]}`."
+            )
+        if name in Study.model_fields:
+            raise InputError(f"'{name}' belongs in a study file, and is not a parameter. Give that file with -p study.")
         raise unknown("parameter", name, sorted(valid))
     typed = Parameters.among(given).model_dump(mode="json", exclude_unset=True)
     if "backbones" in typed:  # matched once, so that a checkpoint which is saved meanwhile joins no later notebook

@@ -14,6 +14,7 @@ from cvu._io.cells import guarded
 from cvu._io.errors import InputError
 from cvu._io.files import file_sha256, read_text, write_atomically
 from cvu._io.progress import tell
+from cvu.display.prose import listed
 from cvu.runner.results import private, provenance
 from cvu.runner.results.adding import COLLECTED
 from cvu.runner.results.folder import settle, writing, written_to
@@ -22,7 +23,9 @@ from cvu.runner.results.provenance import Entry
 
 def collect(out: Path, folders: Sequence[Path]) -> None:
     if (out / provenance.FILE_NAME).exists():
-        raise InputError(f"{out} holds a run. Name a new folder first, as in `cvu collect all sweep/*`.")
+        raise InputError(
+            f"{out} holds a run. The first argument has to be a new folder, as in `cvu collect grid runs/*`."
+        )
     runs = _runs(folders, out)
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     settings, makers, ran = {}, {}, {}
@@ -55,7 +58,7 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
     for run in _maybe_unfinished(ran):
         if lacking := [file for file in parts if run not in parts[file]]:
             tell(f"{runs[run]} may not have finished. It lacks what other runs have: {', '.join(lacking)}.")
-    tell(f"Stacked {len(parts)} tables in {out / 'tables'}, by {', '.join(parameters)}.")
+    tell(f"Stacked {len(parts)} tables in {out / 'tables'}. Each row begins with its {listed(parameters)}.")
 
 
 def _maybe_unfinished(runs: dict[str, dict[str, Entry]]) -> Iterator[str]:

@@ -24,32 +24,57 @@ parameter_option = click.option(
     nargs=2,
     multiple=True,
     metavar="NAME VALUE",
-    help="backbones, base, study, seed, epsilon, template, wordings, n_boot, device, precision, batch_size, "
-    "or a notebook's own.",
+    help="Set a parameter of the notebooks. You can give -p several times.",
 )
 file_option = click.option(
-    "-f", "--parameters-file", "files", type=Path, multiple=True, metavar="FILE", help="Parameters in YAML. -p wins."
+    "-f",
+    "--parameters-file",
+    "files",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Read parameters from a YAML file. A value given with -p overrides the one in the file.",
 )
+# A line that holds only \b tells click to leave the next paragraph as it is.
+NOTEBOOKS_AND_PARAMETERS = """
+A NOTEBOOK is a number such as 02, a name, or the path of an .ipynb file or a jupytext .py file. If you name none,
+the command takes the paper's notebooks, 00 to 07. Write `all` for every notebook.
+
+\b
+These are the parameters that you will need most:
+  backbones  The models to test, with commas between them. Each is a preset
+             (siglip), a checkpoint (hf:./my-model) or a file of scores
+             (mine.csv). The default is siglip,siglip2.
+  study      A YAML file that changes the scenes or the queries.
+  seed       The seed from which the scenes are drawn.
+  epsilon    How far each cue has to lead for a swap to count as a reversal.
+  n_boot     The number of bootstrap resamples behind each interval.
+
+The others are base, template, wordings, device, precision and batch_size, and some notebooks have their own. The
+manual describes them all, in docs/reference.md.
+"""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cvu")
 def cvu() -> None:
-    """Conditional visual evidence utility: rerun the study on any model.
+    """Rerun the study of conditional visual evidence utility, on its own models or on yours.
 
-    A NOTEBOOK is a number, a name, or the path of an .ipynb or a jupytext .py.
-    None means the paper's (00 to 07), and `all` adds the rest.
+    Start with `cvu run`, which reproduces the paper in about a minute and writes results/report.html. To learn more
+    about a command, type `cvu COMMAND --help`.
     """
 
 
-@cvu.command()
+@cvu.command(epilog=NOTEBOOKS_AND_PARAMETERS)
 @notebooks_argument
 @parameter_option
 @file_option
-@click.option("--out", type=Path, default="results", show_default=True, metavar="DIR", help="Where the results go.")
-@click.option("--repeat", type=Path, metavar="FILE", help="Repeat the run that a provenance.json describes.")
-@click.option("--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Execute N notebooks at once.")
-@click.option("--figure-width", metavar="PT", help="Lay the figures out for a column, such as 237 pt.")
+@click.option(
+    "--out", type=Path, default="results", show_default=True, metavar="DIR", help="Save the results in this folder."
+)
+@click.option("--repeat", type=Path, metavar="FILE", help="Repeat an earlier run. FILE is that run's provenance.json.")
+@click.option("--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Run N notebooks at once.")
+@click.option("--figure-width", metavar="PT", help="Draw the figures PT points wide, to fit a column of your paper.")
 def run(
     notebooks: Sequence[str],
     pairs: Pairs,
@@ -59,7 +84,18 @@ def run(
     jobs: int,
     figure_width: str | None,
 ) -> None:
-    """Execute the notebooks, in order by default. They score what is missing."""
+    """Run notebooks, and save their tables, figures and a report.
+
+    If a model has not scored the study's pictures yet, it does so first. Its scores are kept for later runs.
+
+    \b
+    Examples:
+      cvu run                                    reproduce the paper
+      cvu run 02 -p backbones mine.csv           test a file of scores
+      cvu run 02 -p seed 1 --out runs/seed-1     draw other scenes
+      cvu run 19 -p utilities table.csv -p costs 0.1
+                                                 fit a policy to your evidence
+    """
     from cvu.runner.cli import arguments, repeating, running
     from cvu.runner.cli.notebooks import select
 
@@ -68,17 +104,27 @@ def run(
     running.run(tasks, arguments.checked(given, [task.notebook for task in tasks]), out, jobs, figure_width)
 
 
-@cvu.command()
+@cvu.command(epilog=NOTEBOOKS_AND_PARAMETERS)
 @notebooks_argument
 @parameter_option
 @file_option
-@click.option("--fresh", is_flag=True, help="Encode a preset even where its scores are shipped.")
-@click.option("--ship", is_flag=True, help="Also write a preset's tables to the project's data/scores.")
-@click.option("--design", "designs", multiple=True, metavar="NAME", help="One further design, such as photographs.")
+@click.option("--fresh", is_flag=True, help="Run a preset's model even if its scores come with cvu.")
+@click.option("--ship", is_flag=True, help="For maintainers: also write a preset's scores to data/scores.")
+@click.option(
+    "--design", "designs", multiple=True, metavar="NAME", help="Also score this set of pictures, such as photographs."
+)
 def score(
     notebooks: Sequence[str], pairs: Pairs, files: Files, fresh: bool, ship: bool, designs: Sequence[str]
 ) -> None:
-    """Only fill the score store, for the notebooks given."""
+    """Score the pictures now, and run the notebooks later.
+
+    Scoring is the slow part of a run, so you may want to do it in a job of its own. This command scores what the given
+    notebooks need, and stores it where `cvu run` will find it.
+
+    \b
+    Example:
+      cvu score -p backbones hf:./my-model
+    """
     from cvu.runner.cli import arguments, scoring
     from cvu.runner.cli.notebooks import select
 
@@ -86,13 +132,22 @@ def score(
     scoring.score(arguments.checked(arguments.gather(files, pairs), chosen), chosen, designs, fresh=fresh, ship=ship)
 
 
-@cvu.command()
+@cvu.command(epilog=NOTEBOOKS_AND_PARAMETERS)
 @click.argument("folder", type=Path, metavar="DIR")
 @notebooks_argument
 @parameter_option
 @file_option
 def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Files) -> None:
-    """Write the pictures, queries, scenes, scores and raw rows to DIR."""
+    """Write the pictures and queries to DIR, to score elsewhere.
+
+    Score each picture in DIR/crops.csv against each query in DIR/queries.csv, and save a table with the columns crop,
+    query and logit. Then give that file to `cvu run` as a backbone. DIR also gets the scenes, and the backbones' scores
+    and logits, in case you want to analyse them with other tools.
+
+    \b
+    Example:
+      cvu export stimuli -p study trial.yaml
+    """
     from cvu.runner.cli import arguments, exporting
     from cvu.runner.cli.notebooks import select
 
@@ -106,7 +161,15 @@ def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Files) -
 @click.argument("out", type=Path)
 @click.argument("folders", type=Path, nargs=-1, required=True, metavar="DIR...")
 def collect(out: Path, folders: Sequence[Path]) -> None:
-    """Stack the tables of several runs into OUT/tables."""
+    """Combine the tables of several runs, as after a sweep.
+
+    Each DIR is the results folder of one run. Tables of the same name are stacked into one file in OUT/tables, with a
+    column for the run and for each parameter that differs between the runs.
+
+    \b
+    Example:
+      cvu collect grid runs/*
+    """
     from cvu.runner.cli import collecting
 
     collecting.collect(out, folders)
@@ -114,7 +177,11 @@ def collect(out: Path, folders: Sequence[Path]) -> None:
 
 @cvu.command()
 def verify() -> None:
-    """Check the frozen protocol and the shipped scores against their hashes."""
+    """Check that the study's plans and scores are unchanged.
+
+    Each design was recorded with a hash before it was scored. This command compares the designs, the plans and the
+    scores that come with cvu against their hashes.
+    """
     from cvu import protocol
 
     checks = protocol.verify()
@@ -128,7 +195,10 @@ def verify() -> None:
 @cvu.command("notebooks")
 @click.argument("folder", type=Path, metavar="DIR")
 def copy_notebooks(folder: Path) -> None:
-    """Copy the notebooks and a template to DIR, to edit them."""
+    """Copy the notebooks to DIR, to edit them or use papermill.
+
+    DIR also gets template.py, a short notebook from which you can start your own.
+    """
     import nbformat
 
     from cvu.runner.cli.notebooks import shipped
@@ -144,7 +214,7 @@ def copy_notebooks(folder: Path) -> None:
         f"Copied the notebooks, and template.py to start your own from.\n"
         f"Edit them:   jupyter lab {shlex.quote(str(folder))}\n"
         f"Run a copy:  cvu run {shlex.quote(str(folder / 'template.py'))}\n"
-        "Give the path of the .py or .ipynb that you edited. A bare number runs the original."
+        "To run a copy, give the path of the .py or .ipynb file that you edited. A number alone runs the original."
     )
 
 

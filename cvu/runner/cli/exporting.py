@@ -62,10 +62,9 @@ def export(given: dict[str, Any], notebooks: list[Notebook], folder: Path) -> No
         earlier = [name for name in destination.written if name != FILE_NAME and (folder / name).is_file()]
         kept = [name for name in earlier if is_same_study or (folder / name).resolve() in inputs]
         destination.commit({}, kept, inputs=inputs)
-    included = listed(scorer.backbone.name for scorer in scorers)
-    tell(
-        f"Wrote {len(stimuli.crops)} crops and {len(stimuli.queries)} queries to {folder}. Scores included: {included}."
-    )
+    tell(f"Wrote {len(stimuli.crops)} crops (pictures) and {len(stimuli.queries)} queries to {folder}.")
+    if scorers:
+        tell(f"The scores of {listed(scorer.backbone.name for scorer in scorers)} are in {folder / 'scores'}.")
 
 
 def _differs(destination: Destination, name: str) -> bool:

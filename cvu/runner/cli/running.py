@@ -77,8 +77,8 @@ def _refuse_ignored(notebook: Notebook, given: dict[str, Any], entry: Entry) -> 
         ignored -= {"seed"}
     if ignored:
         raise InputError(
-            f"{notebook.path} did not run with the {', '.join(sorted(ignored))} that it was given. Each needs a "
-            "line in the cell tagged `parameters`, and passing on unchanged, as by start(**parameters_in(globals()))."
+            f"{notebook.path} did not run with the {', '.join(sorted(ignored))} that it was given. Declare each "
+            "parameter in the cell tagged `parameters`, and pass it on unchanged: start(**parameters_in(globals()))."
         )
 
 

@@ -74,8 +74,8 @@ class Destination:
         write_atomically(self.work / "plan.json", to_json([self.aside, disposable, arriving]))
         _finish(self.folder, self.work)
         if (self.folder / self.aside).exists():
-            what = "Results made with other settings" if outdated else "Files that were edited, or were in the way,"
-            tell(f"{what} are now in {self.folder / self.aside}.")
+            what = "results that were made with other settings" if outdated else "files that were edited or in the way"
+            tell(f"{self.folder} held {what}. They are now in {self.folder / self.aside}.")
 
 
 @contextmanager

@@ -122,7 +122,9 @@ class Journal(Recorder):
             if scorer.files and now.name in self.given_backbones:
                 first = notes.once_a_command(fingerprint("backbone", now.name, now.description), now.model_dump)
                 if first["identity"] != now.identity:
-                    raise InputError(f"{now.description} changed while the notebooks ran. Run again, once it rests.")
+                    raise InputError(
+                        f"{now.description} changed while the notebooks ran. Run again when it has stopped changing."
+                    )
 
     def ran(self, parameters: Parameters, stimuli: Stimuli, scorers: Sequence[Scorer]) -> None:
         self.check(scorers)
