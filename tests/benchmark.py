@@ -475,7 +475,7 @@ def fitting_and_deciding(work, table_of):
 
 
 def planner_verdicts():
-    """The table in docs/method.md."""
+    """The table in docs/method-evidence.md."""
     import planted_worlds
 
     print("\n| Table | Recommended | Clear |\n| --- | ---: | ---: |")
@@ -485,7 +485,7 @@ def planner_verdicts():
 
 
 def chain_of_digits():
-    """The table in docs/method.md."""
+    """The table in docs/method-evidence.md."""
     import chain_worlds
 
     print("\n| Seed | Calls for each digit | Recommended | Lead |\n| ---: | ---: | --- | --- |")
@@ -496,7 +496,7 @@ def chain_of_digits():
 
 
 def chain_of_noise():
-    """The table in docs/method.md."""
+    """The table in docs/method-evidence.md."""
     import chain_worlds
 
     print("\n| Table | As it is | If the pilot judged too |\n| --- | ---: | ---: |")
@@ -506,7 +506,7 @@ def chain_of_noise():
 
 
 def verdicts():
-    """The table in docs/method.md."""
+    """The table in docs/method-evidence.md."""
     import null_worlds
 
     worlds = null_worlds.NULLS | {"A planted gain, in 40 clusters": null_worlds.planted}

@@ -22,6 +22,7 @@ from cvu.study.stimuli import Stimuli
 BACKBONE, MODE = "siglip", "direct"
 PER_REGIME = 3  # the first ones, so that no model has a say in the choice
 TILE, TILES_IN_A_ROW = 128, 16
+MARK = "<!-- site: the game -->"
 STILL = re.compile(r"(?s)<!-- site: in place of the game -->(.*?)<!-- site: end -->")
 
 
@@ -82,12 +83,11 @@ def write_files(app: Sphinx) -> None:
 
 
 def complete(app: Sphinx, page: str, source: list[str]) -> None:
-    """The game follows the first paragraph. The README's figure moves there too, and stays unless the script runs."""
+    """The game takes the place of its mark. The README's figure moves there too, and stays unless the script runs."""
     if page == app.config.root_doc:
         before, still, after = STILL.split(source[0])
-        title, opening, rest = (before + after).split("\n\n", 2)
         game = "```{raw} html\n" + Path(app.confdir, "game.html").read_text("utf-8") + "```"
-        source[0] = "\n\n".join([title, opening, game, f'<div id="still">{still}</div>', rest])
+        source[0] = (before + after).replace(MARK, f'{game}\n\n<div id="still">{still}</div>')
 
 
 def add_files(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: nodes.document | None) -> None:

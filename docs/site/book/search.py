@@ -37,12 +37,16 @@ def passages(body: BeautifulSoup) -> list[dict[str, Any]]:
 
 
 def terms(glossary: BeautifulSoup) -> list[dict[str, Any]]:
-    """Each term in bold, with commas between its names, and the page that its entry links to."""
-    listed = []
+    """Each term in bold, and the page that its entry links to. An "or" between two makes them names of one thing."""
+    listed: list[dict[str, Any]] = []
     for entry in glossary.select("li"):
         link = posixpath.join(posixpath.dirname(GLOSSARY), str(entry.select("a")[-1]["href"]))
         page = posixpath.normpath(link).partition(".html")[0]
-        listed += [{"names": text_of(term).split(", "), "page": page} for term in entry.select("strong")]
+        for name in entry.select("strong"):
+            if str(name.previous_sibling).strip(" (,") == "or":
+                listed[-1]["names"].append(text_of(name))
+            else:
+                listed.append({"names": [text_of(name)], "page": page})
     return listed
 
 
