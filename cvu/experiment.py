@@ -38,8 +38,9 @@ class Experiment:
     """A study with its scores. It is the `run` that `start` returns.
 
     `names` lists the cues in the order of their bits, `epsilon` is the margin, and `boot` resamples the scenes.
-    `scenes` has the name of each scene's `regime[scene]`, and whether it was built to reverse, `positive[scene]`. It
-    also has the `counts[scene, state]` of objects that match the target, and the oracle's utilities,
+    `scenes` has the name of each scene's `regime[scene]`, and whether the oracle has a reversal in it,
+    `positive[scene]`. It also has the `counts[scene, state]` of objects that match the target, and the utilities
+    that follow from them,
     `oracle[scene, state]`. A run is false if no backbone has scores, and `not_run` then says why.
 
     >>> from cvu import start
@@ -119,7 +120,8 @@ class Experiment:
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add the column `valid` to a table, to say which of this run's backbones pass the validity check.
 
-        `show` usually adds that column itself. You need this if one label has stood for several models.
+        `show` usually adds that column itself. You need this if one label has both passed and failed the check, as
+        another model or on another design.
 
         >>> import pandas as pd
         >>> from cvu import start

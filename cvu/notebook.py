@@ -117,12 +117,12 @@ def announce(run: Experiment, design: str, *, validity_too: bool = True) -> None
 
 
 def needs(wanted: T, what: str = "") -> T:
-    """Let a notebook skip what it cannot run. If `wanted` is empty or false, the notebook says "Not run".
+    """Let a notebook skip what it cannot run.
 
-    `wanted` is a further design, a table or a condition, and is returned as it is. If it is missing, the notebook skips
-    each later cell that uses it, or uses anything that a skipped cell would have made. So assign the result at the end
-    of a cell, and write the others as if all were well. `what` is the design's name, or else the reason to show. Leave
-    it out if the reason has been given already.
+    `wanted` is a further design, a table or a condition. It is returned as it is, unless it is empty or false. The
+    notebook then skips each later cell that uses the result, or anything that a skipped cell would have made. So assign
+    the result at the end of a cell, and write the others as if all were well. `what` is the design's name, or else the
+    reason, to show after "Not run". Leave it out if the reason has been given already.
 
     >>> from cvu import start
     >>> from cvu.notebook import needs
@@ -141,7 +141,9 @@ def needs(wanted: T, what: str = "") -> T:
 
 
 def include(run: Experiment, backbone: Any) -> Experiment:
-    """Run the same study on one other backbone, after any cautions about it. The result is false without scores.
+    """Run the same study on one other backbone, after any cautions about it.
+
+    If that backbone has no scores, the result is false.
 
     >>> from cvu import start
     >>> from cvu.notebook import include

@@ -190,7 +190,7 @@ show(agreement, "mode_agreement", "Additive against direct.")
 reworded = by_wording[by_wording.groupby("backbone").template.transform("nunique") > 1]
 ask(
     "Is Γ clearly above zero under every wording of the query?",
-    verdict(reworded, reworded.low > 0) if len(reworded) else no_verdict("That takes two wordings.", run.scores),
+    verdict(reworded, reworded.low > 0) if len(reworded) else no_verdict("This needs two wordings.", run.scores),
     {
         "Wordings that were scored": str(by_wording.template.nunique()),
         "Γ under those wordings": range_of(reworded if len(reworded) else by_wording, "gamma"),

@@ -243,7 +243,7 @@ if paths:
 # notebook goes on to ask how the cues relate to each other.
 
 # %% tags=["hide-input"]
-reason = "The analysis of how the cues relate, which needs every subset of 3 to 8 cues. The policy does not."
+reason = "The analysis of how the cues relate. It needs 3 to 8 cues with every subset scored, but a policy does not."
 every_subset = needs(evidence.can_be_diagnosed and evidence, reason)
 
 # %% [markdown]

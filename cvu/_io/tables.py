@@ -71,7 +71,7 @@ def select(table: Table, where: object, required: Sequence[str], optional: Seque
     if missing := [name for name in required if normalise(name) not in places]:
         raise InputError(
             f"{where} has no column {', '.join(missing)}. It needs a header with {', '.join(required)}; "
-            f"the line that comes closest has: {first_few([name for name in table.header if name], 8) or 'nothing'}."
+            f"its own has: {first_few([name for name in table.header if name], 8) or 'nothing'}."
         )
     wanted = {name: places[normalise(name)] for name in (*required, *optional) if normalise(name) in places}
     if repeated := [name for name in wanted if len(wanted[name]) > 1]:

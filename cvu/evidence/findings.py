@@ -30,9 +30,10 @@ def size_of(evidence: Evidence) -> str:
     examples = evidence.examples
     parts = [f"{examples[name].nunique():,} {name}s" for name in ("group", "cluster") if name in examples]
     signals = f" Signals: {first_few(evidence.signals, 4)}." if evidence.signals else ""
+    conditions = f" Conditions: {'; '.join(evidence.U)}." if len(evidence.U) > 1 else ""
     return (
-        f"{len(examples):,} examples{f' in {listed(parts)}' if parts else ''}. The cues are {listed(evidence.cues)}. "
-        f"Conditions: {'; '.join(evidence.U)}.{signals}"
+        f"{len(examples):,} examples{f' in {listed(parts)}' if parts else ''}. The cues are {listed(evidence.cues)}."
+        f"{conditions}{signals}"
     )
 
 
@@ -55,7 +56,7 @@ def on_independence(evidence: Evidence) -> list[str]:
 
 def too_few(clusters: Iterable[float]) -> str:
     counted = extent(map(math.floor, clusters), 0)
-    return f"A test needs at least {FEWEST_CLUSTERS} independent examples or clusters, and these count as {counted}."
+    return f"A test needs {FEWEST_CLUSTERS} independent examples or equal clusters, and these count as only {counted}."
 
 
 def across(table: pd.DataFrame) -> pd.DataFrame:
@@ -125,7 +126,7 @@ def on_reversals(tables: Tables) -> Answer:
 
 def on_replanning(tables: Tables, unit: Unit) -> Answer:
     """Whether one condition's choices gain when another judges them."""
-    question = "If one could see what each cue adds, would ranking them again after the first gain enough to matter?"
+    question = "If one could see what each cue adds, would it clearly pay to rank the cues again after the first one?"
     if undecided := _without_verdict(tables):
         return Answer(question, undecided, {})
     every, orders = tables["utility_replanning"], across(tables["utility_regret"]).query("policy == 'greedy'")
@@ -143,7 +144,7 @@ def on_replanning(tables: Tables, unit: Unit) -> Answer:
 def _without_verdict(tables: Tables) -> Verdict | None:
     table = across(tables["utility_replanning"])
     if table.empty:
-        return no_verdict("That takes two conditions that are not twins, such as two models or two prompts.")
+        return no_verdict("A verdict needs two conditions with independent noise, such as two models or two prompts.")
     if table["low"].isna().all():
         return no_verdict(f"The sample is too small. {too_few(table['clusters'])}")
     return None
@@ -196,14 +197,17 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = (
-        f"Even if each example gets its own ranking, that picks the wrong cue in some state for {wrong} of them. "
-        "Some of that is noise."
+        f"Single examples vary more. For {wrong} of them, even the example's own Shapley ranking picks the wrong cue "
+        "in some state, though some of that is noise."
     )
     if errors["low"].isna().all():
         return "The Shapley ranking was not tested.", f"The sample is too small to test the means. {single}"
     if clear.empty:
-        text = "In no state is another cue shown to add more than the one that it picks, allowing for the many tests."
-        return "On average, the Shapley ranking is not shown to mislead.", f"{text} {single}"
+        text = (
+            "We ranked the cues by their Shapley value, which is what each adds on average over all orders. Once we "
+            "allow for the many tests, no other cue clearly beats the one that this ranking picks."
+        )
+        return "We found no state in which one ranking of the cues fails.", f"{text} {single}"
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
     where = f" ({worst['condition']})" if errors["condition"].nunique() > 1 else ""

@@ -63,8 +63,8 @@ def measure_utilities(
     path = Path(tempfile.mkdtemp(prefix="cvu-"), "calls.csv") if save_to is None else user_path(save_to)
     file, most = CallFile(path, names, list(ids)), most_calls(len(ids), terms)
     tell(
-        f"Measuring takes at most {most:,} calls of your model, or {most / len(ids):.0f} for each example. A call "
-        "scores one example with one set of cues." + (f" {path} has {len(file):,} already." if len(file) else "")
+        f"Measuring takes at most {most:,} calls of your model, or {most / len(ids):.0f} for each example. We count "
+        "one call for each example and set of cues." + (f" {path} has {len(file):,} already." if len(file) else "")
     )
     try:
         with in_view(), tqdm(total=most, initial=len(file), desc="Measuring", unit=" calls", mininterval=1) as progress:

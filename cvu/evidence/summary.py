@@ -26,7 +26,9 @@ Draws = dict[str, np.ndarray]  # each `[1 + n_boot, ...]`
 def analyse_utilities(
     table: pd.DataFrame | str | Path, *, epsilon: float | None = None, n_boot: int = 10_000, cues_can_harm: bool = False
 ) -> Tables:
-    """Find out which cues overlap, and whether they swap places. It returns notebook 19's tables by name.
+    """Find out which cues overlap, and whether they swap places.
+
+    It returns notebook 19's tables, by the names that `cvu run` saves them under.
 
     The table has the columns `example`, `state` and `utility`, or `example` and a column for each state. It may also
     have `condition`, `group` and `cluster`. A state is `none`, or cues joined by `+`, and the table needs every subset

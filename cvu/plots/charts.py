@@ -52,7 +52,7 @@ def intervals(
     """Draw a row for each `y`, with the estimate `x` and its interval, from a tidy table.
 
     `y`, `hue` and `panel` each name one column or several. `beside` names a reference column, which is drawn as a black
-    tick, and a dotted `line` marks one value. There are at `most` so many panels to a row, and they share their scale
+    tick, and a dotted `line` marks one value. A row has up to `most` panels, and they share their scale
     unless you ask for `own_scales`. `pitch` is the height of a row in inches, and `joiner` goes between the parts of
     its label.
 

@@ -30,6 +30,8 @@ copybutton_prompt_text, copybutton_prompt_is_regexp = r">>> |\.\.\. ", True
 html_theme = "sphinx_book_theme"
 html_theme_options = {
     "use_fullscreen_button": False,
+    "back_to_top_button": False,  # on a phone it floats over the page, and takes the taps of what lies under it
+    "home_page_in_toc": True,
     "footer_content_items": ["extra-footer.html"],
     "navbar_persistent": [],  # or a second header takes the clicks of a phone's menu buttons
     "search_bar_text": "Search the book",

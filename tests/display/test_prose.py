@@ -89,7 +89,7 @@ def test_a_skipped_cell_keeps_its_imports_and_names_what_it_lacked(cells):
         "text = dumps(math.sqrt(4)) + string.digits[0] + sep",
     )
     assert (variables["text"], bool(variables["absent_module"])) == (f"2.00{os.sep}", False)
-    assert "Skipped: the cells that use the variable extra." in shown
+    assert "Skipped, since “extra” was not computed." in shown
 
 
 @pytest.mark.parametrize(

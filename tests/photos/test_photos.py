@@ -278,7 +278,8 @@ def test_a_slow_backbone_scores_a_users_folder_but_waits_to_be_asked_for_ours(ph
     ]
     said = capsys.readouterr().out
     assert said.count("Not run:") == 4
-    assert "smolvlm is slow, and has 255,024 pairs to score. To start: cvu score 20 -p backbones smolvlm" in said
+    assert "smolvlm has 255,024 pairs to score. That is slow" in said
+    assert "To start: cvu score 20 -p backbones smolvlm" in said
 
 
 def test_scoring_passes_over_a_backbone_that_cannot_score_photographs(cvu):

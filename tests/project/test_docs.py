@@ -67,7 +67,8 @@ def follow(cvu, no_kernel, monkeypatch, capsys):
         return printed
 
     yield follow
-    sys.modules.pop("my_model", None)
+    for name in ["my_model", "digits_model"]:
+        sys.modules.pop(name, None)
 
 
 def shipped_gamma(study, backbones="siglip"):
@@ -100,7 +101,8 @@ def test_your_sweep(follow):
     grid = pd.read_csv("grid/tables/table1.csv")
     assert grid[["run", "seed"]].drop_duplicates().to_numpy().tolist() == [[f"seed-{k}", k] for k in (1, 2, 3)]
     assert grid.groupby("seed").gamma.agg(tuple).nunique() == 3
-    assert Path("again/tables/table1.csv").read_bytes() == Path("runs/seed-4/tables/table1.csv").read_bytes()
+    pd.testing.assert_frame_equal(pd.read_csv("jobs-grid/tables/table1.csv"), grid)
+    assert Path("again/tables/table1.csv").read_bytes() == Path("jobs/seed-1/tables/table1.csv").read_bytes()
 
     curve, differences = (pd.read_csv(f"sweep/tables/{name}.csv") for name in ("gamma_by_label", "model_differences"))
     assert list(curve.number) == [500, 500, 1000, 1000]
@@ -243,6 +245,13 @@ def test_links_between_files_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.py")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_no_block_holds_alternative_commands():
+    """A reader copies a whole block, and a second run into one folder would put the first aside."""
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for block in re.findall(r"(?ms)^```\w+\n(.*?)^```", page.read_text("utf-8")):
+            assert len(re.findall(r"(?m)^(?:cvu run|make) (?!.*--out)", block)) <= 1, f"{page.name}: {block}"
 
 
 def test_the_readmes_table_is_the_notebooks():

@@ -549,27 +549,29 @@ def test_the_conclusions_table_has_the_chapters_own_verdicts():
 def test_each_range_in_the_readme_is_what_the_shipped_scores_give():
     text = (ROOT / "README.md").read_text("utf-8").partition("## Findings")[2].partition("## Contents")[0]
     says, table1, both = Prose([text]), of("02").table1, of("07").variables.both
-    says("96–100% of the scenes built for one, and in 17–24%", table1.rr_positive, table1.rr_negative)
+    says("96–100% of the scenes built for it, and in 17–24%", table1.rr_positive, table1.rr_negative)
     says("9 of the 18 numbers", both.differs.sum(), len(both))
     right, wrong = (rows for _, rows in of("06").replanning_by_query.groupby("query"))
-    says("0.58–0.66 nats over keeping the first ranking, and the gain is 0.96–1.03", right.gain, right.gain_contrast)
+    says("0.58–0.66 nats over keeping the first ranking", right.gain)
+    says("0.96–1.03 nats larger", right.gain_contrast)
     says("1 of the 12 tests", (wrong.gain_contrast_low > 0).sum(), len(wrong))
     gain = by(of("06").rules_by_scenes, ["scenes", "rule"], "gain")
-    says(
-        "0.45–0.55, but only 0.02–0.13", gain["the study's", "texture second"], gain["role-balanced", "texture second"]
-    )
+    says("takes texture second gains 0.45–0.55", gain["the study's", "texture second"])
+    says("that rule gains 0.02–0.13", gain["role-balanced", "texture second"])
     says("replanning keeps 0.52–0.58", gain["role-balanced", "replanning"])
     says("replanning gains 0.08–0.12", gain["random", "replanning"])
     tracked = by(of("17").oracle_tracking, "style", "later_correlation")
-    says("0.85–0.97, and at 0.62–0.78", tracked["as in the study"], tracked["varied poses"])
+    says("that prediction at 0.85–0.97", tracked["as in the study"])
+    says("the correlation is 0.62–0.78", tracked["varied poses"])
     gamma = by(of("12").poses_by_margin, ["poses", "epsilon"], "gamma")
     says("from 76–80 to 28–48", gamma["one", 0.05], gamma["varied", 0.05])
     says("from 88–98 to 62–76", gamma["one", 0.5], gamma["varied", 0.5])
-    says("nets 0.21–0.24", nets()["the study's", "threshold"])
+    says("gains 0.21–0.24", nets()["the study's", "threshold"])
     says("0.08–0.12 in random scenes", nets()["random", "threshold"])
     fair = of("18").generative_tracking.query("mode == 'direct' and backbone.str.contains('probes')")
     says("only 0.17–0.34", fair.later_correlation)
     leads = of("21").token_pruning_leads
+    says("less accurate in 34 of 72 comparisons", leads.behind.sum(), len(leads), not leads.ahead.any())
     says("56 of the 72 comparisons", (leads.possible_lead < leads.needed_lead).sum(), len(leads))
     ranges = re.findall(r"[\d.]+–[\d.]*\d|\d+ of the \d+", says.paragraphs[0])
     assert says.faults == [] and [each for each in ranges if each not in " ".join(says.quoted)] == []

@@ -35,15 +35,36 @@ def test_a_page_needs_only_files_of_the_site_and_its_links_lead_somewhere(pages)
 
 def test_the_chapters_are_in_reading_order_with_only_their_method_in_view(site, pages):
     listed = [Path(link["href"]).stem for link in pages[site / "README.html"].select(".bd-sidenav a[href$=html]")]
-    *study, conclusions = (each.name for each in select(["all"]))
+    study = [each.name for each in select(["all"])]
     tools = [name for name in study if name[:2] in ("08", "09", "19")]
-    assert listed[: 1 + len(study)] == [conclusions, *(name for name in study if name not in tools), *tools]
+    assert listed[: len(study)] == [*(name for name in study if name not in tools), *tools]
     counting = pages[site / "notebooks/10_reference_observers.html"]
     assert counting.select("math mfrac")
     in_view = "".join(cell.get_text() for cell in counting.select(".cell_input") if not cell.find_parent("details"))
     assert "logaddexp" in in_view and "conclude(" not in in_view
     assert len(counting.select("details:not([open]) .cell_input")) > 5
     assert all("|" not in picture["alt"] for picture in counting.select(".cell_output img"))
+
+
+def test_the_next_button_goes_where_the_chapters_text_says(site, pages):
+    compared = []
+    for each in select(["all"]):
+        page = pages[site / f"notebooks/{each.name}.html"]
+        if says := page.article.find(string=re.compile(r"Next:\s*$")):
+            assert says.find_next("a")["href"] == page.select_one("a.right-next")["href"], each.name
+            compared.append(each.name[:2])
+    assert len(compared) == 19 and "21" in compared
+
+
+def test_a_findings_link_opens_a_section_and_not_the_top_of_a_notebook(site, pages):
+    first_page = pages[site / "README.html"]
+    assert all(finding.select("a[href^='notebooks/']") for finding in first_page.select("#findings > ol > li"))
+    links = [urlsplit(link["href"]) for link in first_page.select(":is(#findings, #limits) a[href^='notebooks/']")]
+    assert len(links) > 10
+    for link in links:
+        section = pages[site / link.path].find("section", id=link.fragment)
+        assert section and not section.h1, link
+        assert "What we found with" in section.text and section.select(".cell_output :is(table, img)"), link
 
 
 def test_tables_keep_every_character_when_they_are_made_to_fit(site, pages):

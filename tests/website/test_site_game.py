@@ -1,6 +1,7 @@
 """The first page's game, as a reader plays it. What it shows is held against notebook 09's own tables."""
 
 import io
+import re
 from collections import Counter
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sight import IS_IN_VIEW
 
 from cvu import lattice
 from cvu.display.columns import number
@@ -27,6 +29,10 @@ EVERY_STATE = """() => [...Array(8).keys()].map((state) => {
     says: document.getElementById("game-says").textContent,
   };
 })"""
+SCROLL_TO = """async (element, top) => {
+  scrollBy({ top: element.getBoundingClientRect().top - top, behavior: "instant" });
+  for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+}"""
 
 
 def cue(page, name):
@@ -70,13 +76,19 @@ def test_every_number_and_every_swap_is_notebook_09s(visit, cvu, no_kernel, no_d
                 assert ("have swapped places" in shown["says"]) == swap.reverses.any()
                 for lead in swap.itertuples():
                     leader = lead.pair.replace("color", "colour").split("-")[lead.after < 0]
-                    is_level = min(abs(lead.before), abs(lead.after)) <= (1e-9 if observer == "oracle" else 0.05)
-                    words = f"{leader} leads" if lead.reverses else "level" if is_level else f"{leader} was ahead"
+                    margin = 1e-9 if observer == "oracle" else 0.05
+                    is_level = min(abs(lead.before), abs(lead.after)) <= margin
+                    words = "swapped" if lead.reverses else "level" if is_level else f"{leader} was ahead"
                     assert words in shown["says"] and f"Of the {counts[name].item()} objects" in shown["says"]
+                    has_leader = abs(lead.after) > margin
+                    leading = re.findall(r"(\w+) (?:still )?leads", shown["says"])
+                    assert leading == [leader] if has_leader else "neither cue leads now" in shown["says"]
+                    assert " to ".join(number(each, 2) for each in worth.sort_values(ascending=False)) in shown["says"]
                     by_counting = leads.query(f"observer == 'oracle' and history == '{name}'").reverses.item()
                     assert ("no such swap" in shown["says"]) == (lead.reverses and not by_counting)
-                    verdicts[words.split()[-1], by_counting] += 1
-    assert set(verdicts) >= {("level", False), ("ahead", False), ("leads", False), ("leads", True)}
+                    verdicts[words.split()[-1], has_leader, by_counting] += 1
+    assert set(verdicts) >= {("level", False, False), ("level", True, False), ("ahead", True, False)}
+    assert set(verdicts) >= {("swapped", True, False), ("swapped", True, True)}
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -111,6 +123,31 @@ def test_a_reader_uncovers_cues_and_sees_the_studys_pictures(visit, width, press
     press(page.get_by_role("button", name="Next scene"))
     assert set(page.locator("#game .percent").all_inner_texts()) == {"4.0%"}
     assert page.locator("#game select").input_value() == "1"
+
+
+@pytest.mark.parametrize("button", ["Next scene", "Start again"])
+def test_on_a_phone_a_new_search_begins_with_its_query_in_view(visit, button):
+    page = visit("README.html", 375)
+    page.get_by_role("button", name=button).evaluate("it => it.scrollIntoView({block: 'center', behavior: 'instant'})")
+    assert not page.evaluate(IS_IN_VIEW, "#game-query")
+    page.get_by_role("button", name=button).tap()
+    page.wait_for_function(IS_IN_VIEW, arg="#game-query")
+
+
+def test_on_a_phone_nothing_floats_over_the_cues(visit):
+    """A theme's button may appear only as the reader scrolls up, so the cues come down the screen from its top."""
+    page = visit("README.html", 375)
+    for top in range(100, 640, 20):
+        page.locator("#game-cues").evaluate(SCROLL_TO, top)
+        assert all(page.evaluate(IS_IN_VIEW, f"#game-cues button:nth-child({k})") for k in (1, 2, 3)), top
+
+
+@pytest.mark.parametrize("word", ["reversal", "SigLIP"])
+def test_a_word_is_explained_before_the_game_or_a_finding_uses_it(visit, word):
+    page = visit("README.html")
+    first = page.locator("article p:visible", has_text=word).first
+    assert word in first.locator("strong").all_inner_texts()  # the book puts a word in bold where it defines it
+    assert first.bounding_box()["y"] < page.locator("#game").bounding_box()["y"]
 
 
 def test_the_keyboard_plays_it_without_turning_the_page(visit):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from sight import IS_IN_VIEW
 
 from cvu.runner.results import report
 
@@ -41,6 +42,26 @@ def test_nothing_is_cut_on_a_desktop_and_what_scrolls_on_a_phone_says_so(visit, 
         assert width == 375 or page.locator(".sideways").evaluate_all(HINTS) == 0
         scrolling += len(boxes)
     assert bool(scrolling) == (width == 375)
+
+
+@pytest.mark.parametrize("tablet", [1024, 1199])
+def test_on_a_tablet_a_wide_table_scrolls_in_its_own_box_and_the_page_does_not(visit, site, tablet):
+    page = visit("README.html", tablet)
+    crowded = [path for path in site.rglob("*.html") if "sideways crowded" in path.read_text("utf-8")]
+    assert crowded
+    for path in crowded:
+        page.goto(path.as_uri())
+        assert [text for text, says_so in page.evaluate(OVERFLOWING) if not says_so] == [], path.name
+
+
+def test_the_sidebar_shows_the_present_page(visit, site, width, press):
+    page = visit("README.html", width)
+    for name in ["README", "docs/architecture", "notebooks/01_setup_validity", "notebooks/21_token_pruning"]:
+        page.goto((site / f"{name}.html").as_uri())
+        if width == 375:
+            press(page.locator(".primary-toggle"))
+        page.wait_for_function(IS_IN_VIEW, arg=".bd-docs-nav li.current > a")
+        assert page.locator(".bd-docs-nav li.current > a").inner_text() in page.locator("article h1").text_content()
 
 
 def test_the_reports_first_screen_has_the_main_answer(visit, report_page):
@@ -84,14 +105,37 @@ def test_a_notebook_and_its_source_can_be_downloaded(visit, width, press):
         assert download.value.path().read_bytes() == (ROOT / f"notebooks/02_confirmation{suffix}").read_bytes()
 
 
-def test_every_command_and_bibtex_entry_is_copied_whole(visit, width, press):
-    page = visit("README.html", width, permissions=["clipboard-read", "clipboard-write"])
-    copied = []
-    for button in page.locator("button.copybtn").all():
-        press(button)
-        copied.append(page.evaluate("navigator.clipboard.readText()").strip())
+@pytest.fixture
+def copy_all(visit):
+    """What each of a page's buttons copies."""
+
+    def copy_all(name, width=1280):
+        page, copied = visit(name, width, permissions=["clipboard-read", "clipboard-write"]), []
+        for button in page.locator("button.copybtn").all():
+            button.evaluate("it => it.scrollIntoView({block: 'center', behavior: 'instant'})")
+            button.tap() if width == 375 else button.click()
+            copied.append(page.evaluate("navigator.clipboard.readText()").strip())
+        return copied
+
+    return copy_all
+
+
+def test_every_command_and_bibtex_entry_is_copied_whole(copy_all, width):
     written = re.findall(r"(?ms)^```\w+\n(.*?)\n```", (ROOT / "README.md").read_text("utf-8"))
-    assert copied[1:] == written and "@misc" in written[-1]  # the site adds the first, which gets the code
+    assert copy_all("README.html", width)[1:] == written  # the site adds the first, which gets the code
+    assert written[:2] == ["make study", "make test"] and "@misc" in written[-1]
+
+
+def test_the_first_button_of_your_model_copies_one_command(copy_all):
+    assert copy_all("docs/your-model.html")[0] == "cvu run -p backbones hf:./my-model"
+
+
+@pytest.mark.filterwarnings("ignore:.*(validity check|one condition|Only fixed sets)")
+def test_each_example_of_the_python_page_runs_as_it_is_copied(copy_all, site):
+    examples = copy_all("docs/site/python.html")
+    assert len(examples) > (site / "docs/site/python.html").read_text("utf-8").count('class="sig sig-object')
+    for example in examples:
+        exec(example, {"__name__": "__main__"})
 
 
 def test_the_phones_contents_close_on_the_section_that_was_chosen(visit):

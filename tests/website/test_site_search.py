@@ -1,3 +1,4 @@
+import posixpath
 import re
 from pathlib import Path
 from urllib.parse import quote
@@ -28,6 +29,7 @@ def pages_of(results):
         ("epsilon", "00_introduction", "larger than a small margin ε", "ε"),
         ("gamma", "02_confirmation", "the reversal contrast Γ (gamma)", "gamma"),
         ("Γ", "02_confirmation", "the reversal contrast Γ (gamma)", "Γ"),
+        ("planner", "19_your_evidence", "The planner also looks further ahead", "planner"),
     ],
 )
 def test_the_definition_comes_first_is_quoted_and_opens_marked(visit, width, press, query, chapter, words, mark):
@@ -48,15 +50,15 @@ def test_the_definition_comes_first_is_quoted_and_opens_marked(visit, width, pre
     )
 
 
-def test_every_word_of_the_glossary_leads_to_its_notebook_and_then_to_the_glossary(visit):
+def test_every_word_of_the_glossary_leads_to_its_page_and_then_to_the_glossary(visit):
     page = visit("search.html")
     entries = (ROOT / "docs/glossary.md").read_text("utf-8").split("\n- ")[1:]
     assert len(entries) > 20
     for entry in entries:
-        notebook = re.search(r"notebooks/\w+", entry)[0]
-        for name in ", ".join(re.findall(r"\*\*(.*?)\*\*", entry)).split(", "):
+        explained = posixpath.normpath("docs/" + re.findall(r"\]\((.*?)\.(?:ipynb|md)", entry)[-1])
+        for name in re.findall(r"\*\*(.*?)\*\*", " ".join(entry.split())):
             found = page.evaluate(SEARCH_IN_PLACE, name)
-            assert [link.partition(".html")[0] for link in found[:2]] == [notebook, "docs/glossary"], name
+            assert [link.partition(".html")[0] for link in found[:2]] == [explained, "docs/glossary"], name
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,8 @@ def test_every_word_of_the_glossary_leads_to_its_notebook_and_then_to_the_glossa
         ("what are reversals?", "notebooks/00_introduction"),
         ("Shapley values", "notebooks/19_your_evidence"),  # in bold there, and not in the glossary
         ("installing", "docs/reference"),
+        ("license", "README"),  # which spells it the British way
+        ("licenses", "README"),
         ("fit_plan", "docs/site/python"),
     ],
 )

@@ -30,7 +30,9 @@ def on_terms(cues: tuple[str, ...], terms: Terms | None) -> str:
     if terms.budget is not None:
         return f"{costs} No example may spend more than {terms.budget:g}. Costs are not subtracted from the utility."
     if terms.mean_budget is not None:
-        return f"{costs} The mean budget is {terms.mean_budget:g}. Costs are not subtracted from the utility."
+        return (
+            f"{costs} An example may spend {terms.mean_budget:g} on average. Costs are not subtracted from the utility."
+        )
     return costs
 
 
@@ -40,7 +42,8 @@ def on_states(evidence: Evidence) -> Finding:
     pilot = ""
     if n_pilot := len(evidence.examples) - len(evidence.judged):
         pilot = (
-            f" The {n_pilot:,} pilot examples chose them, so only the other {len(evidence.judged):,} judge a policy."
+            f" These states were chosen on {n_pilot:,} of the examples, the pilot, so policies are judged only on the "
+            f"other {len(evidence.judged):,}."
         )
     if len(graph) == graph.sizes.max() + 1:
         chain = ", then ".join(evidence.cues[cue] for cue in graph.route(len(graph) - 1))
@@ -76,6 +79,8 @@ def findings(
         lead = f"For {planner.condition}, " if len(trials) > 1 else "For a new example, "
         file = "planner.json" if k == 1 else f"planner-{k}.json"
         outcome = [on_terms(evidence.cues, terms), *_outcome(planner, unit), f"The policy is saved as {file}."]
+        if len(planner.states) == 1 and terms and terms.price:
+            outcome.insert(1, "No cue is worth that much. If your costs are not in the utility's unit, give a budget.")
         said.append((lead + _instruction(planner, taken), " ".join(outcome)))
         said.append(("How it compares.", " ".join(_reasons(planner, unit))))
     if terms is None:
@@ -146,16 +151,17 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
         lead = _amount(own, "over_threshold", unit)
         said.append(f"Its lead over “threshold”, which keeps one order and stops when confident, is {lead}.")
     # On held-out examples, a policy may overspend a mean budget that the one which peeks keeps.
-    return [*said, f"A policy that peeks at the answer could add at most {number(max(0, own['shortfall']), digits)}."]
+    shortfall = number(max(0, own["shortfall"]), digits)
+    return [*said, f"A policy that peeks at the answer would net at most {shortfall} more."]
 
 
 def _instruction(planner: Planner, paths: pd.DataFrame) -> str:
     if not isinstance(rule := planner.rule, InOrder):
         longest = planner.states[-1]
         if longest and len(planner.states) == len(longest) + 1:  # it has only one order
-            return f"take {', then '.join(longest)}, and let the signals say when to stop."
+            return f"take {', then '.join(longest)}, but stop as soon as planner.next says so."
         path, share = paths.iloc[0][["path", "share"]]
-        return f"let the signals choose each cue, and when to stop. The commonest path ({share:.0f}%) is {path}."
+        return f"let planner.next choose each cue from the signals. The commonest path ({share:.0f}%) is {path}."
     cues = [planner.cues[k] for k in rule.order]
     if rule.threshold is not None:
         return f"take {', then '.join(cues)}, but stop once the confidence reaches {rule.threshold:.10g}."

@@ -78,7 +78,7 @@ def fit_planner(
     evidence = read_evidence(table, cues_can_harm=cues_can_harm, with_signals=True, any_states=True)
     names = {normalise(name): name for name in evidence.U}
     if condition is None and len(names) > 1:
-        raise InputError(f"A planner serves one condition. Choose it with condition=, from {', '.join(evidence.U)}.")
+        raise InputError(f"A planner serves one condition. Pass one of these as `condition`: {', '.join(evidence.U)}.")
     if (key := next(iter(names)) if condition is None else normalise(str(condition))) not in names:
         raise unknown("condition", condition, evidence.U)
     trial = Trial(evidence, names[key], Terms.for_table(evidence, costs, budget, mean_budget), trust_signals)

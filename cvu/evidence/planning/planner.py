@@ -94,7 +94,10 @@ class Planner:
         for k in self.reads[state]:
             name = self.signals[k]
             if _key(name) not in given:
-                raise InputError(f"In this state the policy reads {name}, which is absent from seen: {list(given)}.")
+                raise InputError(
+                    f"In this state the policy reads {name}, and you gave {list(given)}. "
+                    f"Pass its value too, as in next(known, {{{name!r}: 0.5}})."
+                )
             values[0, k] = _finite(name, given[_key(name)])
         action = self.rule.act(self._graph, state, values)[0]
         return None if action == STOP else self.cues[action]

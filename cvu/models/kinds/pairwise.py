@@ -100,9 +100,7 @@ class Pairwise(Scorer):
             return ""
         if not permission.may_start(self.parameters, stimuli):
             command = permission.command_to_start(self.backbone, self.parameters, stimuli)
-            return (
-                f"{name} has {n_missing:,} pairs to score, which is slow, so it waits to be asked. To start: {command}"
-            )
+            return f"{name} has {n_missing:,} pairs to score. That is slow, so it was not started. To start: {command}"
         if os.environ.get(UNCHECKED_VARIABLE):
             raise InputError(f"{name} has {n_missing:,} pairs to score. Unset {UNCHECKED_VARIABLE}.")
         self._fill(stimuli, needed)

@@ -14,15 +14,15 @@ from cvu.study.stimuli import EVERY_PROBE
 AS_THEY_ARE = "scale=1"  # the user's word that they are logits
 ROUNDING = 0.01  # how far outside 0 to 1 a probability can land, even in bfloat16
 YES_OR_NO = (
-    "Yes-or-no answers (0 or 1) cannot give a utility. Save the model's confidence instead, as log P(yes) − log P(no)."
+    "Yes-or-no answers (0 or 1) cannot give a utility. Use the model's confidence instead, as log P(yes) − log P(no)."
 )
 OVER_TEXTS = (
     "The scores come from a softmax over the texts. That shifts each picture's scores by an unknown amount, which "
-    "distorts Γ and cannot be undone. Save the logits from before the softmax instead."
+    "distorts Γ and cannot be undone. Use the logits from before the softmax instead."
 )
-RATINGS = "The scores come in whole or half steps, like ratings, and are not logits. Save log-probabilities instead."
+RATINGS = "The scores come in whole or half steps, like ratings, and are not logits. Use log-probabilities instead."
 
-OWN_SCALE = "To get logits, multiply them by the model's own logit scale, which you give after @scale=."
+OWN_SCALE = "To turn them into logits, give the model's own logit scale after @scale=."
 FLAT = (
     "The scores are flat for logits, with an SD under 1 within a query. That is normal for a weak model, so they are "
     "used as they are. If they are similarities, Γ is distorted: give the model's own logit scale after @scale=."
@@ -115,7 +115,7 @@ def _check_probabilities(scores: np.ndarray, suffix: str) -> None:
     if n_certain := np.sum((values == 0) | ((values >= top) & (suffix == "logit"))):
         raise InputError(
             f"{n_certain:,} of them were rounded to 0 or to certainty, and so have no finite logit. "
-            "Save the logits instead, or the probabilities in full precision."
+            "Use the logits instead, or the probabilities in full precision."
         )
 
 
@@ -129,12 +129,12 @@ def _diagnose(scores: Scores, kind: str) -> Fault | None:
     could_be_clips = kind == COSINES and 0.01 <= spread <= 0.5
     if direction < 0:
         if kind == PROBABILITIES and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
-            return Fault("The scores fall as the pictures fit better, like the probability of no. Save that of yes.")
+            return Fault("The scores fall as the pictures fit better, like the probability of no. Use that of yes.")
         text = "The scores fall as the pictures fit better, like losses or distances."
         return Fault(f"{text} {OWN_SCALE} {CLIP_SCALE}", "scale=-100") if could_be_clips else Fault(text, "scale=-1")
     if kind == LIKE_RATINGS:
         return Fault(RATINGS)
-    text = f"The scores look {kind}, not like logits, which would distort Γ. Their SD within a query is {spread:.2g}."
+    text = f"The scores look {kind}, not like logits (median SD within a query: {spread:.2g}). That would distort Γ."
     if kind == PROBABILITIES:
         return Fault(text, "log" if _is_softmax_over_pictures(scores, values) else "logit")
     if not kind or direction == 0:  # an untrained model's logits can be as small as cosines

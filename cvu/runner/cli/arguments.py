@@ -31,7 +31,7 @@ def checked(given: dict[str, Any], notebooks: Sequence[Notebook]) -> dict[str, A
         if owners := [notebook.name for notebook in shipped() if name in notebook.defaults]:
             raise InputError(
                 f"The parameter '{name}' belongs to {', '.join(owners)}, which is not being run. "
-                f"Name the notebook in the command, as in `cvu run {owners[0][:2]}`."
+                f"Add the notebook's number to the command, such as {owners[0][:2]}."
             )
         if name in Study.model_fields:
             raise InputError(f"'{name}' belongs in a study file, and is not a parameter. Give that file with -p study.")

@@ -24,7 +24,7 @@ from cvu.runner.results.provenance import Entry
 def collect(out: Path, folders: Sequence[Path]) -> None:
     if (out / provenance.FILE_NAME).exists():
         raise InputError(
-            f"{out} holds a run. The first argument has to be a new folder, as in `cvu collect grid runs/*`."
+            f"{out} holds a run. The first argument is where the tables go, as in `cvu collect grid runs/*`."
         )
     runs = _runs(folders, out)
     parts: dict[str, dict[str, pd.DataFrame]] = {}

@@ -51,7 +51,7 @@ These are the parameters that you will need most:
   n_boot     The number of bootstrap resamples behind each interval.
 
 The others are base, template, wordings, device, precision and batch_size, and some notebooks have their own. The
-manual describes them all, in docs/reference.md.
+repository's docs/reference.md describes them all.
 """
 
 
@@ -111,7 +111,7 @@ def run(
 @click.option("--fresh", is_flag=True, help="Run a preset's model even if its scores come with cvu.")
 @click.option("--ship", is_flag=True, help="For maintainers: also write a preset's scores to data/scores.")
 @click.option(
-    "--design", "designs", multiple=True, metavar="NAME", help="Also score this set of pictures, such as photographs."
+    "--design", "designs", multiple=True, metavar="NAME", help="Also score a built-in design, such as 'varied poses'."
 )
 def score(
     notebooks: Sequence[str], pairs: Pairs, files: Files, fresh: bool, ship: bool, designs: Sequence[str]
@@ -132,7 +132,7 @@ def score(
     scoring.score(arguments.checked(arguments.gather(files, pairs), chosen), chosen, designs, fresh=fresh, ship=ship)
 
 
-@cvu.command(epilog=NOTEBOOKS_AND_PARAMETERS)
+@cvu.command()
 @click.argument("folder", type=Path, metavar="DIR")
 @notebooks_argument
 @parameter_option
@@ -143,6 +143,9 @@ def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Files) -
     Score each picture in DIR/crops.csv against each query in DIR/queries.csv, and save a table with the columns crop,
     query and logit. Then give that file to `cvu run` as a backbone. DIR also gets the scenes, and the backbones' scores
     and logits, in case you want to analyse them with other tools.
+
+    Give the same study as you will give to `cvu run`. To include the further pictures of a later notebook, name that
+    NOTEBOOK, or write `all`. `cvu run --help` explains the notebooks and the parameters.
 
     \b
     Example:
@@ -195,9 +198,10 @@ def verify() -> None:
 @cvu.command("notebooks")
 @click.argument("folder", type=Path, metavar="DIR")
 def copy_notebooks(folder: Path) -> None:
-    """Copy the notebooks to DIR, to edit them or use papermill.
+    """Copy the notebooks to DIR.
 
-    DIR also gets template.py, a short notebook from which you can start your own.
+    You can edit the copies, or run them with papermill. DIR also gets template.py, a short notebook from which you
+    can start your own.
     """
     import nbformat
 

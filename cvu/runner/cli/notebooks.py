@@ -110,7 +110,10 @@ def select(wanted: Iterable[str]) -> list[Notebook]:
 def _matches(text: str, known: list[Notebook]) -> list[Notebook]:
     path = Path(text)
     if path.suffix.lower() not in ("", *_FORMATS) and path.is_file():
-        raise InputError(f"{text} is no .ipynb or .py notebook. If the shell expanded a pattern, put it in quotes.")
+        raise InputError(
+            f"{text} is not an .ipynb or .py notebook. A file of scores goes after -p backbones. "
+            "If the shell expanded a pattern, put it in quotes."
+        )
     matches = [each for each in known if text == "all" or path.stem.zfill(2) in (each.name, *each.name.split("_", 1))]
     if path.suffix.lower() in _FORMATS and (path.is_file() or path.name != text or not matches):
         return [Notebook(path, read_text(path))]

@@ -65,22 +65,23 @@
     const other = left.find((cue) => cue !== leader);
     const [a, b] = [names[leader], names[other]];
     const at = (when, first, second) => `${seen.worth[when][first]} to ${seen.worth[when][second]}`;
-    const nearly = seen === scene.model ? `, to within the margin of ${GAME.margin} nats` : "";
+    const nearly = seen === scene.model ? ` to within the margin of ${GAME.margin} nats` : "";
+    const now = at(state, leader, other);
     switch (seen.verdict[state]) {
       case "reversal":
         return [
           element("b", "", `${capital(listed(left))} have swapped places: a reversal.`),
-          ` At the start ${b} led, ${at(0, other, leader)}. Now ${a} leads, ${at(state, leader, other)}.`,
+          ` At the start ${b} led, ${at(0, other, leader)}. Now ${a} leads, ${now}.`,
           scene.oracle.verdict[state] === "reversal"
             ? ""
             : " The perfect counter has no such swap, so it comes from how SigLIP sees.",
         ];
       case "level now":
-        return [`No swap: ${listed(left)} are now level${nearly}.`];
+        return [`No swap: neither cue leads now. ${capital(a)} and ${b} are level${nearly}, ${now}.`];
       case "level at first":
-        return [`No swap: ${listed(left)} were level at the start${nearly}.`];
+        return [`No swap: ${listed(left)} were level at the start${nearly}. Now ${a} leads, ${now}.`];
       default:
-        return [`No swap: ${a} was ahead of ${b} at the start, and still is.`];
+        return [`No swap: ${a} was ahead of ${b} at the start. Now ${a} still leads, ${now}.`];
     }
   }
 
@@ -118,6 +119,12 @@
     draw();
   }
 
+  // On a phone, the query is more than a screen above the buttons.
+  function restart() {
+    show(0);
+    game.querySelector("#game-query").scrollIntoView({ block: "nearest" });
+  }
+
   for (const scene of GAME.scenes) {
     const label = capital(kind(scene));
     if (chooser.lastChild?.label !== label) chooser.append(Object.assign(element("optgroup", ""), { label }));
@@ -126,12 +133,12 @@
   for (const cue of cues) {
     cueList.appendChild(element("button", "")).addEventListener("click", () => show(state ^ (1 << cue)));
   }
-  chooser.addEventListener("change", () => show(0));
+  chooser.addEventListener("change", restart);
   game.querySelector("[role=radiogroup]").addEventListener("change", draw);
-  game.querySelector("#game-again").addEventListener("click", () => show(0));
+  game.querySelector("#game-again").addEventListener("click", restart);
   game.querySelector("#game-next").addEventListener("click", () => {
     chooser.selectedIndex = (chooser.selectedIndex + 1) % chooser.length;
-    show(0);
+    restart();
   });
 
   board.style.setProperty("--tiles", GAME.tilesInARow);

@@ -8,6 +8,17 @@
   const withoutStopwords = (text) => wordsOf(text).filter((word) => !stopwords.has(word));
   const key = (words) => words.map(stem).join(" ");
 
+  // The book is in British spelling, and many of its readers type the American.
+  const SPELLINGS = Object.entries({
+    analyze: "analyse",
+    behavior: "behaviour",
+    center: "centre",
+    color: "colour",
+    gray: "grey",
+    license: "licence",
+  });
+  const inBritish = (word) => SPELLINGS.find(([american]) => stem(american) === stem(word))?.[1] ?? word;
+
   // As in Sphinx, a word that the index lacks may be a part of another.
   function matcher(word) {
     const wanted = stem(word);
@@ -16,11 +27,12 @@
   }
 
   function understand(query) {
-    const keys = [key(wordsOf(query)), key(withoutStopwords(query))];
+    const spellings = [query, wordsOf(query).map(inBritish).join(" ")];
+    const keys = spellings.flatMap((text) => [key(wordsOf(text)), key(withoutStopwords(text))]);
     const isAsked = (text) => keys.includes(key(wordsOf(text)));
     const term = BOOK.terms.find(({ names }) => names.some(isAsked));
     const synonyms = term?.names ?? [];
-    const phrasings = [query, ...synonyms.filter((name) => wordsOf(name).length === 1)];
+    const phrasings = [...spellings, ...synonyms.filter((name) => wordsOf(name).length === 1)];
     keys.push(...synonyms.map((name) => key(wordsOf(name))));
     return { term, phrasings, isAsked, matchers: phrasings.map((text) => withoutStopwords(text).map(matcher)) };
   }

@@ -1,4 +1,4 @@
-// Three things that the theme leaves undone.
+// What the theme leaves undone.
 addEventListener("DOMContentLoaded", () => {
   // Sphinx marks a search's words only on pages without its search tools, and the theme loads those everywhere.
   if (!document.getElementById("search-results")) SphinxHighlight.highlightSearchWords();
@@ -14,6 +14,21 @@ addEventListener("DOMContentLoaded", () => {
       document.head.append(Object.assign(document.createElement("script"), { src: `${link.href}.js` }));
     });
   }
+});
+
+// The theme leaves the sidebar where it was on the last page. On a phone, its links move to a drawer when that opens.
+function showPresentPage() {
+  const link = document.querySelector(".bd-docs-nav li.current > a");
+  const list = link?.closest(".bd-sidebar-primary");
+  if (!list) return;
+  const [entry, frame] = [link, list].map((each) => each.getBoundingClientRect());
+  if (entry.top < Math.max(frame.top, 0) || entry.bottom > Math.min(frame.bottom, innerHeight)) {
+    list.scrollBy({ top: entry.top - innerHeight / 2, behavior: "instant" });
+  }
+}
+addEventListener("load", () => {
+  showPresentPage();
+  for (const button of document.querySelectorAll(".primary-toggle")) button.addEventListener("click", showPresentPage);
 });
 
 function saveFile(name, text) {

@@ -257,7 +257,7 @@ def test_bad_costs_are_refused_with_their_cause(costs, message):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (pd.concat([TABLE, TABLE.assign(condition="other")]), {}, "Give condition, as one of all, other"),
+        (pd.concat([TABLE, TABLE.assign(condition="other")]), {}, "as `condition`: all, other"),
         (TABLE, {"condition": "al"}, "Unknown condition 'al'"),
         (TABLE, {"policy": "every cue"}, "Unknown policy"),
         (TABLE.drop(columns="confidence"), {"policy": "planner"}, "needs a column confidence or signal_NAME"),

@@ -53,7 +53,7 @@ def test_next_takes_names_in_any_order_or_case_and_needs_only_what_it_reads():
         (["map"], {"confidence": 0.3}, "reads signal_map"),
         (["map"], {"confidence": 0.3, "signal_map": np.nan}, "reads signal_map"),
         ([], {"confidence": "high"}, "reads confidence.*'high'"),
-        ([], {"sure": 1}, "reads confidence, which is absent from seen: .*sure"),
+        ([], {"sure": 1}, "reads confidence, and you gave .*sure"),
         ([], 0.3, "seen should map"),
         (["mapp"], {}, "Unknown cue 'mapp'. Did you mean 'map'"),
         ("map", {}, "collection of cues"),

@@ -51,6 +51,7 @@ COLUMNS = {
         ("run -p backbones synthetic:idael", "Did you mean 'ideal'"),
         ("run -p study missing.yaml", "Cannot read missing.yaml"),
         ("run 02 -p scene 3", "belongs to 09_scene_inspector"),
+        ("run 02 -p candidates 36", "belongs in a study file"),
         ("run confirmaton", "Did you mean '02_confirmation'"),
         ("run --out /dev/null/results", "Cannot write"),
         ("run --repeat missing.json", "Cannot read"),
