@@ -253,8 +253,10 @@ ask(
     counted(own.passes, own.backbone),
     {
         "Accuracy at naming the cue in view": extent(own.accuracy, 0, "%"),
-        "Each accuracy rests on only": extent(own.pictures, 0, " distinct pictures"),
-        "Tests in which it can name a hidden attribute, which it should not": tally(~hidden.passes),
+        "Distinct pictures behind each accuracy": extent(own.pictures, 0),
+        "Of the attributes that those pictures hide, those that it can name (it should name none)": tally(
+            ~hidden.passes
+        ),
     },
 )
 if unprobed := [name for name, each in run.scores.items() if not each.has_probes]:

@@ -13,9 +13,10 @@
 # retrieved passages, and that each has a cost. For a new example, which cue should you get next, and when should you
 # stop? This notebook starts from a table of past examples. For each example and set of cues, the table has a
 # **utility**, which says how well the model did. It fits a few rules, or *policies*, tests them on held-out examples,
-# and recommends the one that *nets* the most, in utility minus cost. A policy may always take the same cues, or it may
-# react to *signals* such as the model's confidence. A set of cues is called a **state**, and each model or prompt in
-# the table is a **condition**.
+# and recommends the best one, or a simpler one that is about as good. A policy is judged by what it *nets*: its utility
+# minus its cost or, if you set a budget, its utility within that budget. A policy may always take the same cues, or it
+# may react to *signals* such as the model's confidence. A set of cues is called a **state**, and each model or prompt
+# in the table is a **condition**.
 #
 # The utility U can be in any unit, so the tables just say *units*. You need not measure every set of cues, and
 # `cvu.measure_utilities` can choose which to measure. To run this on [a table of yours](../docs/your-evidence.md),
@@ -243,7 +244,7 @@ if paths:
 # notebook goes on to ask how the cues relate to each other.
 
 # %% tags=["hide-input"]
-reason = "The analysis of how the cues relate. It needs 3 to 8 cues with every subset scored, but a policy does not."
+reason = "The analysis of how the cues relate, which needs every subset scored, for 3 to 8 cues. No policy needs it."
 every_subset = needs(evidence.can_be_diagnosed and evidence, reason)
 
 # %% [markdown]

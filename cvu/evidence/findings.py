@@ -197,8 +197,8 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
     clear, errors = tables["utility_best_cue"].query("clear"), tables["utility_shapley_errors"]
     wrong = extent(errors.loc[errors["ranking"] != "the mean", "wrong"], 0, "%")
     single = (
-        f"Single examples vary more. For {wrong} of them, even the example's own Shapley ranking picks the wrong cue "
-        "in some state, though some of that is noise."
+        f"Single examples are less regular than their mean: in {wrong} of the examples, even their own "
+        "Shapley ranking picks the wrong cue in some state. Noise explains some of that."
     )
     if errors["low"].isna().all():
         return "The Shapley ranking was not tested.", f"The sample is too small to test the means. {single}"
@@ -207,7 +207,7 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
             "We ranked the cues by their Shapley value, which is what each adds on average over all orders. Once we "
             "allow for the many tests, no other cue clearly beats the one that this ranking picks."
         )
-        return "We found no state in which one ranking of the cues fails.", f"{text} {single}"
+        return "As far as we can tell, a single ranking of the cues works in every state.", f"{text} {single}"
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
     where = f" ({worst['condition']})" if errors["condition"].nunique() > 1 else ""

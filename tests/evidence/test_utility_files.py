@@ -224,7 +224,7 @@ def test_a_file_gives_the_report_in_one_command_and_its_names_stay_text(cvu, no_
     wide_table(table).to_csv("mine.csv")
     assert cvu("run", "19", "-p", "utilities", "mine.csv", "-p", "n_boot", 50)[0] == 0
     report = Path("results/report.html").read_text("utf-8")
-    assert "takes two conditions" in report and "<script>" not in report and "$a$ &lt;b&gt;" in report
+    assert "needs two conditions" in report and "<script>" not in report and "$a$ &lt;b&gt;" in report
     with pytest.warns(UserWarning, match="one condition"):
         expected = analyse_utilities(table, n_boot=50)["utility_shapley"]
     saved = pd.read_csv("results/tables/utility_shapley.csv")

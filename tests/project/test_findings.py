@@ -553,13 +553,15 @@ def test_each_range_in_the_readme_is_what_the_shipped_scores_give():
     says("9 of the 18 numbers", both.differs.sum(), len(both))
     right, wrong = (rows for _, rows in of("06").replanning_by_query.groupby("query"))
     says("0.58–0.66 nats over keeping the first ranking", right.gain)
-    says("0.96–1.03 nats larger", right.gain_contrast)
+    says("1.07–1.18 in the scenes built to reverse, and 0.08–0.15", right.gain_positive, right.gain_negative)
     says("1 of the 12 tests", (wrong.gain_contrast_low > 0).sum(), len(wrong))
     gain = by(of("06").rules_by_scenes, ["scenes", "rule"], "gain")
-    says("takes texture second gains 0.45–0.55", gain["the study's", "texture second"])
-    says("that rule gains 0.02–0.13", gain["role-balanced", "texture second"])
-    says("replanning keeps 0.52–0.58", gain["role-balanced", "replanning"])
-    says("replanning gains 0.08–0.12", gain["random", "replanning"])
+    for row, scenes in [
+        ("the main test | 0.58–0.64 | 0.45–0.55", "the study's"),
+        ("the decisive one | 0.52–0.58 | 0.02–0.13", "role-balanced"),
+        ("Random objects | 0.08–0.12 | −0.21 to −0.13", "random"),
+    ]:
+        says(row, gain[scenes, "replanning"], gain[scenes, "texture second"])
     tracked = by(of("17").oracle_tracking, "style", "later_correlation")
     says("that prediction at 0.85–0.97", tracked["as in the study"])
     says("the correlation is 0.62–0.78", tracked["varied poses"])

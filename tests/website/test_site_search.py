@@ -29,7 +29,7 @@ def pages_of(results):
         ("epsilon", "00_introduction", "larger than a small margin ε", "ε"),
         ("gamma", "02_confirmation", "the reversal contrast Γ (gamma)", "gamma"),
         ("Γ", "02_confirmation", "the reversal contrast Γ (gamma)", "Γ"),
-        ("planner", "19_your_evidence", "The planner also looks further ahead", "planner"),
+        ("planner", "your-evidence", "get that policy as a planner", "planner"),
     ],
 )
 def test_the_definition_comes_first_is_quoted_and_opens_marked(visit, width, press, query, chapter, words, mark):
@@ -42,7 +42,7 @@ def test_the_definition_comes_first_is_quoted_and_opens_marked(visit, width, pre
     assert mark in first.locator(".highlighted").all_inner_texts()
 
     press(first.locator("a"))
-    page.wait_for_url(f"**/notebooks/{chapter}.html#*")
+    page.wait_for_url(f"**/{chapter}.html#*")
     page.locator(":target .highlighted", has_text=mark).first.wait_for()
     assert words in " ".join(page.locator(":target").inner_text().split())
     page.wait_for_function(

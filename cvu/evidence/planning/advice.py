@@ -13,7 +13,17 @@ from cvu.display.columns import Unit, decimals, number
 from cvu.display.prose import listed
 from cvu.display.tables import with_interval
 from cvu.evidence.findings import Finding, too_few, unit_of
-from cvu.evidence.planning.judging import EVERY_CUE, FITS, FIXED, ONE_STEP, PLANNER, THRESHOLD, TO_ADAPT, Trial
+from cvu.evidence.planning.judging import (
+    EVERY_CUE,
+    FITS,
+    FIXED,
+    ONE_STEP,
+    PLANNER,
+    THRESHOLD,
+    TO_ADAPT,
+    TOO_DEAR,
+    Trial,
+)
 from cvu.evidence.planning.planner import Planner
 from cvu.evidence.planning.rules import InOrder
 from cvu.evidence.planning.terms import Terms
@@ -79,8 +89,12 @@ def findings(
         lead = f"For {planner.condition}, " if len(trials) > 1 else "For a new example, "
         file = "planner.json" if k == 1 else f"planner-{k}.json"
         outcome = [on_terms(evidence.cues, terms), *_outcome(planner, unit), f"The policy is saved as {file}."]
-        if len(planner.states) == 1 and terms and terms.price:
-            outcome.insert(1, "No cue is worth that much. If your costs are not in the utility's unit, give a budget.")
+        if not isinstance(planner.rule, InOrder):
+            outcome.append(
+                "To follow it, load that file with cvu.load_planner, and call its method next after each cue."
+            )
+        if planner.states == [()] and terms and terms.price:
+            outcome.insert(1, TOO_DEAR)
         said.append((lead + _instruction(planner, taken), " ".join(outcome)))
         said.append(("How it compares.", " ".join(_reasons(planner, unit))))
     if terms is None:
@@ -136,9 +150,10 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
     if len(nets) > 1:
         reason = "no other policy nets more"
         if not np.isclose(nets.max(), own["net"], rtol=lattice.TIE, atol=0):
-            reason = f"it is simpler than “{nets.idxmax()}”, and nets only {number(nets.max() - own['net'], digits)}"
-            reason += " less, which is within a quarter of a standard error"
-        said.append(f"The comparison below calls it “{policy}”. It is recommended because {reason}.")
+            reason = f"it is simpler than “{nets.idxmax()}”, and trails it by under a quarter of a standard error"
+        said.append(
+            f"In the comparison below, this kind of policy is called “{policy}”. It is recommended because {reason}."
+        )
     if policy != FIXED:
         verdict = "clear" if own["over_fixed_low"] > 0 else "not clear"
         said.append(f"Its lead over the best fixed set is {verdict}: {_amount(own, 'over_fixed', unit)}.")
@@ -146,7 +161,7 @@ def _reasons(planner: Planner, unit: Unit) -> list[str]:
         rival = nets.drop(FIXED).round(digits + 6).idxmax()
         lead = _amount(rows.loc[rival], "over_fixed", unit)
         verdict = "a clear" if rows["over_fixed_low"][rival] > 0 else "no clear"
-        said.append(f"The best of those that adapt, “{rival}”, has {verdict} lead over it: {lead}.")
+        said.append(f"The best of those that adapt, “{rival}”, has {verdict} lead over it. The difference is {lead}.")
     if policy in (ONE_STEP, PLANNER) and THRESHOLD in rows.index:
         lead = _amount(own, "over_threshold", unit)
         said.append(f"Its lead over “threshold”, which keeps one order and stops when confident, is {lead}.")
@@ -159,9 +174,9 @@ def _instruction(planner: Planner, paths: pd.DataFrame) -> str:
     if not isinstance(rule := planner.rule, InOrder):
         longest = planner.states[-1]
         if longest and len(planner.states) == len(longest) + 1:  # it has only one order
-            return f"take {', then '.join(longest)}, but stop as soon as planner.next says so."
+            return f"take {', then '.join(longest)}, and stop once the signals predict too little further gain."
         path, share = paths.iloc[0][["path", "share"]]
-        return f"let planner.next choose each cue from the signals. The commonest path ({share:.0f}%) is {path}."
+        return f"let the signals choose each cue, and when to stop. The commonest path ({share:.0f}%) is {path}."
     cues = [planner.cues[k] for k in rule.order]
     if rule.threshold is not None:
         return f"take {', then '.join(cues)}, but stop once the confidence reaches {rule.threshold:.10g}."

@@ -39,6 +39,7 @@ FITS: dict[str, Any] = {  # from the simplest
 N_FOLDS = 5
 NEAR = 0.25  # standard errors. A simpler policy that trails by no more is recommended.
 HOPELESS = 1e5  # typical steps below every example's best state
+TOO_DEAR = "No cue is worth its cost. If your costs are not in the utility's unit, give a budget."
 TO_ADAPT = "Add a column confidence, or columns signal_NAME, with what can be seen in each state without the answer."
 
 
@@ -85,6 +86,8 @@ def fit_planner(
     planner = trial.planner(parameters, policy)
     if trial.policies == [FIXED]:
         warn(f"Only fixed sets were tried. {TO_ADAPT}", stacklevel=2)
+    if planner.states == [()] and budget is None and mean_budget is None:
+        warn(TOO_DEAR, stacklevel=2)
     if not planner.report["recommended"].any():
         warn(f"The sample is too small to recommend a policy. {findings.too_few([evidence.n_clusters])}", stacklevel=2)
     return planner

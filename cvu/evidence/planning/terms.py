@@ -30,7 +30,9 @@ class Terms:
         if costs is None and (budget is not None or mean_budget is not None):
             costs = 1
         if costs is None:
-            raise InputError("costs: give one number, or each cue's by name. Or give a budget, which then counts cues.")
+            raise InputError(
+                "Give costs, as one number or as one for each cue. Or give a budget, and each cue costs 1."
+            )
         return cls(
             costs_of(costs, cues, others_too=others_too), _amount("budget", budget), _amount("mean_budget", mean_budget)
         )

@@ -91,7 +91,7 @@ def _account_for_other_rows(path: Path, rows: pd.DataFrame, stimuli: Stimuli) ->
     if strangers := _not_among(rows["crop"], [design.crops["crop"] for design in designs]):
         raise InputError(
             f"{path} has {len(strangers)} unknown crops ({first_few(strangers)}). "
-            "If you exported the pictures with -p study, give the same study here."
+            "Each has to be an id from the column crop of crops.csv. If you exported with -p study, give the same here."
         )
     if strangers := _not_among(rows["query"], [design.queries["query"] for design in designs]):
         return [f"{len(strangers)} queries are not in this study and were skipped ({first_few(strangers, 2)})."]

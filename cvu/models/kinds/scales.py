@@ -13,27 +13,26 @@ from cvu.study.stimuli import EVERY_PROBE
 
 AS_THEY_ARE = "scale=1"  # the user's word that they are logits
 ROUNDING = 0.01  # how far outside 0 to 1 a probability can land, even in bfloat16
-YES_OR_NO = (
-    "Yes-or-no answers (0 or 1) cannot give a utility. Use the model's confidence instead, as log P(yes) − log P(no)."
-)
+YES_OR_NO = "Yes-or-no answers (0 or 1) cannot give a utility. Supply log P(yes) − log P(no) instead."
 OVER_TEXTS = (
     "The scores come from a softmax over the texts. That shifts each picture's scores by an unknown amount, which "
-    "distorts Γ and cannot be undone. Use the logits from before the softmax instead."
+    "distorts Γ and cannot be undone. Supply the logits from before the softmax instead."
 )
-RATINGS = "The scores come in whole or half steps, like ratings, and are not logits. Use log-probabilities instead."
+RATINGS = "The scores come in whole or half steps, like ratings, and are not logits. Supply log-probabilities."
 
-OWN_SCALE = "To turn them into logits, give the model's own logit scale after @scale=."
+OWN_SCALE = "To get logits, give the model's own logit scale after @scale=."
 FLAT = (
     "The scores are flat for logits, with an SD under 1 within a query. That is normal for a weak model, so they are "
     "used as they are. If they are similarities, Γ is distorted: give the model's own logit scale after @scale=."
 )
-CLIP_SCALE = "CLIP's is 100."
+LIKE_CLIP = " if that scale is 100, as CLIP's is"
 PROBABILITIES, COSINES, STEEP, LIKE_RATINGS = "like probabilities", "like cosines", "too steep", "like ratings"
 
 
 class Fault(NamedTuple):
     text: str
     remedy: str = ""  # the suffix that may correct it
+    proviso: str = ""  # when that suffix is the right one
 
 
 def as_logits(given: Scores, suffix: str, written: Callable[[str], str]) -> Scores:
@@ -51,7 +50,7 @@ def as_logits(given: Scores, suffix: str, written: Callable[[str], str]) -> Scor
     if own.remedy and (remaining := _fault_with(given, own.remedy)):
         advice = f" {remaining.text}"
     elif own.remedy:
-        advice = f" Use {written(own.remedy)} to correct it."
+        advice = f" Use {written(own.remedy)} to correct it{own.proviso}."
     raise InputError(f"{written(suffix)}: {own.text}{advice} If they are logits after all, use {written(AS_THEY_ARE)}")
 
 
@@ -115,7 +114,7 @@ def _check_probabilities(scores: np.ndarray, suffix: str) -> None:
     if n_certain := np.sum((values == 0) | ((values >= top) & (suffix == "logit"))):
         raise InputError(
             f"{n_certain:,} of them were rounded to 0 or to certainty, and so have no finite logit. "
-            "Use the logits instead, or the probabilities in full precision."
+            "Supply the logits instead, or the probabilities in full precision."
         )
 
 
@@ -129,9 +128,9 @@ def _diagnose(scores: Scores, kind: str) -> Fault | None:
     could_be_clips = kind == COSINES and 0.01 <= spread <= 0.5
     if direction < 0:
         if kind == PROBABILITIES and (values.max() > 0.9 * _top(values) or values.mean() > 0.5 * _top(values)):
-            return Fault("The scores fall as the pictures fit better, like the probability of no. Use that of yes.")
+            return Fault("The scores fall as the pictures fit better, like the probability of no. Supply that of yes.")
         text = "The scores fall as the pictures fit better, like losses or distances."
-        return Fault(f"{text} {OWN_SCALE} {CLIP_SCALE}", "scale=-100") if could_be_clips else Fault(text, "scale=-1")
+        return Fault(f"{text} {OWN_SCALE}", "scale=-100", LIKE_CLIP) if could_be_clips else Fault(text, "scale=-1")
     if kind == LIKE_RATINGS:
         return Fault(RATINGS)
     text = f"The scores look {kind}, not like logits (median SD within a query: {spread:.2g}). That would distort Γ."
@@ -140,8 +139,9 @@ def _diagnose(scores: Scores, kind: str) -> Fault | None:
     if not kind or direction == 0:  # an untrained model's logits can be as small as cosines
         return None
     if values.min() > 0 and values.max() < 1:
-        text += " If they are probabilities from a sigmoid, write @logit."
-    return Fault(f"{text} {OWN_SCALE} {CLIP_SCALE}", "scale=100") if could_be_clips else Fault(f"{text} {OWN_SCALE}")
+        text += " (If they are really probabilities from a sigmoid, write @logit.)"
+    text += f" {OWN_SCALE}"
+    return Fault(text, "scale=100", LIKE_CLIP) if could_be_clips else Fault(text)
 
 
 def _kind(scores: Scores) -> str:

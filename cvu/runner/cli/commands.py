@@ -141,8 +141,8 @@ def export(folder: Path, notebooks: Sequence[str], pairs: Pairs, files: Files) -
     """Write the pictures and queries to DIR, to score elsewhere.
 
     Score each picture in DIR/crops.csv against each query in DIR/queries.csv, and save a table with the columns crop,
-    query and logit. Then give that file to `cvu run` as a backbone. DIR also gets the scenes, and the backbones' scores
-    and logits, in case you want to analyse them with other tools.
+    query and logit. Then give that file to `cvu run` as a backbone. DIR also gets the scenes and the
+    backbones' scores, in case you want to analyse them with other tools.
 
     Give the same study as you will give to `cvu run`. To include the further pictures of a later notebook, name that
     NOTEBOOK, or write `all`. `cvu run --help` explains the notebooks and the parameters.

@@ -75,7 +75,7 @@ class Destination:
         _finish(self.folder, self.work)
         if (self.folder / self.aside).exists():
             what = "results that were made with other settings" if outdated else "files that were edited or in the way"
-            tell(f"{self.folder} held {what}. They are now in {self.folder / self.aside}.")
+            tell(f"The folder {self.folder} held {what}. They are now in {self.folder / self.aside}.")
 
 
 @contextmanager

@@ -65,7 +65,7 @@
     const other = left.find((cue) => cue !== leader);
     const [a, b] = [names[leader], names[other]];
     const at = (when, first, second) => `${seen.worth[when][first]} to ${seen.worth[when][second]}`;
-    const nearly = seen === scene.model ? ` to within the margin of ${GAME.margin} nats` : "";
+    const nearly = seen === scene.model ? `, to within the margin of ${GAME.margin} nats` : "";
     const now = at(state, leader, other);
     switch (seen.verdict[state]) {
       case "reversal":
@@ -77,7 +77,7 @@
             : " The perfect counter has no such swap, so it comes from how SigLIP sees.",
         ];
       case "level now":
-        return [`No swap: neither cue leads now. ${capital(a)} and ${b} are level${nearly}, ${now}.`];
+        return [`No swap: neither cue leads now. ${capital(a)} and ${b} are level at ${now}${nearly}.`];
       case "level at first":
         return [`No swap: ${listed(left)} were level at the start${nearly}. Now ${a} leads, ${now}.`];
       default:

@@ -241,7 +241,7 @@ TABLE = easy_or_hard(rng(), 20)
         (float("nan"), "missing"),
         (float("inf"), "not a finite number"),
         (True, "not a finite number"),
-        (None, "give one number"),
+        (None, "as one number or"),
         ([1, 2, 3], "by name, as in a=0.1,b=0.1,c=0.1"),
         ("1,2,3", "by name"),
         ("a=1,b=1,c=0,5", "by name"),

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -240,7 +241,7 @@ def test_on_a_chain_the_notebook_gives_the_policy_and_says_once_that_there_is_no
     worth = {f"<b>{k}": 0.01 for k in range(10)}  # which is less than the margin, and only the diagnosis needs that
     table = measure_utilities(settling(worth), range(60), worth)
     policy, _, states, not_run = summary(cvu, table, "-p", "costs", 2, "-p", limit, 5)
-    assert "saved as planner.json" in policy and "one chain" in states and "20 pilot examples" in states
+    assert "saved as planner.json" in policy and "one chain" in states and "20 of the examples, the pilot" in states
     assert not_run.startswith("Not run") and "needs every subset" in not_run
     assert "<b>3" not in Path("results/report.html").read_text("utf-8")
     expected = fit_planner(table, 2, n_boot=100, **{limit: 5})
@@ -253,7 +254,7 @@ def test_on_a_chain_the_notebook_gives_the_policy_and_says_once_that_there_is_no
 @pytest.mark.slow
 def test_the_notebook_takes_trust_and_says_that_one_condition_replicates_nothing(cvu, no_kernel):
     said = summary(cvu, TABLE.assign(confidence=TABLE.utility), "-p", "costs", 0.1, "-p", "trust_signals", "true")
-    assert all("No verdict. That takes two conditions" in answer for answer in said[-2:])
+    assert all("No verdict. A verdict needs two conditions" in answer for answer in said[-2:])
 
 
 @pytest.mark.slow
@@ -267,6 +268,15 @@ def test_the_notebook_takes_trust_and_says_that_one_condition_replicates_nothing
 def test_without_costs_or_clusters_there_is_a_curve_and_no_policy(cvu, no_kernel, table, options, lead):
     assert summary(cvu, table, *options)[0].startswith(lead)
     assert Path("results/figures/utility_curve.png").exists() and not Path("results/planner.json").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("costs", "is_hinted"), [(0.1, False), (50, True)])
+def test_costs_that_no_cue_is_worth_bring_a_hint_about_their_unit(cvu, no_kernel, costs, is_hinted):
+    advice = summary(cvu, TABLE, "-p", "costs", costs)[0]
+    with pytest.warns(UserWarning, match="give a budget") if is_hinted else nullcontext():
+        assert (fit_planner(TABLE, costs, n_boot=100).states == [()]) == is_hinted
+    assert ("take no cue" in advice, "give a budget" in advice) == (is_hinted, is_hinted)
 
 
 @pytest.mark.slow
