@@ -229,7 +229,7 @@ def test_the_prediction_cannot_be_tried_again_under_other_settings(change):
 def test_notebook_02_claims_nothing_about_wordings(cvu, no_kernel, small):
     assert cvu("run", "02", "-p", "backbones", "probes:siglip", "-p", "study", small, "-p", "n_boot", 50)[0] == 0
     summary = Path("results/report.html").read_text("utf-8").partition("<nav")[0]
-    assert "<b>No verdict</b>. That takes two wordings." in summary
+    assert "<b>No verdict</b>. This needs two wordings." in summary
 
 
 def test_the_plain_question_alone_gets_no_verdict_and_a_flat_model_no_effect(run):

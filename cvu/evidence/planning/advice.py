@@ -90,9 +90,7 @@ def findings(
         file = "planner.json" if k == 1 else f"planner-{k}.json"
         outcome = [on_terms(evidence.cues, terms), *_outcome(planner, unit), f"The policy is saved as {file}."]
         if not isinstance(planner.rule, InOrder):
-            outcome.append(
-                "To follow it, load that file with cvu.load_planner, and call its method next after each cue."
-            )
+            outcome.append("To follow it, load that file with cvu.load_planner, and call .next() after each cue.")
         if planner.states == [()] and terms and terms.price:
             outcome.insert(1, TOO_DEAR)
         said.append((lead + _instruction(planner, taken), " ".join(outcome)))
