@@ -126,7 +126,7 @@ def on_reversals(tables: Tables) -> Answer:
 
 def on_replanning(tables: Tables, unit: Unit) -> Answer:
     """Whether one condition's choices gain when another judges them."""
-    question = "If one could see what each cue adds, would it clearly pay to rank the cues again after the first one?"
+    question = "If one could see what each cue adds, would ranking again after the first cue help enough to matter?"
     if undecided := _without_verdict(tables):
         return Answer(question, undecided, {})
     every, orders = tables["utility_replanning"], across(tables["utility_regret"]).query("policy == 'greedy'")
@@ -205,9 +205,9 @@ def on_shapley(tables: Tables, unit: Unit) -> Finding:
     if clear.empty:
         text = (
             "We ranked the cues by their Shapley value, which is what each adds on average over all orders. Once we "
-            "allow for the many tests, no other cue clearly beats the one that this ranking picks."
+            "allow for the many tests, no other cue clearly beats its pick by more than the margin ε."
         )
-        return "As far as we can tell, a single ranking of the cues works in every state.", f"{text} {single}"
+        return "As far as we can tell, a single ranking of the cues is good enough in every state.", f"{text} {single}"
     worst = clear.loc[clear["loss"].idxmax()]
     known = "nothing" if worst["state"] == NOTHING else worst["state"]
     where = f" ({worst['condition']})" if errors["condition"].nunique() > 1 else ""
