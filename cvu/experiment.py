@@ -40,8 +40,7 @@ class Experiment:
     `names` lists the cues in the order of their bits, `epsilon` is the margin, and `boot` resamples the scenes.
     `scenes` has the name of each scene's `regime[scene]`, and whether the oracle has a reversal in it,
     `positive[scene]`. It also has the `counts[scene, state]` of objects that match the target, and the utilities
-    that follow from them,
-    `oracle[scene, state]`. A run is false if no backbone has scores, and `not_run` then says why.
+    that follow from them, `oracle[scene, state]`. If no backbone has scores, a run is false, and `not_run` says why.
 
     >>> from cvu import start
     >>> run = start()

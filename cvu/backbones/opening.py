@@ -111,7 +111,7 @@ def parse_description(label: str, description: str) -> Backbone:
     raise InputError(
         f"backbones: {unknown('preset', description, PRESETS)} A model of your own needs a prefix that says how to "
         "load it: hf:NAME_OR_FOLDER, open_clip:MODEL/TAG_OR_FOLDER, vlm:NAME_OR_FOLDER or py:FILE:FUNCTION. The other "
-        f"prefixes are probes:, centred: and synthetic:. Scores can be a folder of Parquet files, or a file that "
+        "prefixes are probes:, centred: and synthetic:. Scores can be a folder of Parquet files, or a file that "
         f"ends in {FILE_FORMATS}."
     )
 

@@ -1,5 +1,6 @@
 """`probes:`, and a model under both questions."""
 
+import re
 import shlex
 import zlib
 from pathlib import Path
@@ -245,6 +246,7 @@ def test_notebook_18_on_the_fair_question_asks_for_nothing_else_and_repeats(cvu,
     assert (status, set(asked())) == (0, probe_texts(stimuli)), printed
     gamma = pd.read_csv("results/tables/generative_gamma.csv")
     assert list(gamma.backbone.unique()) == ["probes scorer.score", "centred probes scorer.score", "siglip", "siglip2"]
-    assert "The plain question. scorer.score has" in Path("results/report.html").read_text("utf-8")
+    report = Path("results/report.html").read_text("utf-8")
+    assert re.search(r"The plain question\. scorer\.score has [\d,]+ pairs to score\. That is slow", report)
     assert cvu("run", "--repeat", "results/provenance.json", "--out", "again")[0] == 0
     assert pd.read_csv("again/tables/generative_gamma.csv").equals(gamma)

@@ -196,10 +196,10 @@ def test_constant_scores_run_and_are_invalid_even_without_probes(load, frame, co
 @pytest.mark.parametrize(
     ("distort", "message"),
     [
-        (lambda f: np.ceil(f.logit.rank(pct=True) * 10), "like ratings"),
-        (lambda f: np.ceil(f.logit.rank(pct=True) * 5) - 3, "like ratings"),
-        (lambda f: np.ceil(f.logit.rank(pct=True) * 10) / 2, "like ratings"),
-        (lambda f: np.floor(f.logit.rank(pct=True) ** 8 * 9), "like ratings"),
+        (lambda f: np.ceil(f.logit.rank(pct=True) * 10), "like ratings, and are not logits"),
+        (lambda f: np.ceil(f.logit.rank(pct=True) * 5) - 3, "like ratings, and are not logits"),
+        (lambda f: np.ceil(f.logit.rank(pct=True) * 10) / 2, "like ratings, and are not logits"),
+        (lambda f: np.floor(f.logit.rank(pct=True) ** 8 * 9), "like ratings, and are not logits"),
         (lambda f: expit(-f.logit - 8), "Supply that of yes"),
         (lambda f: 100 * expit(-f.logit - 8), "Supply that of yes"),
         (lambda f: 1 * (f.logit > f.logit.median()), "log P(yes) − log P(no)"),

@@ -26,10 +26,10 @@ def pages_of(results):
 @pytest.mark.parametrize(
     ("query", "chapter", "words", "mark"),
     [
-        ("epsilon", "00_introduction", "larger than a small margin ε", "ε"),
-        ("gamma", "02_confirmation", "the reversal contrast Γ (gamma)", "gamma"),
-        ("Γ", "02_confirmation", "the reversal contrast Γ (gamma)", "Γ"),
-        ("planner", "your-evidence", "get that policy as a planner", "planner"),
+        ("epsilon", "notebooks/00_introduction", "larger than a small margin ε", "ε"),
+        ("gamma", "notebooks/02_confirmation", "the reversal contrast Γ (gamma)", "gamma"),
+        ("Γ", "notebooks/02_confirmation", "the reversal contrast Γ (gamma)", "Γ"),
+        ("planner", "docs/your-evidence", "get that policy as a planner", "planner"),
     ],
 )
 def test_the_definition_comes_first_is_quoted_and_opens_marked(visit, width, press, query, chapter, words, mark):
@@ -42,7 +42,7 @@ def test_the_definition_comes_first_is_quoted_and_opens_marked(visit, width, pre
     assert mark in first.locator(".highlighted").all_inner_texts()
 
     press(first.locator("a"))
-    page.wait_for_url(f"**/{chapter}.html#*")
+    page.wait_for_url(f"**/site/{chapter}.html#*")
     page.locator(":target .highlighted", has_text=mark).first.wait_for()
     assert words in " ".join(page.locator(":target").inner_text().split())
     page.wait_for_function(

@@ -91,7 +91,7 @@ def findings(
         outcome = [on_terms(evidence.cues, terms), *_outcome(planner, unit), f"The policy is saved as {file}."]
         if not isinstance(planner.rule, InOrder):
             outcome.append("To follow it, load that file with cvu.load_planner, and call .next() after each cue.")
-        if planner.states == [()] and terms and terms.price:
+        if planner.is_priced_out:
             outcome.insert(1, TOO_DEAR)
         said.append((lead + _instruction(planner, taken), " ".join(outcome)))
         said.append(("How it compares.", " ".join(_reasons(planner, unit))))

@@ -86,7 +86,7 @@ def fit_planner(
     planner = trial.planner(parameters, policy)
     if trial.policies == [FIXED]:
         warn(f"Only fixed sets were tried. {TO_ADAPT}", stacklevel=2)
-    if planner.states == [()] and budget is None and mean_budget is None:
+    if planner.is_priced_out:
         warn(TOO_DEAR, stacklevel=2)
     if not planner.report["recommended"].any():
         warn(f"The sample is too small to recommend a policy. {findings.too_few([evidence.n_clusters])}", stacklevel=2)

@@ -66,6 +66,11 @@ class Planner:
         """The states that its policy can reach, each with its cues in an order in which the policy takes them."""
         return sorted(self._routes.values(), key=len)
 
+    @property
+    def is_priced_out(self) -> bool:
+        """Whether it takes no cue, where the costs are subtracted from the utility."""
+        return self.states == [()] and self.budget is None and self.mean_budget is None
+
     def next(self, known: Collection[str], seen: Mapping[str, Any]) -> str | None:
         """The cue to take next, or None to stop.
 

@@ -17,7 +17,7 @@
     gray: "grey",
     license: "licence",
   });
-  const inBritish = (word) => SPELLINGS.find(([american]) => stem(american) === stem(word))?.[1] ?? word;
+  const inBritish = (word) => SPELLINGS.find(([american]) => stem(american) === stem(word.toLowerCase()))?.[1] ?? word;
 
   // As in Sphinx, a word that the index lacks may be a part of another.
   function matcher(word) {
@@ -27,7 +27,7 @@
   }
 
   function understand(query) {
-    const spellings = [query, wordsOf(query).map(inBritish).join(" ")];
+    const spellings = [...new Set([query, query.replace(/\p{Letter}+/gu, inBritish)])];
     const keys = spellings.flatMap((text) => [key(wordsOf(text)), key(withoutStopwords(text))]);
     const isAsked = (text) => keys.includes(key(wordsOf(text)));
     const term = BOOK.terms.find(({ names }) => names.some(isAsked));
